@@ -1,0 +1,75 @@
+"""What we know of one arm on one bench beyond LeRobot's calibration, in a file beside that one."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pydantic
+
+from simreal_ros import files
+from simreal_ros.arm.joints import HOME, JOINTS, JointVector
+from simreal_ros.errors import unknown_choice
+
+VERSION = 1
+
+
+def _known_joints(angles: dict[str, float]) -> dict[str, float]:
+    for name in angles:
+        if name not in JOINTS:
+            raise unknown_choice("joint", name, JOINTS)
+    return angles
+
+
+def _all_joints(angles: dict[str, float]) -> dict[str, float]:
+    if missing := [name for name in JOINTS if name not in angles]:
+        raise ValueError(f"no angle for {', '.join(missing)}")
+    return angles
+
+
+Angles = Annotated[
+    dict[str, Annotated[float, pydantic.Field(ge=-3.5, le=3.5)]], pydantic.AfterValidator(_known_joints)
+]
+Pose = Annotated[Angles, pydantic.AfterValidator(_all_joints)]
+
+
+class ArmProfile(files.Document):
+    """Angles are radians by joint name. ``home``, ``rest`` and ``floor`` are as seen after ``trim``."""
+
+    version: int = VERSION
+    home: Pose | None = None
+    rest: Pose | None = None
+    """Where the arm can go limp."""
+    floor: float | None = pydantic.Field(default=None, ge=-1.0, le=0.2)
+    """Metres above the base plane at which the computed gripper frame touched the table."""
+    trim: Angles = pydantic.Field(default_factory=dict)
+    """Added to every angle that the calibration gives, to correct its zero."""
+
+    @property
+    def home_rad(self) -> JointVector:
+        return HOME if self.home is None else _vector(self.home)
+
+    @property
+    def rest_rad(self) -> JointVector | None:
+        return None if self.rest is None else _vector(self.rest)
+
+    @property
+    def trim_rad(self) -> JointVector:
+        return _vector(self.trim)
+
+
+def _vector(angles: dict[str, float]) -> JointVector:
+    return np.array([angles.get(name, 0.0) for name in JOINTS])
+
+
+def profile_path(calibration_path: Path) -> Path:
+    return calibration_path.with_suffix(".simreal.yaml")
+
+
+def load_profile(calibration_path: Path) -> ArmProfile:
+    """The profile beside a calibration file, or an empty one."""
+    path = profile_path(calibration_path)
+    if not path.exists():
+        return ArmProfile()
+    document = files.read_yaml(path)
+    files.check_version(document, newest=VERSION, source=path)
+    return files.validate(ArmProfile, document, source=path)

@@ -1,0 +1,82 @@
+"""The ``simreal`` command.
+
+Each module here whose name has no leading underscore is a command. Its docstring is its help: a summary
+line, then anything more, then ``Example:``. It defines ``add_arguments(parser)`` and ``run(args)``, which
+returns an exit code or None. Only the chosen command is imported, so each needs only its own dependencies.
+"""
+
+import argparse
+import ast
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from simreal_ros import __version__
+from simreal_ros.errors import SimrealError, unknown_choice
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def commands() -> dict[str, Path]:
+    sources = sorted(Path(__file__).parent.glob("[!_]*.py"))
+    return {source.stem.replace("_", "-"): source for source in sources}
+
+
+def _overview() -> str:
+    lines = [
+        "usage: simreal COMMAND [options]",
+        "",
+        "Which policy is best on my SO-101, and how sure can I be?",
+        "",
+    ]
+    for name, source in commands().items():
+        summary = ast.get_docstring(ast.parse(source.read_text(encoding="utf-8"))) or ""
+        lines.append(f"  {name:18}{summary.splitlines()[0]}")
+    return "\n".join([*lines, "", "Example:", "  simreal demo", "  simreal sysid --help"])
+
+
+def _run(name: str, arguments: Sequence[str]) -> int:
+    if name not in commands():
+        raise unknown_choice("command", name, commands())
+    module = importlib.import_module(f"{__name__}.{commands()[name].stem}")
+    description, heading, example = (module.__doc__ or "").partition("Example:")
+    parser = argparse.ArgumentParser(
+        prog=f"simreal {name}",
+        description=description,
+        epilog=heading + example,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.add_arguments(parser)
+    return module.run(parser.parse_args(arguments)) or 0
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        return prefix + record.getMessage()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    if not arguments or arguments[0] in ("-h", "--help", "--version"):
+        print(__version__ if arguments == ["--version"] else _overview())
+        return 0
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logger = logging.getLogger("simreal_ros")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        return _run(arguments[0], arguments[1:])
+    except (SimrealError, OSError) as error:
+        logger.error("%s", error)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        logger.info("Interrupted.")
+        return INTERRUPTED
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,1 @@
+"""The Episode type; MCAP, LeRobot and CSV in and out."""

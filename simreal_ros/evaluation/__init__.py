@@ -1,0 +1,1 @@
+"""Panels, trials and verdicts."""

@@ -1,0 +1,1 @@
+"""The Policy protocol, the policy loop, and built-in and remote policies."""

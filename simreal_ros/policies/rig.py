@@ -1,0 +1,91 @@
+"""A running arm as capture, teleoperation and trials drive it. ``nodes/`` implements this over ROS."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.policies.protocol import Observation, Policy
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOutcome:
+    """How one run of a policy ended."""
+
+    duration: float
+    failure: str | None = None
+    """Why the policy stopped acting: it was late, crashed or returned NaN. The arm then held."""
+    arm_fault: str | None = None
+    """Why the arm stopped obeying, through no fault of the policy: a stop, heat or a lost port."""
+    timing: Mapping[str, float] = field(default_factory=dict)
+
+
+class Rig(Protocol):
+    """Calls block until done, have deadlines, and raise SimrealError with the arm's own reason.
+
+    ``position``, ``image``, ``object_pose`` and ``stop`` may be called from any thread.
+    """
+
+    @property
+    def hardware_type(self) -> str:
+        """``mujoco``, ``real`` or ``emulated``."""
+
+    @property
+    def calibration(self) -> Calibration: ...
+
+    def position(self) -> JointVector:
+        """The follower's latest position."""
+
+    def leader_position(self) -> JointVector | None:
+        """None when there is no leader, or it has gone silent."""
+
+    def image(self, camera: str) -> NDArray[np.uint8] | None:
+        """The latest RGB frame of ``top`` or ``wrist``; None when there is none, or it is stale."""
+
+    def object_pose(self) -> FloatArray | None:
+        """As in ``Observation``; None unless the object was seen within the last second."""
+
+    def temperature(self) -> float | None:
+        """Of the hottest servo, in degrees Celsius."""
+
+    def enable(self) -> None: ...
+
+    def home(self) -> None: ...
+
+    def rest(self) -> None:
+        """Move slowly to the rest pose, then release torque."""
+
+    def stop(self) -> None:
+        """Freeze the arm until ``enable``."""
+
+    def place_object(self, seed: int) -> bool:
+        """Put the task's object on a start, where the scene is virtual. False where a person must."""
+
+    def run_policy(
+        self,
+        policy: Policy,
+        *,
+        seed: int = 0,
+        duration: float | None = None,
+        instruction: str = "",
+        until: Callable[[Observation], bool] | None = None,
+    ) -> RunOutcome:
+        """Drive the arm through the one policy loop, until the time is up or ``until`` returns true.
+
+        ``until`` sees every tick's observation, without images. It and the policy may use the rest of
+        the rig. The arm holds afterwards.
+        """
+
+    def start_recording(self, metadata: Mapping[str, Any]) -> Path:
+        """Open the next bag, and return its folder."""
+
+    def stop_recording(self, metadata: Mapping[str, Any] | None = None) -> Path:
+        """Close the bag, adding what is known only at the end, such as ``success``."""
+
+    def discard_recording(self) -> None:
+        """Drop the open bag or, with none open, the one last closed."""

@@ -1,0 +1,52 @@
+"""The one way that a page is made: escaped templates, with every picture inside the file."""
+
+import base64
+import io
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from simreal_ros import files
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b8a800")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.PackageLoader("simreal_ros.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def render_page(template: str, **context: Any) -> str:
+    return _environment().get_template(template).render(**context)
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    files.write_text(path, render_page(template, **context))
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def plain(text: str) -> str:
+    """Users' text for a plot label, where matplotlib would read ``$...$`` as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def figure_uri(figure: Figure) -> str:
+    """A figure as the ``src`` of an image."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=130)
+    return data_uri(image.getvalue(), "image/png")

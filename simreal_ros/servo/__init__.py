@@ -1,0 +1,1 @@
+"""The STS3215 bus, on feetech-servo-sdk."""

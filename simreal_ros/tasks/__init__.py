@@ -1,0 +1,1 @@
+"""Seeded starts, progress, success and perturbations."""

@@ -1,0 +1,1 @@
+"""The MuJoCo model, servo dynamics, the twin file and rendering."""

@@ -1,0 +1,1 @@
+"""Cameras, object tracking and compositing."""

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from support import ROOT
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's files, which the project does not carry."""
+    folder = Path(os.environ.get("SIMREAL_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"no third-party test data at {folder}; set SIMREAL_TEST_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture(autouse=True)
+def _private_lerobot_folder(tmp_path, monkeypatch):
+    """No test reads or overwrites the user's own calibrations."""
+    monkeypatch.setenv("HF_LEROBOT_CALIBRATION", str(tmp_path / "lerobot-calibration"))
