@@ -1,0 +1,1 @@
+"""Speed and accuracy, each measured beside its baseline in one run."""
