@@ -1,0 +1,279 @@
+"""When an arm obeys, holds and lets go. The backend node and panels both put this in front of a Backend."""
+
+import enum
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arm.backend import ArmState, Backend
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Refusal
+from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
+from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.motion import SlowMove
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.arm.protection import WARM_C, HealthWatch, StallGuard
+from simreal_ros.errors import ArmLostError, BusError
+
+STILL_SPEED = 0.15
+"""Radians a second: two counts of the servo's own speed reading."""
+STEADY_S = 0.2
+SAG_RAD = 0.15
+"""The most that gravity holds a joint off its goal, at LeRobot's gains on 5 V."""
+ARRIVED_RAD = 0.2
+SETTLE_S = (0.25, 2.0)
+"""The least and the most time that a slow move waits for the arm at its end."""
+RELEASE_RAD = 0.12
+"""How near its rest pose the arm must be before it goes limp."""
+
+
+class Mode(enum.Enum):
+    OFF = "off"
+    """Goals are ignored. The arm is limp, unless it was found holding."""
+    ACTIVE = "active"
+    HOMING = "homing"
+    RESTING = "resting"
+    STOPPED = "stopped"
+    LOST = "lost"
+
+
+class Controller:
+    """Call ``sense`` then ``act`` once a cycle. The other methods raise Refusal when they cannot comply."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        calibration: Calibration = DEFAULT_CALIBRATION,
+        profile: ArmProfile | None = None,
+    ) -> None:
+        self._backend = backend
+        self._profile = profile or ArmProfile()
+        self.envelope = Envelope(calibration, trim=self._profile.trim_rad, floor=self._profile.floor)
+        self._guard = StallGuard(backend.settings)
+        self._health = HealthWatch(backend.settings)
+        self.mode = Mode.OFF
+        self.reason = "The arm is not enabled."
+        """Why the arm is in this mode."""
+        self.state: ArmState | None = None
+        """The last sample; None when that cycle failed."""
+        self.interventions: Counter[str] = Counter()
+        """How often each of ``refused``, ``floor``, ``collision`` and ``stall`` began."""
+        self.dropped_cycles = 0
+        self._last_state: ArmState | None = None
+        self._target = self._goal = self._applied = np.zeros(len(JOINTS))
+        self._commanded = False
+        self._steady_s = 0.0
+        self._hindrance: str | None = None
+        self._move: SlowMove | None = None
+        self._move_s = 0.0
+
+    @property
+    def warnings(self) -> dict[str, str]:
+        found = dict(self._health.warnings)
+        if self._hindrance == "stall":
+            found["stall"] = (
+                f"{', '.join(self._guard.stalled)} stalled and is backed off. Is something in the way?"
+            )
+        elif self._hindrance:
+            obstacle = "the floor" if self._hindrance == "floor" else "a collision with itself"
+            found[self._hindrance] = f"The arm is held short of {obstacle}."
+        return found
+
+    def cycle(self, dt: float) -> JointVector | None:
+        self.sense()
+        return self.act(dt)
+
+    def sense(self) -> ArmState | None:
+        """A fresh sample, or None."""
+        try:
+            self.state = self._last_state = self._backend.read()
+        except BusError as error:
+            self._fail(error)
+            return None
+        if self.mode is Mode.LOST:
+            self._enter(Mode.OFF, "The arm is connected again, and waits for enable.")
+        return self.state
+
+    def act(self, dt: float) -> JointVector | None:
+        """Write this cycle's goal and return it. Without a fresh sample, or torque, nothing is written."""
+        state = self.state
+        if state is None:
+            return None
+        self._health.update(state, dt)
+        if self.mode is Mode.OFF:
+            return None
+        try:
+            self._protect(state)
+            if self._move is not None:
+                self._follow_move(self._move, state, min(dt, MAX_CYCLE_S))
+                return None if self.mode is Mode.OFF else self._write(state, dt, None)
+            obstacle = None
+            if self._commanded:
+                self._goal, obstacle = self.envelope.step(self._goal, self._target, dt)
+            return self._write(state, dt, obstacle)
+        except BusError as error:
+            self._fail(error)
+            return None
+
+    def command(self, values: ArrayLike, *, names: Sequence[str] = (), age: float = 0.0) -> None:
+        """Set the target. When commands cease, the arm holds the last one."""
+        if self.mode is not Mode.ACTIVE:
+            raise Refusal(self.reason)
+        try:
+            self._target = self.envelope.admit(values, previous=self._target, names=names, age=age)
+        except Refusal:
+            self.interventions["refused"] += 1
+            raise
+        self._commanded = True
+
+    def enable(self) -> None:
+        """Hold the present position, and ramp to the first command."""
+        if self.mode in (Mode.ACTIVE, Mode.HOMING):
+            return
+        if self._health.hot:
+            raise Refusal(f"The servos are hot. Let them cool below {WARM_C:.0f} °C.")
+        self._take_hold()
+        self._activate()
+
+    def disable(self) -> None:
+        """Go limp at once, wherever the arm is."""
+        self._backend.set_torque(False)
+        self._enter(Mode.OFF, "Torque is off.")
+
+    def stop(self, reason: str = "The arm was stopped.") -> None:
+        """Freeze at the measured position, keeping any grip, until ``enable``."""
+        if self.mode in (Mode.OFF, Mode.LOST, Mode.STOPPED):
+            return
+        self._enter(Mode.STOPPED, f"{reason} It holds until it is enabled again.")
+        state = self.sense() or self._last_state
+        if state is not None and self.mode is Mode.STOPPED:
+            self._goal = self._applied = self._frozen(state)
+            try:
+                self._backend.write(self._goal)
+            except BusError as error:
+                self._fail(error)
+
+    def home(self) -> None:
+        """Start a slow move home. The mode is ACTIVE again on arrival."""
+        if self.mode not in (Mode.ACTIVE, Mode.HOMING):
+            raise Refusal(self.reason)
+        home = np.clip(self._profile.home_rad, self.envelope.lower, self.envelope.upper)
+        self._start_move(Mode.HOMING, "The arm is moving home.", [home])
+
+    def rest(self, reason: str = "") -> None:
+        """Start a slow move to the rest pose. Torque goes off, and the mode OFF, only on arrival."""
+        if self.mode in (Mode.STOPPED, Mode.LOST):
+            raise Refusal(self.reason)
+        if self.mode is Mode.RESTING or (self.mode is Mode.OFF and not self._backend.torque_on):
+            return
+        if (rest := self._profile.rest_rad) is None:
+            raise Refusal(
+                "No rest pose is known for this arm, so it goes on holding. Hold it in your hand before "
+                "torque goes off. `simreal calibrate` records a rest pose."
+            )
+        self._take_hold()
+        poses = [rest] if self._is_clear(self._goal, rest) else [self._profile.home_rad, rest]
+        self._start_move(Mode.RESTING, f"{reason} The arm is moving to rest.".strip(), poses)
+
+    def _enter(self, mode: Mode, reason: str) -> None:
+        self.mode, self.reason = mode, reason
+        self._move = self._hindrance = None
+        self._commanded = False
+
+    def _activate(self) -> None:
+        self._enter(Mode.ACTIVE, "The arm follows commands.")
+        self._target = self._goal
+        self.envelope.ramp()
+
+    def _fail(self, error: BusError) -> None:
+        self.state = None
+        self.dropped_cycles += 1
+        if isinstance(error, ArmLostError):
+            self._enter(Mode.LOST, str(error))
+
+    def _take_hold(self) -> None:
+        """Seed the goal from a fresh sample. An arm that we hold already keeps its goal, or it would sag."""
+        if self.mode not in (Mode.OFF, Mode.LOST):
+            return
+        state = next(filter(None, (self.sense() for _ in range(3))), None)
+        if state is None:
+            raise Refusal(self.reason if self.mode is Mode.LOST else "The arm does not answer. Try again.")
+        self._backend.set_torque(True)
+        self._guard = StallGuard(self._backend.settings)
+        self._goal = self._applied = state.position.copy()
+
+    def _frozen(self, state: ArmState) -> JointVector:
+        """The goal that keeps the arm where it is.
+
+        A servo makes torque only from error. So a still gripper keeps a safe squeeze, and an arm that was
+        already still keeps the error that carries its weight.
+        """
+        still = np.abs(state.velocity) < STILL_SPEED
+        lead = np.where(still & (self._steady_s >= STEADY_S), SAG_RAD, 0.0)
+        lead[GRIPPER] = self._guard.safe_lead_rad[GRIPPER] if still[GRIPPER] else 0.0
+        return np.clip(self._applied, state.position - lead, state.position + lead)
+
+    def _write(self, state: ArmState, dt: float, obstacle: str | None) -> JointVector:
+        applied = self._guard.limit(self._goal, state, dt)
+        hindrance = obstacle or ("stall" if self._guard.stalled else None)
+        if hindrance and hindrance != self._hindrance:
+            self.interventions[hindrance] += 1
+        self._hindrance = hindrance
+        steady = applied.tolist()[:GRIPPER] == self._applied.tolist()[:GRIPPER]
+        self._steady_s = self._steady_s + dt if steady else 0.0
+        self._backend.write(applied)
+        self._applied = applied
+        return applied
+
+    def _protect(self, state: ArmState) -> None:
+        if self.mode is Mode.STOPPED:
+            return
+        for alarm in state.alarms:
+            # Heat has its own answer, a voltage alarm clears itself, and an overloaded grip is backed off.
+            if not alarm.endswith(("temperature", "voltage")) and alarm != "gripper: overload":
+                self.stop(f"A servo raised an alarm, {alarm}.")
+                return
+        if self._health.hot and self.mode is not Mode.RESTING:
+            try:
+                self.rest("The servos are hot.")
+            except Refusal:
+                self.stop("The servos are hot, and no rest pose is known. Hold the arm, then release it.")
+
+    def _is_clear(self, start: JointVector, end: JointVector) -> bool:
+        """Whether the straight way comes no nearer to the table or the arm than its ends do."""
+        margins = np.array([clearance(pose) for pose in np.linspace(start, end, 20)])
+        least = np.minimum(np.minimum(margins[0], margins[-1]), (0.02, 0.0))
+        return bool(np.all(margins >= least - 0.002))
+
+    def _start_move(self, mode: Mode, reason: str, poses: list[JointVector]) -> None:
+        self._enter(mode, reason)
+        self._goal = self._applied
+        self._move, self._move_s = SlowMove([self._goal, *poses]), 0.0
+
+    def _follow_move(self, move: SlowMove, state: ArmState, dt: float) -> None:
+        self._move_s += dt
+        self._goal = move.at(self._move_s)
+        if stalled := self._guard.stalled:
+            self.stop(f"{', '.join(stalled)} stalled during a slow move. Is something in the way?")
+            return
+        waited = self._move_s - move.duration
+        if waited < SETTLE_S[0]:
+            return
+        error = np.abs(state.position - move.end)[:GRIPPER]
+        there = error.max() <= (RELEASE_RAD if self.mode is Mode.RESTING else ARRIVED_RAD)
+        if waited < SETTLE_S[1] and not (there and np.all(np.abs(state.velocity) < STILL_SPEED)):
+            return
+        if not there:
+            joint = JOINTS[int(error.argmax())]
+            self.stop(
+                f"{joint} ended {np.degrees(error.max()):.0f}° short of its pose. Is something in the way?"
+            )
+        elif self.mode is Mode.HOMING:
+            self._activate()
+        else:
+            self._backend.set_torque(False)
+            self._enter(
+                Mode.OFF, f"{'The servos are hot. ' * self._health.hot}The arm is at rest, and torque is off."
+            )

@@ -1,0 +1,126 @@
+"""The safety envelope: which goals are admitted, and how far the goal may move in one cycle."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
+from simreal_ros.arm.kinematics import clearance
+from simreal_ros.errors import SimrealError
+
+OVERSHOOT_RAD = 0.35
+"""A leader arm's range is never quite the follower's, so goals this far out are clamped, not refused."""
+MAX_SPEED = (6.0, 6.0, 6.0, 6.0, 6.0, 8.0)
+"""Radians a second: just above what the servos can do, and what people do when they teleoperate."""
+MAX_STEP_RAD = 0.6
+"""An arm joint whose command jumps further than this goes there at ``RAMP_SPEED``."""
+RAMP_SPEED = 1.0
+CAUGHT_UP_RAD = 0.05
+MAX_CYCLE_S = 0.1
+"""A host that paused does not earn a longer step."""
+MAX_AGE_S = 0.5
+UNMEASURED_FLOOR_M = -0.08
+"""Calibration zeros are a few degrees off, so real arms compute as well below the table that they touch."""
+FLOOR_MARGIN_M = 0.02
+"""Below a measured floor. A servo pushes only when its goal lies beyond where it is."""
+
+
+class Refusal(SimrealError):
+    """A command that the arm will not follow, and why."""
+
+
+class Envelope:
+    def __init__(
+        self, calibration: Calibration, *, trim: ArrayLike = 0.0, floor: float | None = None
+    ) -> None:
+        self.lower, self.upper = (limit + np.asarray(trim) for limit in calibration.limits)
+        self.floor = UNMEASURED_FLOOR_M if floor is None else floor - FLOOR_MARGIN_M
+        self._ranges = list(zip(self.lower.tolist(), self.upper.tolist(), strict=True))
+        self._ramping = [True] * len(JOINTS)
+
+    def admit(
+        self, values: ArrayLike, *, previous: JointVector, names: Sequence[str] = (), age: float = 0.0
+    ) -> JointVector:
+        """The target that a command asks for, clamped to the limits, or a Refusal.
+
+        Named values are matched by name, and joints that go unnamed keep their ``previous`` target.
+        ``age`` is the seconds since the command was stamped.
+        """
+        if abs(age) > MAX_AGE_S:
+            raise Refusal(
+                f"Its stamp is {'stale' if age > 0 else 'in the future'} by {abs(age):.2f} s, and the limit "
+                f"is {MAX_AGE_S} s. Stamp it with the present time or with zero, and check the hosts' clocks."
+            )
+        before = previous.tolist()
+        target = before.copy()
+        for joint, angle in _by_joint(values, names):
+            low, high = self._ranges[joint]
+            if not low - OVERSHOOT_RAD <= angle <= high + OVERSHOOT_RAD:
+                raise Refusal(_out_of_range(JOINTS[joint], angle, low, high))
+            target[joint] = low if angle < low else high if angle > high else angle
+        for joint in range(GRIPPER):
+            self._ramping[joint] |= abs(target[joint] - before[joint]) > MAX_STEP_RAD
+        return np.array(target)
+
+    def ramp(self) -> None:
+        """Approach the next target slowly, however near it is."""
+        self._ramping = [True] * len(JOINTS)
+
+    def step(self, goal: JointVector, target: JointVector, dt: float) -> tuple[JointVector, str | None]:
+        """The next goal on the way to ``target``, and ``floor`` or ``collision`` if one was in the way."""
+        dt = min(dt, MAX_CYCLE_S)
+        angles = target.tolist()
+        for joint, now in enumerate(goal.tolist()):
+            gap = angles[joint] - now
+            self._ramping[joint] &= abs(gap) > CAUGHT_UP_RAD
+            reach = (RAMP_SPEED if self._ramping[joint] else MAX_SPEED[joint]) * dt
+            if abs(gap) > reach:
+                angles[joint] = now + math.copysign(reach, gap)
+        wanted = np.array(angles)
+        obstacle = self.obstacle(wanted, start=goal)
+        return (wanted, None) if obstacle is None else (self._slide(goal, wanted), obstacle)
+
+    def obstacle(self, pose: JointVector, *, start: JointVector) -> str | None:
+        """What ``pose`` runs into. From a ``start`` that is already too near, no worse is allowed."""
+        height, gap = clearance(pose)
+        if height >= self.floor and gap >= 0:
+            return None
+        start_height, start_gap = clearance(start)
+        if height < min(self.floor, start_height - 1e-9):
+            return "floor"
+        return "collision" if gap < min(0.0, start_gap - 1e-9) else None
+
+    def _slide(self, goal: JointVector, wanted: JointVector) -> JointVector:
+        """Move those joints that still can, so that the arm does not stick to an obstacle."""
+        for joint in range(len(JOINTS)):
+            trial = goal.copy()
+            trial[joint] = wanted[joint]
+            if self.obstacle(trial, start=goal) is None:
+                goal = trial
+        return goal
+
+
+def _by_joint(values: ArrayLike, names: Sequence[str]) -> list[tuple[int, float]]:
+    angles = np.asarray(values, dtype=float)
+    if angles.shape != (len(names) or len(JOINTS),):
+        expected = f"{len(names)} names" if names else f"the six joints {', '.join(JOINTS)}"
+        raise Refusal(f"It has {angles.size} values for {expected}.")
+    if not names:
+        return list(enumerate(angles.tolist()))
+    if unknown := [name for name in names if name not in JOINTS]:
+        raise Refusal(f"It names the unknown joint {unknown[0]!r}. The joints are {', '.join(JOINTS)}.")
+    if len(set(names)) < len(names):
+        raise Refusal("It names a joint twice.")
+    return list(zip(map(JOINTS.index, names), angles.tolist(), strict=True))
+
+
+def _out_of_range(joint: str, angle: float, low: float, high: float) -> str:
+    if not math.isfinite(angle):
+        return f"The goal for {joint} is {'NaN' if math.isnan(angle) else 'infinite'}."
+    limits = f"{low:.2f} to {high:.2f} rad"
+    if math.pi + OVERSHOOT_RAD < abs(angle) <= 360:
+        return f"The goal {angle:g} for {joint} looks like degrees. Send radians, {limits}."
+    return f"The goal {angle:g} for {joint} is more than {OVERSHOOT_RAD} rad outside its limits, {limits}."
