@@ -1,0 +1,109 @@
+"""The stock ROS 2 messages of a recording, to and from CDR bytes, without ROS."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys.store import Typestore
+
+from simreal_ros.arm.joints import JOINTS
+from simreal_ros.errors import InputError
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+FLOAT_ARRAY = "std_msgs/msg/Float64MultiArray"
+POSE = "geometry_msgs/msg/PoseStamped"
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+
+CAMERA_TOPICS = {"top": "static_camera/image_raw", "wrist": "follower/image_raw"}
+JPEG_QUALITY = 90
+
+Image = NDArray[np.uint8]
+
+
+@functools.cache
+def typestore() -> Typestore:
+    """These messages are the same in every ROS 2 release."""
+    return get_typestore(Stores.ROS2_HUMBLE)
+
+
+def decode(type_name: str, data: bytes) -> Any:
+    return typestore().deserialize_cdr(data, type_name)
+
+
+def stamp_ns(message: Any) -> int:
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
+def _new(type_name: str, *fields: object) -> Any:
+    return typestore().types[type_name](*fields)
+
+
+def _encode(type_name: str, stamp: int, frame: str, *fields: object) -> bytes:
+    header = _new(
+        "std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(int(stamp), 10**9)), frame
+    )
+    return bytes(typestore().serialize_cdr(_new(type_name, header, *fields), type_name))
+
+
+def encode_joint_state(
+    stamp: int,
+    position: ArrayLike,
+    velocity: ArrayLike = (),
+    effort: ArrayLike = (),
+    names: Sequence[str] = JOINTS,
+) -> bytes:
+    """``stamp`` is in nanoseconds, here and below."""
+    arrays = (np.ascontiguousarray(values, dtype=float) for values in (position, velocity, effort))
+    return _encode(JOINT_STATE, stamp, "", list(names), *arrays)
+
+
+def encode_pose(stamp: int, pose: ArrayLike, frame: str = "base_link") -> bytes:
+    """``pose`` is x y z qw qx qy qz."""
+    x, y, z, qw, qx, qy, qz = np.asarray(pose, dtype=float).tolist()
+    point = _new("geometry_msgs/msg/Point", x, y, z)
+    rotation = _new("geometry_msgs/msg/Quaternion", qx, qy, qz, qw)
+    return _encode(POSE, stamp, frame, _new("geometry_msgs/msg/Pose", point, rotation))
+
+
+def encode_image(stamp: int, rgb: Image, frame: str = "") -> bytes:
+    """A JPEG CompressedImage."""
+    import cv2
+
+    _, jpeg = cv2.imencode(
+        ".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
+    )
+    return _encode(COMPRESSED_IMAGE, stamp, frame, "rgb8; jpeg compressed bgr8", jpeg.ravel())
+
+
+def image_rgb(message: Any) -> Image:
+    """The pixels of a decoded Image or CompressedImage."""
+    import cv2
+
+    if not hasattr(message, "encoding"):
+        pixels = cv2.imdecode(message.data, cv2.IMREAD_COLOR) if len(message.data) else None
+        if pixels is None:
+            raise InputError(f"an image in the format {message.format!r} cannot be decoded")
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), dtype=np.uint8)
+    layouts = {
+        "rgb8": (3, None),
+        "bgr8": (3, cv2.COLOR_BGR2RGB),
+        "rgba8": (4, cv2.COLOR_RGBA2RGB),
+        "bgra8": (4, cv2.COLOR_BGRA2RGB),
+        "mono8": (1, cv2.COLOR_GRAY2RGB),
+        "yuv422": (2, cv2.COLOR_YUV2RGB_UYVY),
+        "yuv422_yuy2": (2, cv2.COLOR_YUV2RGB_YUY2),
+    }
+    if message.encoding not in layouts:
+        raise InputError(f"the image encoding {message.encoding!r} is none of {', '.join(layouts)}")
+    channels, conversion = layouts[message.encoding]
+    height, width = message.height, message.width
+    if not 0 < width * channels <= message.step or not 0 < len(message.data) == height * message.step:
+        raise InputError(f"an image's {len(message.data)} bytes do not fit its size of {width}x{height}")
+    pixels = message.data.reshape(height, message.step)[:, : width * channels].reshape(
+        height, width, channels
+    )
+    return np.asarray(pixels if conversion is None else cv2.cvtColor(pixels, conversion), dtype=np.uint8)
