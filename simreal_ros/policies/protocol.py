@@ -8,6 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.errors import InputError, unknown_choice
+
+CAMERAS = ("top", "wrist")
+MIN_RATE, MAX_RATE = 0.1, 1000.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -21,6 +25,8 @@ class Observation:
     object_pose: FloatArray | None = None
     """x, y, z in metres in the base frame, then the quaternion w, x, y, z. None while it is not seen."""
     instruction: str = ""
+    earlier: tuple["Observation", ...] = ()
+    """The ticks just before this one, oldest first, for a policy whose spec asks for a history."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,11 +37,31 @@ class PolicySpec:
     """Actions a second."""
     cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """Width and height, by camera."""
+    resizes_images: bool = False
+    """Whether it fits frames of any size and shape itself. If not, frames are scaled to ``cameras``."""
+    history: int = 1
+    """How many consecutive observations a call reads. An episode's first calls get fewer."""
     needs_object_pose: bool = False
     family: str = ""
     """Policies of one family, such as ``act``, share a validation of the twin."""
     repeatable: bool = True
     """Whether the same seed and observations give the same actions."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rate, int | float | np.number) or not MIN_RATE <= self.rate <= MAX_RATE:
+            raise InputError(f"A policy's rate is {MIN_RATE:g} to {MAX_RATE:g} Hz, not {self.rate!r}.")
+        if not isinstance(self.history, int) or self.history < 1:
+            raise InputError(f"A policy's history is a whole number from 1, not {self.history!r}.")
+        if not isinstance(self.cameras, Mapping) or not all(map(_is_size, self.cameras.values())):
+            raise InputError(f"A policy's cameras are like {{'top': (640, 480)}}, not {self.cameras!r}.")
+        for camera in self.cameras:
+            if camera not in CAMERAS:
+                raise unknown_choice("camera", str(camera), CAMERAS)
+
+
+def _is_size(size: object) -> bool:
+    sides = size if isinstance(size, tuple | list) else ()
+    return len(sides) == 2 and all(isinstance(side, int | np.integer) and side > 0 for side in sides)
 
 
 @runtime_checkable
@@ -45,3 +71,14 @@ class Policy(Protocol):
 
     def act(self, observation: Observation) -> ArrayLike:
         """Position goals in radians: shape (6,), or (steps, 6) for a chunk at the policy's rate."""
+
+
+def spec_of(policy: Policy) -> PolicySpec:
+    """The policy's own spec, or the default one: 30 Hz, on joint positions alone."""
+    spec = getattr(policy, "spec", None) or PolicySpec()
+    if not isinstance(spec, PolicySpec):
+        raise InputError(
+            f"{type(policy).__name__}.spec is a {type(spec).__name__}. "
+            "Make it a simreal_ros.policies.protocol.PolicySpec."
+        )
+    return spec

@@ -1,0 +1,62 @@
+"""The flags that every command which runs a policy shares."""
+
+import argparse
+
+from simreal_ros.policies.options import EXECUTIONS, REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
+
+POLICY_HELP = (
+    "hold, sweep, scripted[:skill=0.6], replay:SOURCE[,episode=N], module:Class, file.py:Class, "
+    "ws://host:port or a policy YAML"
+)
+
+
+def add_loop_arguments(parser: argparse.ArgumentParser) -> None:
+    defaults = LoopOptions()
+    group = parser.add_argument_group("action chunks and latency")
+    group.add_argument(
+        "--execution",
+        choices=EXECUTIONS,
+        default=defaults.execution,
+        help="ask for a chunk when the last has run out, or while it still runs (default: %(default)s)",
+    )
+    group.add_argument(
+        "--horizon", type=int, metavar="STEPS", help="steps of each chunk to use (default: all)"
+    )
+    group.add_argument(
+        "--prefetch",
+        type=float,
+        default=defaults.prefetch,
+        metavar="SHARE",
+        help="async asks again when this share of a chunk is left (default: %(default)s)",
+    )
+    group.add_argument(
+        "--blend",
+        type=float,
+        default=defaults.blend,
+        metavar="SECONDS",
+        help="async fades from one chunk into the next over this time (default: %(default)s)",
+    )
+    group.add_argument(
+        "--deadline",
+        type=float,
+        metavar="SECONDS",
+        help="the arm holds for the rest of the episode if a call takes longer "
+        f"(default: {REAL_TIME_DEADLINE:g}, or {SIMULATED_TIME_DEADLINE:g} in simulated time)",
+    )
+    group.add_argument(
+        "--latency",
+        default="0",
+        metavar="SECONDS|RECORDING",
+        help="keep each answer back for this long, or for as long as answers took in a recording",
+    )
+
+
+def read_loop_options(args: argparse.Namespace) -> LoopOptions:
+    return LoopOptions(
+        execution=args.execution,
+        horizon=args.horizon,
+        prefetch=args.prefetch,
+        blend=args.blend,
+        deadline=args.deadline,
+        latency=float(args.latency),
+    )

@@ -1,0 +1,97 @@
+"""Calling a policy on a thread of its own, so that one that hangs can be left behind."""
+
+import ctypes
+import queue
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from simreal_ros.errors import SimrealError
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class Call:
+    """One call. Once ``wait`` has returned true, it has a ``value`` or an ``error``."""
+
+    __slots__ = ("_argument", "_done", "_function", "error", "seconds", "started", "value")
+
+    def __init__(self, function: Callable[[Any], Any], argument: Any) -> None:
+        self._function, self._argument = function, argument
+        # A bare lock wakes its waiter several times sooner than an Event does.
+        self._done = threading.Lock()
+        self._done.acquire()
+        self.value: Any = None
+        self.error: BaseException | None = None
+        self.seconds: float | None = None
+        self.started = time.perf_counter()
+
+    def run(self, catch: type[BaseException] = BaseException) -> None:
+        try:
+            self.value = self._function(self._argument)
+        except catch as error:
+            self.error = error
+        self.seconds = time.perf_counter() - self.started
+        self._done.release()
+
+    def wait(self, timeout: float) -> bool:
+        return self.seconds is not None or self._done.acquire(timeout=max(timeout, 0.0))
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self.started if self.seconds is None else self.seconds
+
+
+class Caller:
+    """Runs calls in order. ``inline`` ones run on the caller's thread, for code that cannot block."""
+
+    def __init__(self, *, inline: bool = False) -> None:
+        self._inline = inline
+        self._thread: threading.Thread | None = None
+        self._calls: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
+
+    def start(self, function: Callable[[Any], Any], argument: Any) -> Call:
+        if self._thread is None and not self._inline:
+            self._thread = threading.Thread(target=_work, args=(self._calls,), name="policy", daemon=True)
+            self._thread.start()
+        call = Call(function, argument)
+        if self._inline:
+            call.run(Exception)
+        else:
+            self._calls.put(call)
+        return call
+
+    def release(self, *, interrupt: bool = False) -> None:
+        """Let the thread end, without waiting for it. The next call gets a new one."""
+        if self._thread is None:
+            return
+        if interrupt:
+            # A policy that spins would keep the interpreter from everyone else. One that is blocked in
+            # native code meets this exception when it comes back, before it can touch its own state.
+            thread_id = ctypes.c_ulong(self._thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(thread_id, ctypes.py_object(SystemExit))
+        self._calls.put(None)
+        self._thread, self._calls = None, queue.SimpleQueue()
+
+
+def _work(calls: "queue.SimpleQueue[Call | None]") -> None:
+    while (call := calls.get()) is not None:
+        call.run()
+
+
+def describe_error(error: BaseException) -> str:
+    """One line: what was raised, and where in the user's code."""
+    if isinstance(error, SimrealError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if not frame.filename.startswith((_PACKAGE, "<"))]
+    own = [
+        frame for frame in theirs if "-packages" not in frame.filename and "/lib/python" not in frame.filename
+    ]
+    place = (own or theirs)[-1:]
+    where = f" ({Path(place[0].filename).name}, line {place[0].lineno})" if place else ""
+    text = " ".join(str(error).split())[:400]
+    return f"{type(error).__name__}{': ' if text else ''}{text}{where}"

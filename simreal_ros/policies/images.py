@@ -1,0 +1,32 @@
+"""Fitting a camera's frame to the size that a policy was trained on."""
+
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+
+def fit_image(
+    image: NDArray[np.uint8], size: tuple[int, int], fit: Literal["stretch", "pad", "crop"] = "stretch"
+) -> NDArray[np.uint8]:
+    """``size`` is width and height. ``pad`` centres the whole frame on black, as openpi does."""
+    (width, height), (have_height, have_width) = size, image.shape[:2]
+    if (have_width, have_height) == (width, height):
+        return image
+    if fit == "crop":
+        ratio = min(have_width / width, have_height / height)
+        kept_width, kept_height = round(width * ratio), round(height * ratio)
+        left, top = (have_width - kept_width) // 2, (have_height - kept_height) // 2
+        return fit_image(image[top : top + kept_height, left : left + kept_width], size)
+    if fit == "pad":
+        ratio = max(have_width / width, have_height / height)
+        inner_width, inner_height = max(1, int(have_width / ratio)), max(1, int(have_height / ratio))
+        left, top = (width - inner_width) // 2, (height - inner_height) // 2
+        padded = np.zeros((height, width, 3), np.uint8)
+        padded[top : top + inner_height, left : left + inner_width] = fit_image(
+            image, (inner_width, inner_height)
+        )
+        return padded
+    method = cv2.INTER_AREA if width <= have_width else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (width, height), interpolation=method), dtype=np.uint8)

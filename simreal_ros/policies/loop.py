@@ -1,0 +1,227 @@
+"""The one policy loop: it builds observations and schedules chunks, for the policy node and for panels."""
+
+import logging
+from collections import deque
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.policies.caller import Call, Caller, describe_error
+from simreal_ros.policies.chunks import ActionQueue, BadAction, as_chunk
+from simreal_ros.policies.images import fit_image
+from simreal_ros.policies.options import REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
+from simreal_ros.policies.protocol import Observation, Policy, spec_of
+from simreal_ros.policies.timing import Timing
+
+__all__ = ["LoopOptions", "PolicyLoop", "Sensors"]
+
+logger = logging.getLogger(__name__)
+
+RESET_DEADLINE = 10.0
+_DEFAULT_OPTIONS = LoopOptions()
+
+
+class Sensors(Protocol):
+    """The rig at one tick. Only ``time`` is read on a tick whose observation the policy will not see."""
+
+    @property
+    def time(self) -> float:
+        """Seconds, on any clock."""
+
+    @property
+    def position(self) -> JointVector: ...
+
+    @property
+    def age(self) -> float:
+        """Seconds since the oldest part of the observation was sampled. Read after the images."""
+
+    def object_pose(self) -> FloatArray | None: ...
+
+    def image(self, camera: str) -> NDArray[np.uint8] | None:
+        """RGB, which the rig will not overwrite. None while the camera has no fresh frame."""
+
+
+class PolicyLoop:
+    """Call ``reset`` before each episode, and ``step`` once a tick at the policy's rate.
+
+    In simulated time ``step`` waits for each answer, and only ``options.latency`` delays it, so a run
+    repeats exactly. In real time ``step`` waits for at most half a period.
+
+    Our own policies may set two attributes: ``never_blocks``, to be spared the trip to another thread, and
+    ``warmup``, the seconds that their next call may take if no deadline was asked for.
+    """
+
+    def __init__(
+        self, policy: Policy, options: LoopOptions = _DEFAULT_OPTIONS, *, simulated_time: bool
+    ) -> None:
+        self.policy, self.options, self.spec = policy, options, spec_of(policy)
+        self._simulated_time = simulated_time
+        self._period = 1 / self.spec.rate
+        self._deadline = options.deadline or (
+            SIMULATED_TIME_DEADLINE if simulated_time else REAL_TIME_DEADLINE
+        )
+        self._latency_ticks = options.latency_ticks(self.spec.rate)
+        self._prefetch = options.prefetch if options.execution == "async" else 0.0
+        # Not inherited: a user's subclass of one of ours may block.
+        self._caller = Caller(inline=vars(type(policy)).get("never_blocks", False))
+        self._queue = ActionQueue(blend_steps=round(options.blend * self.spec.rate))
+        self._earlier: deque[Observation] = deque(maxlen=self.spec.history - 1)
+        self._call: Call | None = None
+        self._begin("")
+
+    def _begin(self, instruction: str) -> None:
+        self.failure: str | None = None
+        """Why the policy stopped acting. It begins with late, crashed, invalid or blind."""
+        self._instruction = instruction
+        self._timing = Timing(self._period, self.options.latency)
+        self._origin: float | None = None
+        self._now = 0.0
+        self._blind_since: float | None = None
+        self._ask_at = 0  # the length of the queue at which to ask again
+        self._asked_tick = 0
+        self._asked_left = 0
+        self._call_deadline = self._deadline
+        self._queue.clear()
+        self._earlier.clear()
+
+    def reset(self, seed: int, instruction: str = "") -> None:
+        """Start an episode. A policy that fails here is recorded in ``failure``, like any other."""
+        self._drop_call(patience=self._call_deadline)
+        self._begin(instruction)
+        deadline = max(self._deadline, RESET_DEADLINE)
+        call = self._call = self._caller.start(self.policy.reset, seed)
+        if not call.wait(deadline):
+            self._fail(f"late: reset did not return within {deadline:g} s")
+        elif call.error is not None:
+            self._fail(f"crashed: {describe_error(call.error)}")
+        self._call = None
+
+    def step(self, sensors: Sensors) -> JointVector | None:
+        """The goal for this tick, or None to hold: while waiting for a chunk, and for good after a failure."""
+        self._timing.ticks += 1
+        if self.failure is None:
+            self._schedule(sensors)
+        goal = self._queue.pop()
+        if goal is None:
+            self._timing.held_ticks += 1
+        return goal
+
+    def timing(self) -> dict[str, float]:
+        return self._timing.summary()
+
+    def close(self) -> None:
+        """Release the thread. The policy stays open, for whoever loaded it to close."""
+        self._drop_call(patience=0.0)
+        self._caller.release()
+
+    def _schedule(self, sensors: Sensors) -> None:
+        if self._origin is None:
+            self._origin = sensors.time
+        self._now = sensors.time - self._origin
+        # A slow policy of single actions is asked again as its answer goes out, or it would act at half rate.
+        single = self._call is not None and self._collect() == 1
+        if self.failure is not None:
+            return
+        if self._call is None and (single or self._queue.left <= self._ask_at):
+            self._ask(sensors)
+            if self._call is not None and not single:
+                self._collect()
+        elif self.spec.history > 1:
+            due_soon = self._call is not None or self._queue.left - self._ask_at < self.spec.history
+            self._remember(self._observe(sensors) if due_soon else None)
+
+    def _ask(self, sensors: Sensors) -> None:
+        observation = self._observe(sensors)
+        if self.spec.history > 1:
+            earlier = tuple(self._earlier)
+            self._remember(observation)
+            observation = observation and replace(observation, earlier=earlier)
+        if observation is None:
+            return
+        self._timing.observation_age.append(sensors.age)
+        self._asked_tick, self._asked_left = self._timing.ticks, self._queue.left
+        if self.options.deadline is None:
+            self._call_deadline = max(self._deadline, getattr(self.policy, "warmup", 0.0))
+        self._call = self._caller.start(self.policy.act, observation)
+
+    def _remember(self, observation: Observation | None) -> None:
+        if observation is None:
+            self._earlier.clear()
+        else:
+            self._earlier.append(observation)
+
+    def _observe(self, sensors: Sensors) -> Observation | None:
+        images = {}
+        for camera, size in self.spec.cameras.items():
+            if (image := sensors.image(camera)) is None:
+                self._note_blind(camera)
+                return None
+            images[camera] = image if self.spec.resizes_images else fit_image(image, size)
+        self._blind_since = None
+        pose = sensors.object_pose()
+        return Observation(
+            time=self._now,
+            position=sensors.position.copy(),
+            images=images,
+            object_pose=None if pose is None else pose.copy(),
+            instruction=self._instruction,
+        )
+
+    def _note_blind(self, camera: str) -> None:
+        if self._blind_since is None:
+            self._blind_since = self._now
+        elif self._now - self._blind_since > REAL_TIME_DEADLINE:
+            self._fail(f"blind: the {camera} camera gave no frame for {REAL_TIME_DEADLINE:g} s")
+
+    def _collect(self) -> int:
+        """Queue the answer if it is due. Returns the length of its chunk, or 0."""
+        call, deadline = self._call, self._call_deadline
+        assert call is not None
+        waited = self._timing.ticks - self._asked_tick
+        due = waited >= self._latency_ticks
+        if self._simulated_time:
+            patience = deadline - call.elapsed
+        else:
+            patience = self._period / 2 if due and not self._queue.left else 0.0
+        done = call.wait(patience)
+        if call.elapsed > deadline or (not due and waited * self._period >= deadline):
+            self._timing.inference.append(call.elapsed)
+            self._fail(f"late: no action within the deadline of {deadline:g} s")
+        elif done and due:
+            self._call = None
+            return self._accept(call)
+        return 0
+
+    def _accept(self, call: Call) -> int:
+        self._timing.inference.append(call.elapsed)
+        if call.error is not None:
+            self._fail(f"crashed: {describe_error(call.error)}")
+            return 0
+        try:
+            chunk = as_chunk(call.value)
+        except BadAction as problem:
+            self._fail(f"invalid: the policy {problem}")
+            return 0
+        if self.options.horizon:
+            chunk = chunk[: self.options.horizon]
+        steps = len(chunk)
+        # The old chunk ran on while the policy thought, so the same number of new steps lie in the past.
+        passed = min(self._asked_left - self._queue.left, steps - 1)
+        self._queue.merge(chunk[passed:] if passed else chunk)
+        self._ask_at = min(int(self._prefetch * steps), steps - 1)
+        return steps
+
+    def _fail(self, reason: str) -> None:
+        self.failure = f"{reason}, {self._now:.2f} s into the episode"
+        logger.debug("The arm holds: %s", self.failure)
+        self._queue.clear()
+        self._drop_call(patience=0.0)
+
+    def _drop_call(self, patience: float) -> None:
+        """Give a call that is still running the rest of ``patience`` seconds, then leave it behind."""
+        call, self._call = self._call, None
+        if call is not None and not call.wait(patience - call.elapsed):
+            self._caller.release(interrupt=True)
