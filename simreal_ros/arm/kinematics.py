@@ -1,0 +1,321 @@
+"""Forward and inverse kinematics, and how near the arm is to the table and to itself.
+
+The loops are compiled, because the envelope and the scripted policy run them on every control cycle.
+They take the geometry as arguments: numba's cache would not notice a change to a global from ``links``.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike
+
+from simreal_ros.arm import links
+from simreal_ros.arm.joints import HOME, JOINTS, WRIST_ROLL, FloatArray, JointVector
+from simreal_ros.errors import InputError
+
+_HAND = 5
+_REACHED_M = 1e-4
+
+
+def _transform(position: ArrayLike, quaternion: ArrayLike) -> FloatArray:
+    """Shape (3, 4): a rotation, then a translation."""
+    return np.column_stack([links.rotation_matrix(quaternion), np.asarray(position, dtype=float)])
+
+
+_CHAIN = np.array([_transform(link.position, link.quaternion) for link in links.LINKS])
+_TOOL = _transform(links.GRIPPER_FRAME_POSITION, links.GRIPPER_FRAME_QUATERNION)
+
+
+@njit(cache=True)
+def _compose(first: FloatArray, second: FloatArray, out: FloatArray) -> None:
+    for row in range(3):
+        for column in range(4):
+            out[row, column] = (
+                first[row, 0] * second[0, column]
+                + first[row, 1] * second[1, column]
+                + first[row, 2] * second[2, column]
+            )
+        out[row, 3] += first[row, 3]
+
+
+@njit(cache=True)
+def place_links(q: FloatArray, chain: FloatArray, frames: FloatArray) -> None:
+    """Fill ``frames``, shape (7, 3, 4), with each link's pose in the base frame."""
+    for row in range(3):
+        for column in range(4):
+            frames[0, row, column] = chain[0, row, column]
+    for joint in range(6):
+        frame = frames[joint + 1]
+        _compose(frames[joint], chain[joint + 1], frame)
+        cos, sin = math.cos(q[joint]), math.sin(q[joint])
+        for row in range(3):
+            x, y = frame[row, 0], frame[row, 1]
+            frame[row, 0], frame[row, 1] = cos * x + sin * y, cos * y - sin * x
+
+
+@njit(cache=True)
+def _tool_poses(
+    q: FloatArray, chain: FloatArray, tool: FloatArray, frames: FloatArray, out: FloatArray
+) -> None:
+    for sample in range(len(q)):
+        place_links(q[sample], chain, frames)
+        _compose(frames[_HAND], tool, out[sample])
+
+
+def _angles(q: ArrayLike) -> FloatArray:
+    """A fresh array, since numba would compile everything again for a read-only or strided one."""
+    angles = np.array(q, dtype=float, order="C")
+    if angles.shape[-1:] != (len(JOINTS),):
+        raise InputError(f"Joint angles should have shape (..., 6), not {angles.shape}.")
+    return angles
+
+
+def gripper_pose(q: ArrayLike) -> tuple[FloatArray, FloatArray]:
+    """The gripper frame's position (..., 3) and rotation (..., 3, 3), for angles of shape (..., 6).
+
+    The rotation's first column points out along the fingers, and its last toward the moving jaw.
+    """
+    angles = _angles(q)
+    poses = np.empty((*angles.shape[:-1], 3, 4))
+    _tool_poses(angles.reshape(-1, 6), _CHAIN, _TOOL, np.empty((7, 3, 4)), poses.reshape(-1, 3, 4))
+    return poses[..., 3], poses[..., :3]
+
+
+@njit(cache=True)
+def _linearise(
+    q: FloatArray, chain: FloatArray, tool: FloatArray, goal: FloatArray, weight: float, work: FloatArray
+) -> float:
+    """Write the Jacobian of four joints and the error to ``work[8:]``, and return the squared error."""
+    place_links(q, chain, work)
+    _compose(work[_HAND], tool, work[7])
+    pose, cost = work[7], 0.0
+    for row in range(3):
+        after, last = (row + 1) % 3, (row + 2) % 3
+        for joint in range(4):
+            frame = work[joint + 1]
+            a, b = frame[after, 2], frame[last, 2]
+            work[8, row, joint] = a * (pose[last, 3] - frame[last, 3]) - b * (
+                pose[after, 3] - frame[after, 3]
+            )
+            work[9, row, joint] = weight * (a * pose[last, 0] - b * pose[after, 0])
+        work[10, row, 0] = goal[row] - pose[row, 3]
+        work[10, row, 1] = weight * (goal[3 + row] - pose[row, 0])
+        cost += work[10, row, 0] ** 2 + work[10, row, 1] ** 2
+    return cost
+
+
+@njit(cache=True)
+def _damped_step(
+    q: FloatArray, limits: FloatArray, damping: float, work: FloatArray, system: FloatArray
+) -> None:
+    """Solve the normal equations into ``system[:, 4]``, freezing joints that press on a limit."""
+    for i in range(4):
+        for j in range(5):
+            total = 0.0
+            for row in range(3):
+                total += work[8, row, i] * (work[8, row, j] if j < 4 else work[10, row, 0])
+                total += work[9, row, i] * (work[9, row, j] if j < 4 else work[10, row, 1])
+            system[i, j] = total
+        pressing = q[i] <= limits[0, i] if system[i, 4] < 0 else q[i] >= limits[1, i]
+        system[i, i] += 1e9 if pressing else damping
+    for i in range(4):
+        for other in range(4):
+            if other != i:
+                factor = system[other, i] / system[i, i]
+                for j in range(5):
+                    system[other, j] -= factor * system[i, j]
+    for i in range(4):
+        system[i, 4] /= system[i, i]
+
+
+@njit(cache=True)
+def _descend(
+    q: FloatArray,
+    chain: FloatArray,
+    tool: FloatArray,
+    goal: FloatArray,
+    weight: float,
+    limits: FloatArray,
+    work: FloatArray,
+    system: FloatArray,
+) -> float:
+    """Levenberg-Marquardt on ``q``, in place. Returns the distance left to the goal's position."""
+    damping = 1e-4
+    cost = _linearise(q, chain, tool, goal, weight, work)
+    for _ in range(80):
+        _damped_step(q, limits, damping, work, system)
+        longest = 1e-12
+        for i in range(4):
+            longest = max(longest, abs(system[i, 4]))
+        if longest < 1e-7:
+            break
+        for i in range(4):
+            system[i, 0] = q[i]
+            q[i] = min(max(q[i] + system[i, 4] * min(1.0, 0.4 / longest), limits[0, i]), limits[1, i])
+        trial = _linearise(q, chain, tool, goal, weight, work)
+        if trial < cost:
+            cost, damping = trial, max(damping / 5, 1e-9)
+        else:
+            for i in range(4):
+                q[i] = system[i, 0]
+            damping *= 6
+            _linearise(q, chain, tool, goal, weight, work)
+    return math.sqrt(work[10, 0, 0] ** 2 + work[10, 1, 0] ** 2 + work[10, 2, 0] ** 2)
+
+
+def solve_ik(
+    position: ArrayLike,
+    *,
+    seed: ArrayLike,
+    limits: tuple[JointVector, JointVector],
+    approach: ArrayLike | None = None,
+    roll: float | None = None,
+    offset: ArrayLike | None = None,
+) -> JointVector:
+    """Angles within ``limits`` that bring the gripper frame to ``position``, or as near as it can reach.
+
+    ``approach`` is the way that the fingers should point, such as (0, 0, -1); it gives way to the position.
+    ``roll`` is the angle of ``wrist_roll``, by default the seed's. The gripper's angle stays the seed's.
+    ``offset`` is a point in the gripper frame to bring there instead of its origin.
+    """
+    goal = np.zeros(6)
+    goal[:3] = position
+    if approach is not None:
+        goal[3:] = approach
+        goal[3:] /= math.hypot(*goal[3:]) or math.nan
+    q, bounds, tool = _angles(seed), _angles(limits), _TOOL
+    if roll is not None:
+        q[WRIST_ROLL] = roll
+    if not math.isfinite(goal.sum() + q.sum()):
+        raise InputError("Inverse kinematics needs a finite position and seed, and a direction of approach.")
+    if offset is not None:
+        tool = _TOOL.copy()
+        tool[:, 3] += _TOOL[:, :3] @ np.asarray(offset, dtype=float)
+    work, system = np.empty((11, 3, 4)), np.empty((4, 5))
+
+    def miss(angles: JointVector) -> float:
+        np.minimum(np.maximum(angles, bounds[0], out=angles), bounds[1], out=angles)
+        # Metres a radian: first enough to turn the hand quickly, then so little that the position wins.
+        for weight in (0.0,) if approach is None else (0.05, 0.002):
+            distance = _descend(angles, _CHAIN, tool, goal, weight, bounds, work, system)
+        return distance
+
+    if (distance := miss(q)) > _REACHED_M:
+        # A folded or far-turned seed can end on a limit although the goal is within reach.
+        fresh = np.array([-math.atan2(goal[1], goal[0] - _CHAIN[1, 0, 3]), *HOME[1:4], *q[4:]])
+        if miss(fresh) < distance - 10 * _REACHED_M:
+            return fresh
+    return q
+
+
+_SOLIDS = {name: (index, box) for index, link in enumerate(links.LINKS) for name, box in link.solids.items()}
+_OWNERS = np.array([index for index, _ in _SOLIDS.values()])
+_BOXES = np.array([_transform(box.position, box.quaternion) for _, box in _SOLIDS.values()])
+_HALF_SIZES = np.array([box.half_size for _, box in _SOLIDS.values()])
+
+# Metres by which two links may seem to overlap. A real arm folds until these touch, its zeros are a few
+# degrees off, and a leader folds further than its follower can. Other pairs cannot meet within the joints'
+# ranges, or meet only as the arm lies folded.
+_ALLOWED_OVERLAP = {
+    ("base", "lower_arm"): 0.0,
+    ("base", "wrist"): 0.0,
+    ("base", "gripper"): 0.0,
+    ("base", "moving_jaw"): 0.0,
+    ("shoulder", "wrist"): 0.016,
+    ("shoulder", "gripper"): 0.025,
+    ("shoulder", "moving_jaw"): 0.0,
+    ("upper_arm", "gripper"): 0.0,
+    ("upper_arm", "moving_jaw"): 0.0,
+}
+
+
+def _box_pairs() -> FloatArray:
+    """Rows of: two boxes, and the overlap that they are allowed."""
+    names = [links.LINKS[owner].name for owner in _OWNERS]
+    return np.array(
+        [
+            (a, b, _ALLOWED_OVERLAP[first, second])
+            for a, first in enumerate(names)
+            for b, second in enumerate(names)
+            if (first, second) in _ALLOWED_OVERLAP
+        ]
+    )
+
+
+_PAIRS = _box_pairs()
+
+
+@njit(cache=True)
+def _gap_along(x: float, y: float, z: float, boxes: FloatArray, half: FloatArray, a: int, b: int) -> float:
+    """The gap between the shadows of two boxes on a unit axis."""
+    gap = abs(
+        x * (boxes[a, 0, 3] - boxes[b, 0, 3])
+        + y * (boxes[a, 1, 3] - boxes[b, 1, 3])
+        + z * (boxes[a, 2, 3] - boxes[b, 2, 3])
+    )
+    for k in range(3):
+        gap -= half[a, k] * abs(x * boxes[a, 0, k] + y * boxes[a, 1, k] + z * boxes[a, 2, k])
+        gap -= half[b, k] * abs(x * boxes[b, 0, k] + y * boxes[b, 1, k] + z * boxes[b, 2, k])
+    return gap
+
+
+@njit(cache=True)
+def _separation(boxes: FloatArray, half: FloatArray, a: int, b: int, enough: float) -> float:
+    """The widest gap on the 15 separating axes, or the first that is wider than ``enough``."""
+    widest = -math.inf
+    for axis in range(15):
+        if axis < 6:
+            box, k = (a if axis < 3 else b), axis % 3
+            x, y, z = boxes[box, 0, k], boxes[box, 1, k], boxes[box, 2, k]
+        else:
+            i, j = axis // 3 - 2, axis % 3
+            x = boxes[a, 1, i] * boxes[b, 2, j] - boxes[a, 2, i] * boxes[b, 1, j]
+            y = boxes[a, 2, i] * boxes[b, 0, j] - boxes[a, 0, i] * boxes[b, 2, j]
+            z = boxes[a, 0, i] * boxes[b, 1, j] - boxes[a, 1, i] * boxes[b, 0, j]
+        length = math.sqrt(x * x + y * y + z * z)
+        if length > 1e-6:
+            widest = max(widest, _gap_along(x, y, z, boxes, half, a, b) / length)
+        if widest > enough:
+            break
+    return widest
+
+
+@njit(cache=True)
+def _clearance(
+    q: FloatArray,
+    chain: FloatArray,
+    owners: FloatArray,
+    local: FloatArray,
+    half: FloatArray,
+    pairs: FloatArray,
+    work: FloatArray,
+) -> tuple[float, float]:
+    place_links(q, chain, work)
+    boxes = work[7:]
+    lowest = nearest = math.inf
+    for box in range(len(owners)):
+        _compose(work[owners[box]], local[box], boxes[box])
+        # The shoulder only turns about the vertical, so it can never come nearer to the table.
+        if owners[box] > 1:
+            height = boxes[box, 2, 3]
+            for k in range(3):
+                height -= half[box, k] * abs(boxes[box, 2, k])
+            lowest = min(lowest, height)
+    for pair in range(len(pairs)):
+        a, b, allowed = int(pairs[pair, 0]), int(pairs[pair, 1]), pairs[pair, 2]
+        nearest = min(nearest, _separation(boxes, half, a, b, nearest - allowed) + allowed)
+    return lowest, nearest
+
+
+def clearance(q: ArrayLike) -> tuple[float, float]:
+    """For one pose: the height of the arm's lowest moving point, and the least gap between its links.
+
+    Metres. The gap is negative in a collision, and never more than the true distance plus the overlap
+    that is allowed where real arms touch themselves at rest.
+    """
+    angles = _angles(q)
+    if angles.ndim != 1:
+        raise InputError(f"Clearance takes one pose of shape (6,), not {angles.shape}.")
+    work = np.empty((7 + len(_OWNERS), 3, 4))
+    return _clearance(angles, _CHAIN, _OWNERS, _BOXES, _HALF_SIZES, _PAIRS, work)
