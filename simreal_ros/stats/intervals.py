@@ -1,0 +1,208 @@
+"""Intervals on a policy's real mean score, and on the difference between two policies."""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv
+
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.stats import betting
+from simreal_ros.stats.samples import as_scores, check_alpha, check_paired, shuffled, shuffled_pairs
+
+Method = Literal["blocked", "real-only", "suresim", "wsr", "ppi"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
+MISMATCH_Z = 2.576
+"""Paired and extra runs from one source differ by more standard errors than this one time in 100."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval:
+    estimate: float
+    low: float
+    high: float
+    method: str
+    """The one that was used, which is ``real-only`` where the simulator could not be."""
+    note: str = ""
+    """Anything that the reader must be told."""
+    empty: bool = False
+    """Every value was rejected, so the data cannot be in random order. The bounds are then the widest."""
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+
+def real_interval(
+    *,
+    real: ArrayLike,
+    paired_sim: ArrayLike | None = None,
+    extra_sim: ArrayLike | None = None,
+    alpha: float = 0.05,
+    method: Method = "blocked",
+    shuffle: bool = True,
+    planned: int | None = None,
+) -> Interval:
+    """An interval that holds the real mean score with probability 1 - alpha, however bad the simulator.
+
+    ``real[i]`` and ``paired_sim[i]`` share a start, and ``extra_sim`` ran on other starts. All starts must
+    be random draws from one distribution.
+
+    ``method`` is ``blocked`` betting; ``real-only``, the same without the simulator; ``suresim``
+    (arXiv 2510.04354); ``wsr``, that paper's real-only baseline; or ``ppi`` (PPI++, arXiv 2311.01453), a
+    cross-check that can cover less than it says.
+
+    Rows are shuffled by a hash of the sorted data, so their order does not matter, and their number must
+    have been fixed beforehand. For trials that may stop early, give them in trial order with
+    ``shuffle=False``, and the number that was ``planned``: the interval then holds at any stopping time.
+    """
+    check_alpha(alpha)
+    if method not in METHODS:
+        raise unknown_choice("method", method, METHODS)
+    scores = as_scores(real, "real")
+    extra = as_scores([] if extra_sim is None else extra_sim, "extra_sim", at_least=0)
+    paired = as_scores([] if paired_sim is None else paired_sim, "paired_sim", at_least=0)
+    if len(paired) or len(extra):
+        check_paired(real=scores, paired_sim=paired)
+    total = _planned_total(planned, len(scores), in_order=not shuffle and method not in ("suresim", "ppi"))
+    if method in ("real-only", "wsr"):
+        return _real_only(scores, method, total, alpha, shuffle)
+    if len(extra) < total:
+        note = f"Real-only interval: the {len(extra)} extra simulated runs are fewer than the {total} pairs."
+        interval = _real_only(scores, "real-only", total, alpha, shuffle)
+        return replace(interval, note=f"{note} {interval.note}".strip())
+    if method == "suresim":
+        return _suresim(scores, paired, extra, alpha)
+    if method == "ppi":
+        return _ppi(scores, paired, extra, alpha)
+    return _blocked(scores, paired, extra, total, alpha, shuffle)
+
+
+def difference_interval(
+    *, first: ArrayLike, second: ArrayLike, alpha: float = 0.05, shuffle: bool = True
+) -> Interval:
+    """A betting interval, within -1..1, on the mean of ``first - second``, paired by start.
+
+    The number of pairs must have been fixed beforehand; where it was not, use ``compare``.
+    """
+    check_alpha(alpha)
+    ones, others = as_scores(first, "first"), as_scores(second, "second")
+    check_paired(first=ones, second=others)
+    if shuffle:
+        ones, others = shuffled_pairs(ones, others)
+    low, high = betting.adaptive_bounds((1 + ones - others) / 2, planned=len(ones), alpha=alpha)
+    bounds = round(2 * low - 1, 12), round(2 * high - 1, 12)
+    return _interval(float(np.mean(ones - others)), bounds, "paired", least=-1.0)
+
+
+def exact_bounds(rate: float, trials: float, alpha: float) -> tuple[float, float]:
+    """Clopper and Pearson's interval on a success rate."""
+    wins, losses = rate * trials, (1 - rate) * trials
+    low = betaincinv(wins, losses + 1, alpha / 2) if wins > 0 else 0.0
+    high = betaincinv(wins + 1, losses, 1 - alpha / 2) if losses > 0 else 1.0
+    return float(low), float(high)
+
+
+def _planned_total(planned: int | None, done: int, *, in_order: bool) -> int:
+    if planned is None or planned == done:
+        return done
+    if not float(planned).is_integer() or planned < done:
+        raise InputError(
+            f"{done} trials were given, but {planned} planned. An analysis cannot be extended after a look: "
+            "plan new trials."
+        )
+    if not in_order:
+        raise InputError(
+            "An interval on trials that stopped early holds only in trial order. "
+            "Pass shuffle=False, with the method blocked, real-only or wsr."
+        )
+    return int(planned)
+
+
+def _interval(estimate: float, bounds: tuple[float, float], method: str, *, least: float = 0.0) -> Interval:
+    estimate = min(max(estimate, least), 1.0)
+    low, high = bounds
+    if low > high:
+        note = "The interval is empty: the scores drift, or are sorted. Nothing is claimed of their mean."
+        return Interval(estimate=estimate, low=least, high=1.0, method=method, note=note, empty=True)
+    # A lucky run early on can push a bound past the estimate. Widening never costs coverage.
+    low, high = max(min(low, estimate), least), min(max(high, estimate), 1.0)
+    return Interval(estimate=estimate, low=low, high=high, method=method)
+
+
+def _widened(interval: Interval, low: float, high: float) -> Interval:
+    return replace(interval, low=min(interval.low, low), high=max(interval.high, high))
+
+
+def _guard_counts(interval: Interval, real: FloatArray, alpha: float) -> Interval:
+    """Cover the exact interval where the data are only a count of successes.
+
+    Each count then has one shuffle for ever, and an unlucky one would fail everybody who gets that count.
+    """
+    if not np.all((real == 0) | (real == 1)):
+        return interval
+    return _widened(interval, *exact_bounds(float(real.mean()), len(real), alpha))
+
+
+def _real_only(real: FloatArray, method: Method, planned: int, alpha: float, shuffle: bool) -> Interval:
+    if shuffle:
+        (real,) = shuffled(real)
+    bounds = betting.wsr_bounds if method == "wsr" else betting.adaptive_bounds
+    interval = _interval(float(real.mean()), bounds(real, planned=planned, alpha=alpha), method)
+    return _guard_counts(interval, real, alpha) if shuffle else interval
+
+
+def _blocked(
+    real: FloatArray, paired: FloatArray, extra: FloatArray, planned: int, alpha: float, shuffle: bool
+) -> Interval:
+    if shuffle:
+        pairs, extra = shuffled(np.column_stack([real, paired]), extra)
+        real, paired = pairs.T.copy()
+    bounds = betting.blocked_bounds(real, paired, extra, planned=planned, alpha=alpha)
+    interval = _interval(_ppi_estimate(real, paired, extra)[0], bounds, "blocked")
+    if shuffle and np.ptp(paired) == 0:
+        interval = _guard_counts(interval, real, alpha)
+    error = np.concatenate([paired, extra]).std() * math.sqrt(1 / len(paired) + 1 / len(extra))
+    if interval.empty or abs(paired.mean() - extra.mean()) <= MISMATCH_Z * error + 1e-9:
+        return interval
+    alone = _real_only(real, "real-only", planned, alpha, shuffle)
+    note = (
+        f"The paired simulated runs average {paired.mean():.2f} and the extra ones {extra.mean():.2f}, which "
+        "chance does one time in 100. The interval was widened to cover the real-only one. It is void if the "
+        "starts were picked by hand."
+    )
+    return replace(_widened(interval, alone.low, alone.high), note=note)
+
+
+def _suresim(real: FloatArray, paired: FloatArray, extra: FloatArray, alpha: float) -> Interval:
+    scale = (len(real) + len(extra)) / len(real)
+    # Always shuffled: with the paired rows first or last, a biased simulator leaves no coverage at all.
+    (terms,) = shuffled(np.concatenate([paired + scale * (real - paired), extra]))
+    span = 1 + 2 * scale
+    low, high = betting.wsr_bounds((terms + scale) / span, planned=len(terms), alpha=alpha)
+    return _interval(
+        float(terms.mean()), (max(low * span - scale, 0), min(high * span - scale, 1)), "suresim"
+    )
+
+
+def _ppi(real: FloatArray, paired: FloatArray, extra: FloatArray, alpha: float) -> Interval:
+    pairs, extra = shuffled(np.column_stack([real, paired]), extra)  # So that even rounding ignores order.
+    estimate, error = _ppi_estimate(pairs[:, 0], pairs[:, 1], extra)
+    margin = NormalDist().inv_cdf(1 - alpha / 2) * error
+    note = "PPI++ is a cross-check: with few trials or rare events it covers less often than it says."
+    return replace(_interval(estimate, (estimate - margin, estimate + margin), "ppi"), note=note)
+
+
+def _ppi_estimate(real: FloatArray, paired: FloatArray, extra: FloatArray) -> tuple[float, float]:
+    """PPI++'s estimate and its standard error. A constant simulator gets no weight."""
+    spread = (1 + len(real) / len(extra)) * np.concatenate([paired, extra]).var(ddof=1)
+    covariance = np.mean((real - real.mean()) * (paired - paired.mean()))
+    weight = float(np.clip(covariance / spread, 0, 1)) if spread > 1e-18 else 0.0
+    residual = real - weight * paired
+    variance = residual.var() / len(real) + weight**2 * extra.var() / len(extra)
+    return float(residual.mean() + weight * extra.mean()), math.sqrt(variance)

@@ -1,0 +1,61 @@
+"""Checking scores at the boundary, and putting them in an order that owes nothing to how they came."""
+
+import hashlib
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.errors import InputError
+
+
+def as_scores(values: ArrayLike, name: str, *, at_least: int = 1) -> FloatArray:
+    try:
+        scores = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} should be a list of numbers in 0..1: {error}.") from None
+    if scores.ndim != 1:
+        raise InputError(f"{name} should be a flat list of scores, but has shape {scores.shape}.")
+    if len(scores) < at_least:
+        raise InputError(f"{name} has {len(scores)} scores, and needs at least {at_least}.")
+    if len(bad := np.flatnonzero(~((scores >= 0) & (scores <= 1)))):
+        raise InputError(
+            f"{name}[{bad[0]}] is {scores[bad[0]]:g}, but scores must lie in 0..1. "
+            "Map them there by a rule that was fixed before the trials."
+        )
+    # The sum is a contiguous copy in which -0.0 is 0.0, so equal scores hash alike.
+    return scores + 0.0
+
+
+def check_paired(**columns: FloatArray) -> None:
+    if len({len(column) for column in columns.values()}) > 1:
+        counts = " and ".join(f"{name} has {len(column)}" for name, column in columns.items())
+        raise InputError(f"Scores must come in pairs, but {counts}. Give one of each, in the same order.")
+
+
+def check_alpha(alpha: float) -> None:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha is a risk between 0 and 1, such as 0.05, not {alpha!r}.")
+
+
+def shuffled(*tables: FloatArray) -> list[FloatArray]:
+    """Each table's rows, shuffled by a hash of all the sorted data: the same from any order of rows."""
+    ordered = [_sorted_rows(table) for table in tables]
+    digest = hashlib.sha256()
+    for table in ordered:
+        digest.update(f"{table.shape}".encode() + table.astype("<f8").tobytes())
+    # NumPy promises that a bit generator's raw stream never changes; it does not promise that of shuffle().
+    bits = np.random.PCG64(int.from_bytes(digest.digest(), "little"))
+    return [table[np.argsort(bits.random_raw(len(table)), kind="stable")] for table in ordered]
+
+
+def shuffled_pairs(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Two policies' scores shuffled together, in one order whichever of them is named first."""
+    forward, backward = np.column_stack([first, second]), np.column_stack([second, first])
+    swap = _sorted_rows(backward).tobytes() < _sorted_rows(forward).tobytes()
+    left, right = shuffled(backward if swap else forward)[0].T.copy()
+    return (right, left) if swap else (left, right)
+
+
+def _sorted_rows(table: FloatArray) -> FloatArray:
+    return np.sort(table) if table.ndim == 1 else table[np.lexsort(table.T[::-1])]
