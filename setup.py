@@ -35,7 +35,7 @@ setup(
         "feetech-servo-sdk==1.0.0",
         "jinja2>=3",
         "matplotlib>=3.6",
-        "mcap>=1.2",
+        "mcap>=1.6",
         "msgpack>=1",
         "mujoco>=3.17",
         "numba>=0.60",

@@ -14,6 +14,7 @@ import pydantic
 import yaml
 
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.share import share_path as share_path
 
 MAX_DOCUMENT_BYTES = 1 << 20
 MAX_DOCUMENT_VALUES = 200_000
@@ -25,15 +26,6 @@ class Document(pydantic.BaseModel):
     """Base of what we read from YAML and JSON: immutable, finite, and strict about misspelt keys."""
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-def share_path(*parts: str) -> Path:
-    """A file of ``config/``, ``urdf/`` or ``launch/``, in a checkout or under an install prefix."""
-    package = Path(__file__).resolve().parent
-    for root in (package.parent, *(parent / "share" / "simreal_ros" for parent in package.parents)):
-        if (root / "package.xml").is_file() and (root / "config").is_dir():
-            return root.joinpath(*parts)
-    raise SimrealError(f"No share/simreal_ros folder lies above {package}. Install the package again.")
 
 
 def read_text(path: Path, *, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:

@@ -1,0 +1,129 @@
+"""Turns a planned graph into launch actions. The files in ``launch/`` are one call each to this."""
+
+import os
+import shlex
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    EmitEvent,
+    ExecuteProcess,
+    OpaqueFunction,
+    Shutdown,
+    TimerAction,
+)
+from launch.events import matches_action
+from launch.events.process import SignalProcess
+from launch_ros.actions import Node
+
+from simreal_ros.graph.isolation import check_unclaimed, dds_environment
+from simreal_ros.graph.options import OPTIONS, GraphOptions, parse_option
+from simreal_ros.graph.plan import plan_graph
+from simreal_ros.graph.process import Process, Stage
+from simreal_ros.graph.supervisor import STAGE_TIMEOUT_S
+
+
+def describe_launch(
+    names: Sequence[str],
+    *,
+    defaults: Mapping[str, object] | None = None,
+    paired: bool = False,
+    command: Callable[[GraphOptions], Sequence[str]] | None = None,
+) -> LaunchDescription:
+    """A launch description with the named options as its arguments.
+
+    ``command`` gives the ``simreal`` command that runs on the graph. The ``flags`` argument adds to it.
+    """
+
+    def start(context: LaunchContext) -> list[Any]:
+        given = context.launch_configurations
+        options = GraphOptions(**{name: parse_option(name, given[name]) for name in names})
+        scratch = tempfile.TemporaryDirectory(prefix="simreal-")
+        line = [*command(options), *shlex.split(given["flags"])] if command else []
+        processes = plan_graph(options, Path(scratch.name), paired=paired, command=line)
+        check_unclaimed(processes)
+        return _Graph(processes, options, scratch).actions
+
+    arguments = [_argument(name, (defaults or {}).get(name, OPTIONS[name].default)) for name in names]
+    if command:
+        arguments.append(
+            DeclareLaunchArgument("flags", default_value="", description="more flags for the command")
+        )
+    return LaunchDescription([*arguments, OpaqueFunction(function=start)])
+
+
+def _argument(name: str, default: object) -> DeclareLaunchArgument:
+    text = "" if default is None else str(default).lower() if isinstance(default, bool) else str(default)
+    about = OPTIONS[name].metadata
+    return DeclareLaunchArgument(
+        name, default_value=text, description=about["description"], choices=list(about["choices"]) or None
+    )
+
+
+def _simreal() -> list[str]:
+    """The script that colcon installed knows which Python has our libraries, which ``ros2``'s may not."""
+    for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
+        if (script := Path(prefix, "lib", "simreal_ros", "simreal")).is_file():
+            return [str(script)]
+    return [sys.executable, "-m", "simreal_ros"]
+
+
+class _Graph:
+    """The running processes. When an essential one ends, the others stop stage by stage."""
+
+    def __init__(self, processes: Sequence[Process], options: GraphOptions, scratch: Any) -> None:
+        self._scratch = scratch  # removed when launch exits
+        self._environment = dds_environment(network=options.network)
+        self._running = {self._action(process): process for process in processes}
+        self._stopping: Stage | None = None
+        self.actions = list(self._running)
+
+    def _action(self, process: Process) -> ExecuteProcess:
+        shared = {
+            "output": "screen",
+            "additional_env": self._environment,
+            "on_exit": self._on_exit,
+            "sigterm_timeout": str(STAGE_TIMEOUT_S),
+            "sigkill_timeout": str(STAGE_TIMEOUT_S),
+        }
+        if process.namespace is None:
+            return ExecuteProcess(cmd=[*_simreal(), *process.arguments], name=process.name, **shared)
+        package, (executable, *first) = (
+            (process.package[0], process.package[1:]) if process.package else (None, _simreal())
+        )
+        return Node(
+            package=package,
+            executable=executable,
+            arguments=[*first, *process.arguments],
+            name=process.name,
+            exec_name=process.label.replace("/", "."),
+            namespace=process.namespace,
+            ros_arguments=process.ros_arguments,
+            **shared,
+        )
+
+    def _on_exit(self, event: Any, context: LaunchContext) -> list[Any]:
+        process = self._running.pop(event.action)
+        if context.is_shutdown or (self._stopping is None and not process.essential):
+            return []
+        done = Shutdown(reason=f"{process.label} ended")
+        if not self._running:
+            return [done]
+        stage = min(other.stage for other in self._running.values())
+        if stage is self._stopping:
+            return []
+        self._stopping = stage
+        stops = [
+            EmitEvent(
+                event=SignalProcess(signal_number=signal.SIGTERM, process_matcher=matches_action(action))
+            )
+            for action, other in self._running.items()
+            if other.stage is stage
+        ]
+        return [*stops, TimerAction(period=STAGE_TIMEOUT_S, actions=[done])]

@@ -1,0 +1,111 @@
+"""Every choice that shapes a graph. Launch arguments and command-line flags are both made from this."""
+
+import math
+import re
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from simreal_ros.errors import InputError, unknown_choice
+
+HARDWARE_TYPES = ("mujoco", "real", "emulated")
+MODES = ("closed_loop", "shadow")
+CAMERAS = ("top", "wrist")
+
+
+def _option(default: Any, kind: type, description: str, choices: tuple[str, ...] = ()) -> Any:
+    return field(default=default, metadata={"kind": kind, "description": description, "choices": choices})
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphOptions:
+    hardware_type: str = _option(
+        "mujoco", str, "the twin, a physical arm, or the driver on a virtual rig", HARDWARE_TYPES
+    )
+    usb_port: str = _option("/dev/ttyACM0", str, "the real arm's serial port")
+    calibration: str = _option("", str, "the follower's LeRobot calibration: a file or its id")
+    twin: str = _option("default", str, "a twin file, default or stock")
+    namespace: str = _option("", str, "the namespace of every node")
+    auto_enable: bool | None = _option(
+        None, bool, "switch torque on at the start; true unless the arm is real"
+    )
+    network: bool = _option(False, bool, "let other hosts see the topics, and so move the arm")
+    use_rviz: bool = _option(False, bool, "show the arm in RViz")
+
+    use_cameras: bool = _option(True, bool, "publish and record the top and wrist cameras")
+    top_camera: str = _option("", str, "the real top camera: an index, a device, a stream URL or a file")
+    wrist_camera: str = _option("", str, "the real wrist camera")
+    camera_size: str = _option("640x480", str, "width x height of each camera")
+    camera_fps: float = _option(30.0, float, "frames a second of each camera")
+    bench: str = _option("", str, "a bench file: the top camera's calibration and the scene's looks")
+
+    policy: str = _option("", str, "a built-in name, module:Class, ws://host:port or a policy YAML")
+    policy_options: str = _option("", str, "how chunks are run, such as '{execution: async, deadline: 2}'")
+    task: str = _option("", str, "a task's name or file, which sets the scene and the instruction")
+    instruction: str = _option("", str, "what the policy is told, if not the task's instruction")
+    seed: int = _option(0, int, "the first episode's seed")
+    episodes: int = _option(1, int, "how many episodes to run")
+    duration: float = _option(
+        0.0, float, "seconds an episode; 0 is the task's time limit, or else the default"
+    )
+    record: str = _option("", str, "a folder to record into, one bag an episode")
+    lockstep: bool = _option(False, bool, "step the twin once a command, so that a run repeats bit for bit")
+    mode: str = _option(
+        "closed_loop", str, "one policy on each backend, or the twin copying the arm's commands", MODES
+    )
+
+    leader_port: str = _option("", str, "the leader arm's serial port")
+    leader_calibration: str = _option("", str, "the leader's LeRobot calibration: a file or its id")
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            choices, value = option.metadata["choices"], getattr(self, option.name)
+            if choices and value not in choices:
+                raise unknown_choice(option.name, value, choices)
+        if not re.fullmatch(r"/?([A-Za-z_]\w*/?)*", self.namespace, re.ASCII):
+            raise InputError(f"namespace {self.namespace!r} is no ROS name. Use letters, digits, _ and /.")
+        if self.lockstep and self.hardware_type != "mujoco":
+            raise InputError("Only the twin runs in lockstep: an arm cannot wait. Use hardware_type mujoco.")
+        for name, least in (("episodes", 1), ("duration", 0), ("seed", 0), ("camera_fps", 1)):
+            if not least <= getattr(self, name) < math.inf:
+                raise InputError(f"{name} must be {least} or more, not {getattr(self, name)}.")
+        parse_size(self.camera_size)
+
+    @property
+    def enables(self) -> bool:
+        return self.hardware_type != "real" if self.auto_enable is None else self.auto_enable
+
+
+OPTIONS = {option.name: option for option in fields(GraphOptions)}
+
+_ARM = ("hardware_type", "usb_port", "calibration", "twin", "namespace", "auto_enable", "network")
+_CAMERAS = ("top_camera", "wrist_camera", "camera_size", "camera_fps", "bench")
+_POLICY = ("policy", "policy_options", "task", "instruction", "seed", "episodes", "duration")
+LEADER_OPTIONS = ("leader_port", "leader_calibration")
+RIG_OPTIONS = (*_ARM, *_CAMERAS)
+BRINGUP_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "lockstep", *LEADER_OPTIONS)
+AB_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "mode")
+AB_DEFAULTS = {"hardware_type": "emulated", "policy": "sweep", "record": "recordings"}
+
+
+def parse_option(name: str, text: str) -> Any:
+    """An option's value from its text. Empty text is the default."""
+    option = OPTIONS[name]
+    kind = option.metadata["kind"]
+    if not text:
+        return option.default
+    try:
+        return (
+            {"true": True, "1": True, "false": False, "0": False}[text.lower()]
+            if kind is bool
+            else kind(text)
+        )
+    except (KeyError, ValueError):
+        expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
+        raise InputError(f"{name} should be {expected}, not {text!r}.") from None
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{2,4})\s*[xX×]\s*(\d{2,4})", text.strip())
+    if not match or min(int(match[1]), int(match[2])) < 16:
+        raise InputError(f"camera_size should be a width and a height such as 640x480, not {text!r}.")
+    return int(match[1]), int(match[2])

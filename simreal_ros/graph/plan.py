@@ -1,0 +1,169 @@
+"""The one place that says which nodes run with which parameters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from simreal_ros.errors import InputError
+from simreal_ros.graph.options import CAMERAS, GraphOptions
+from simreal_ros.graph.process import Process, Stage
+from simreal_ros.share import share_path
+
+EMULATOR_START_S = 120.0
+"""The first start compiles the emulator's dynamics."""
+PAIRED_DURATION_S = 10.0
+
+
+def plan_graph(
+    options: GraphOptions,
+    scratch: Path,
+    *,
+    paired: bool = False,
+    cameras: Sequence[str] = CAMERAS,
+    command: Sequence[str] = (),
+) -> list[Process]:
+    """The processes of a graph. ``scratch`` is a folder that lasts as long as they do.
+
+    ``command`` is a ``simreal`` command to run on the graph. It, or whoever passes ``record`` without a
+    policy and drives the recorder's services, decides when episodes start.
+    """
+    root = join_namespace(options.namespace)
+    if options.hardware_type == "emulated" and not options.calibration:
+        options = replace(options, calibration=str(share_path("config", "emulated_calibration.json")))
+    if paired:
+        return _paired(options, root, scratch)
+    processes = _arm(options, root, scratch)
+    if options.leader_port:
+        processes.append(
+            _node("leader", root, usb_port=options.leader_port, calibration=options.leader_calibration)
+        )
+    if options.record:
+        processes.append(_recorder(options, root, cameras, auto_start=not (options.policy or command)))
+    if options.policy:
+        processes.append(_policy(options, root, episodes=options.episodes, record=bool(options.record)))
+    if command:
+        processes.append(Process(name=command[0], arguments=(*command, "--attach", f"--namespace={root}")))
+    return processes
+
+
+def join_namespace(*parts: str) -> str:
+    return "/" + "/".join(name for part in parts for name in part.split("/") if name)
+
+
+def _node(
+    kind: str, namespace: str, *, name: str = "", stage: Stage = Stage.CLIENT, **parameters: Any
+) -> Process:
+    return Process(
+        name=name or kind, arguments=("node", kind), namespace=namespace, stage=stage, parameters=parameters
+    )
+
+
+def _picked(options: GraphOptions, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -> list[Process]:
+    """One backend, with all that makes its topics whole."""
+    backend |= _picked(options, "hardware_type", "calibration") | {"auto_enable": options.enables}
+    if options.hardware_type == "mujoco":
+        backend |= _picked(options, "twin", "task", "seed", "bench", "lockstep")
+        backend |= _picked(options, "use_cameras", "camera_size", "camera_fps")
+        others = []
+    elif options.hardware_type == "real":
+        backend["usb_port"] = options.usb_port
+        sources = {"top": options.top_camera, "wrist": options.wrist_camera}
+        others = [
+            _camera(options, namespace, name, source=source) for name, source in sources.items() if source
+        ]
+        others = others if options.use_cameras else []
+        if options.task and options.bench and options.top_camera and options.use_cameras:
+            others.append(_node("tracker", namespace, **_picked(options, "task", "bench")))
+    else:
+        link = str(scratch / "emulated-arm")
+        backend |= {"usb_port": link, "usb_port_timeout": EMULATOR_START_S}
+        others = _virtual_rig(options, namespace, link)
+    viewers = _rviz(namespace) if options.use_rviz else []
+    return [_node("backend", namespace, stage=Stage.ARM, **backend), *others, *viewers]
+
+
+def _virtual_rig(options: GraphOptions, namespace: str, link: str) -> list[Process]:
+    arguments = ["emulate", f"--link={link}", f"--calibration={options.calibration}"]
+    processes = []
+    if options.use_cameras:
+        arguments.append("--streams")
+        processes += [_camera(options, namespace, name, emulator=link) for name in CAMERAS]
+    if options.task:
+        arguments += [f"--task={options.task}", f"--seed={options.seed}"]
+        processes.append(
+            _node("tracker", namespace, emulator=link, **_picked(options, "task", "use_cameras"))
+        )
+    return [*processes, Process(name="emulator", arguments=tuple(arguments), stage=Stage.EMULATOR)]
+
+
+def _camera(options: GraphOptions, namespace: str, camera: str, **source: str) -> Process:
+    shared = _picked(options, "camera_size", "camera_fps", "bench")
+    return _node("camera", namespace, name=f"{camera}_camera", camera=camera, **shared, **source)
+
+
+def _policy(options: GraphOptions, namespace: str, **parameters: Any) -> Process:
+    shared = _picked(options, "policy", "policy_options", "task", "instruction", "seed", "duration")
+    return _node("policy", namespace, **shared, **parameters)
+
+
+def _recorder(options: GraphOptions, namespace: str, cameras: Sequence[str], **parameters: Any) -> Process:
+    return _node(
+        "recorder",
+        namespace,
+        name="episode_recorder",
+        stage=Stage.RECORDER,
+        directory=options.record,
+        cameras=",".join(cameras) if options.use_cameras else "",
+        **parameters,
+    )
+
+
+def _paired(options: GraphOptions, root: str, scratch: Path) -> list[Process]:
+    if options.hardware_type == "mujoco":
+        raise InputError("A paired run sets the twin beside an arm: hardware_type must be real or emulated.")
+    if not (options.policy and options.record):
+        raise InputError("A paired run needs a policy, such as sweep, and a folder to record into.")
+    duration = options.duration or (0.0 if options.task else PAIRED_DURATION_S)
+    options = replace(options, duration=duration)
+    sim, real = join_namespace(root, "sim"), join_namespace(root, "real")
+    shadow = options.mode == "shadow"
+    twin = _arm(replace(options, hardware_type="mujoco", auto_enable=True), sim, scratch, shadow=shadow)
+    if shadow:
+        twin[0] = replace(
+            twin[0], remappings={"follower/joint_commands": f"{real}/follower/applied_commands"}
+        )
+    return [
+        *twin,
+        *_arm(options, real, scratch),
+        *(_policy(options, side, on_request=True) for side in ([real] if shadow else [sim, real])),
+        _recorder(options, root, CAMERAS, paired=True),
+        _node("pair", root, **_picked(options, "mode", "episodes", "seed", "task")),
+    ]
+
+
+def _rviz(namespace: str) -> list[Process]:
+    """Each arm keeps its transforms under its own namespace, so that a pair's two do not mix."""
+    transforms = {"/tf": "tf", "/tf_static": "tf_static"}
+    return [
+        Process(
+            name="robot_state_publisher",
+            package=("robot_state_publisher", "robot_state_publisher"),
+            arguments=(),
+            namespace=namespace,
+            parameters={"robot_description": share_path("urdf", "so101.urdf").read_text(encoding="utf-8")},
+            remappings={"joint_states": "follower/joint_states", **transforms},
+        ),
+        Process(
+            name="rviz",
+            package=("rviz2", "rviz2"),
+            arguments=("-d", str(share_path("config", "so101.rviz"))),
+            namespace=namespace,
+            remappings=transforms,
+            essential=False,
+        ),
+    ]

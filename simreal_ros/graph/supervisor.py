@@ -1,0 +1,129 @@
+"""Runs a graph's processes without ``launch``, and leaves none behind."""
+
+import contextlib
+import ctypes
+import functools
+import logging
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from types import FrameType
+
+from simreal_ros.errors import SimrealError
+from simreal_ros.graph.isolation import check_unclaimed
+from simreal_ros.graph.process import Process, Stage
+
+logger = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+"""Ctrl-Z is among them: suspending the command would leave its nodes driving the arm."""
+STAGE_TIMEOUT_S = 15.0
+_PR_SET_PDEATHSIG = 1
+
+
+def start_child(command: Sequence[str], *, stdout: int | None = None) -> subprocess.Popen[bytes]:
+    """Start a process that the terminal's keys do not reach, and that gets SIGTERM if we are killed."""
+    tie = None
+    if sys.platform == "linux":
+        tie = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=stdout, start_new_session=True, preexec_fn=tie
+    )
+
+
+def command_line(process: Process) -> list[str]:
+    if process.package is None:
+        line = [sys.executable, "-m", "simreal_ros", *process.arguments]
+    else:
+        line = [_executable(*process.package), *process.arguments]
+    if process.namespace is not None:
+        names = ["-r", f"__ns:={process.namespace}", "-r", f"__node:={process.name}"]
+        line += ["--ros-args", *names, *process.ros_arguments]
+    return line
+
+
+def _executable(package: str, name: str) -> str:
+    prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+    found = shutil.which(
+        name, path=os.pathsep.join(f"{prefix}/lib/{package}" for prefix in prefixes if prefix)
+    )
+    if found is None:
+        raise SimrealError(f"RViz needs the ROS package {package}. Install it, and source ROS 2.")
+    return found
+
+
+@contextlib.contextmanager
+def signals_interrupt() -> Iterator[None]:
+    """Make the first of any stop signal a KeyboardInterrupt. Later ones must not cut the clean-up short."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        for each in STOP_SIGNALS:
+            signal.signal(each, lambda *_: None)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Supervisor:
+    """A context in which the processes run. Leaving it stops them, stage by stage."""
+
+    def __init__(self, processes: Sequence[Process]) -> None:
+        self._processes = processes
+        self._children: list[tuple[Process, subprocess.Popen[bytes]]] = []
+
+    def __enter__(self) -> "Supervisor":
+        check_unclaimed(self._processes)
+        lines = [command_line(process) for process in self._processes]
+        try:
+            for process, line in zip(self._processes, lines, strict=True):
+                # Results alone go to stdout, and nodes have none.
+                self._children.append((process, start_child(line, stdout=2)))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for stage in Stage:
+            children = self.signal(stage)
+            deadline = time.monotonic() + STAGE_TIMEOUT_S
+            for process, child in children:
+                try:
+                    child.wait(max(0.0, deadline - time.monotonic()))
+                except subprocess.TimeoutExpired:
+                    logger.warning(
+                        "%s did not stop within %g s, so it was killed.", process.label, STAGE_TIMEOUT_S
+                    )
+                    child.kill()
+                    child.wait()
+
+    def signal(self, stage: Stage) -> list[tuple[Process, subprocess.Popen[bytes]]]:
+        """Ask one stage's processes to stop. Safe from any thread."""
+        children = [(process, child) for process, child in self._children if process.stage is stage]
+        for _, child in children:
+            child.terminate()
+        return children
+
+    def ended(self) -> bool:
+        """Whether a process has finished the graph's work. Raises if one has failed."""
+        ended = [
+            (p, child.returncode) for p, child in self._children if child.poll() is not None and p.essential
+        ]
+        for process, code in ended:
+            if code:
+                how = f"was killed by signal {-code}" if code < 0 else "failed, for the reason given above"
+                raise SimrealError(f"The {process.label} process {how}. The graph is shut down.")
+        return bool(ended)
+
+    def wait(self) -> None:
+        while not self.ended():
+            time.sleep(0.02)
