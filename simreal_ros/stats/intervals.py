@@ -1,7 +1,10 @@
 """Intervals on a policy's real mean score, and on the difference between two policies."""
 
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import NormalDist
 from typing import Literal, get_args
 
@@ -12,11 +15,13 @@ from scipy.special import betaincinv
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.stats import betting
-from simreal_ros.stats.samples import as_scores, check_alpha, check_paired, shuffled, shuffled_pairs
+from simreal_ros.stats.samples import as_scores, chance_of_repeat, check_alpha, check_paired, shuffles
 
 Method = Literal["blocked", "real-only", "suresim", "wsr", "ppi"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
+COMMON_DATA = 3e-4
+"""Data that are likelier than this to come up again do not rest on one shuffle."""
 MISMATCH_Z = 2.576
 """Paired and extra runs from one source differ by more standard errors than this one time in 100."""
 
@@ -93,11 +98,13 @@ def difference_interval(
     check_alpha(alpha)
     ones, others = as_scores(first, "first"), as_scores(second, "second")
     check_paired(first=ones, second=others)
-    if shuffle:
-        ones, others = shuffled_pairs(ones, others)
-    low, high = betting.adaptive_bounds((1 + ones - others) / 2, planned=len(ones), alpha=alpha)
-    bounds = round(2 * low - 1, 12), round(2 * high - 1, 12)
-    return _interval(float(np.mean(ones - others)), bounds, "paired", least=-1.0)
+    gains = ones - others
+    # The shuffle must not depend on which policy was named first.
+    sign = 1 if np.sort(gains + 0.0).tobytes() <= np.sort(0.0 - gains).tobytes() else -1
+    bounds = partial(betting.adaptive_bounds, planned=len(gains), alpha=alpha)
+    low, high = _in_fair_order(bounds, (1 + sign * gains) / 2, shuffle=shuffle)
+    least, most = (round(sign * (2 * end - 1), 12) + 0.0 for end in (low, high)[::sign])
+    return _interval(_mean(gains), (least, most), "paired", least=-1.0)
 
 
 def exact_bounds(rate: float, trials: float, alpha: float) -> tuple[float, float]:
@@ -135,38 +142,43 @@ def _interval(estimate: float, bounds: tuple[float, float], method: str, *, leas
     return Interval(estimate=estimate, low=low, high=high, method=method)
 
 
-def _widened(interval: Interval, low: float, high: float) -> Interval:
-    return replace(interval, low=min(interval.low, low), high=max(interval.high, high))
+def _mean(values: FloatArray) -> float:
+    """Exactly the same in any order."""
+    return math.fsum(values) / len(values)
 
 
-def _guard_counts(interval: Interval, real: FloatArray, alpha: float) -> Interval:
-    """Cover the exact interval where the data are only a count of successes.
+def _in_fair_order(
+    bounds: Callable[..., tuple[float, float]], *tables: FloatArray, shuffle: bool
+) -> tuple[float, float]:
+    """``bounds`` of the tables, shuffled if that is asked for.
 
-    Each count then has one shuffle for ever, and an unlucky one would fail everybody who gets that count.
+    A hash gives the same data the same shuffle for ever. Where many people get the same data, such as 15
+    successes in 30, one unlucky shuffle would fail them all, so the bounds also cover the median shuffle's.
     """
-    if not np.all((real == 0) | (real == 1)):
-        return interval
-    return _widened(interval, *exact_bounds(float(real.mean()), len(real), alpha))
+    if not shuffle:
+        return bounds(*tables)
+    count = 25 if chance_of_repeat(*tables) > COMMON_DATA else 1
+    lows, highs = np.transpose([bounds(*order) for order in itertools.islice(shuffles(*tables), count)])
+    return float(min(lows[0], np.median(lows))), float(max(highs[0], np.median(highs)))
 
 
 def _real_only(real: FloatArray, method: Method, planned: int, alpha: float, shuffle: bool) -> Interval:
-    if shuffle:
-        (real,) = shuffled(real)
-    bounds = betting.wsr_bounds if method == "wsr" else betting.adaptive_bounds
-    interval = _interval(float(real.mean()), bounds(real, planned=planned, alpha=alpha), method)
-    return _guard_counts(interval, real, alpha) if shuffle else interval
+    bounds = partial(
+        betting.wsr_bounds if method == "wsr" else betting.adaptive_bounds, planned=planned, alpha=alpha
+    )
+    return _interval(_mean(real), _in_fair_order(bounds, real, shuffle=shuffle), method)
 
 
 def _blocked(
     real: FloatArray, paired: FloatArray, extra: FloatArray, planned: int, alpha: float, shuffle: bool
 ) -> Interval:
-    if shuffle:
-        pairs, extra = shuffled(np.column_stack([real, paired]), extra)
-        real, paired = pairs.T.copy()
-    bounds = betting.blocked_bounds(real, paired, extra, planned=planned, alpha=alpha)
-    interval = _interval(_ppi_estimate(real, paired, extra)[0], bounds, "blocked")
-    if shuffle and np.ptp(paired) == 0:
-        interval = _guard_counts(interval, real, alpha)
+    def bounds(pairs: FloatArray, others: FloatArray) -> tuple[float, float]:
+        return betting.blocked_bounds(
+            pairs[:, 0].copy(), pairs[:, 1].copy(), others, planned=planned, alpha=alpha
+        )
+
+    found = _in_fair_order(bounds, np.column_stack([real, paired]), extra, shuffle=shuffle)
+    interval = _interval(_ppi_estimate(real, paired, extra)[0], found, "blocked")
     error = np.concatenate([paired, extra]).std() * math.sqrt(1 / len(paired) + 1 / len(extra))
     if interval.empty or abs(paired.mean() - extra.mean()) <= MISMATCH_Z * error + 1e-9:
         return interval
@@ -176,23 +188,20 @@ def _blocked(
         "chance does one time in 100. The interval was widened to cover the real-only one. It is void if the "
         "starts were picked by hand."
     )
-    return replace(_widened(interval, alone.low, alone.high), note=note)
+    return replace(interval, low=min(interval.low, alone.low), high=max(interval.high, alone.high), note=note)
 
 
 def _suresim(real: FloatArray, paired: FloatArray, extra: FloatArray, alpha: float) -> Interval:
     scale = (len(real) + len(extra)) / len(real)
     # Always shuffled: with the paired rows first or last, a biased simulator leaves no coverage at all.
-    (terms,) = shuffled(np.concatenate([paired + scale * (real - paired), extra]))
-    span = 1 + 2 * scale
-    low, high = betting.wsr_bounds((terms + scale) / span, planned=len(terms), alpha=alpha)
-    return _interval(
-        float(terms.mean()), (max(low * span - scale, 0), min(high * span - scale, 1)), "suresim"
-    )
+    terms, span = np.concatenate([paired + scale * (real - paired), extra]), 1 + 2 * scale
+    bounds = partial(betting.wsr_bounds, planned=len(terms), alpha=alpha)
+    low, high = _in_fair_order(bounds, (terms + scale) / span, shuffle=True)
+    return _interval(_mean(terms), (max(low * span - scale, 0), min(high * span - scale, 1)), "suresim")
 
 
 def _ppi(real: FloatArray, paired: FloatArray, extra: FloatArray, alpha: float) -> Interval:
-    pairs, extra = shuffled(np.column_stack([real, paired]), extra)  # So that even rounding ignores order.
-    estimate, error = _ppi_estimate(pairs[:, 0], pairs[:, 1], extra)
+    estimate, error = _ppi_estimate(real, paired, extra)
     margin = NormalDist().inv_cdf(1 - alpha / 2) * error
     note = "PPI++ is a cross-check: with few trials or rare events it covers less often than it says."
     return replace(_interval(estimate, (estimate - margin, estimate + margin), "ppi"), note=note)
@@ -200,6 +209,8 @@ def _ppi(real: FloatArray, paired: FloatArray, extra: FloatArray, alpha: float) 
 
 def _ppi_estimate(real: FloatArray, paired: FloatArray, extra: FloatArray) -> tuple[float, float]:
     """PPI++'s estimate and its standard error. A constant simulator gets no weight."""
+    order = np.lexsort([paired, real])  # So that not even rounding depends on the order given.
+    real, paired, extra = real[order], paired[order], np.sort(extra)
     spread = (1 + len(real) / len(extra)) * np.concatenate([paired, extra]).var(ddof=1)
     covariance = np.mean((real - real.mean()) * (paired - paired.mean()))
     weight = float(np.clip(covariance / spread, 0, 1)) if spread > 1e-18 else 0.0

@@ -1,9 +1,11 @@
 """Checking scores at the boundary, and putting them in an order that owes nothing to how they came."""
 
 import hashlib
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import gammaln
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
@@ -38,23 +40,33 @@ def check_alpha(alpha: float) -> None:
         raise InputError(f"alpha is a risk between 0 and 1, such as 0.05, not {alpha!r}.")
 
 
-def shuffled(*tables: FloatArray) -> list[FloatArray]:
-    """Each table's rows, shuffled by a hash of all the sorted data: the same from any order of rows."""
+def shuffles(*tables: FloatArray) -> Iterator[list[FloatArray]]:
+    """Each table's rows, shuffled again and again by a hash of all the sorted data."""
     ordered = [_sorted_rows(table) for table in tables]
     digest = hashlib.sha256()
     for table in ordered:
         digest.update(f"{table.shape}".encode() + table.astype("<f8").tobytes())
     # NumPy promises that a bit generator's raw stream never changes; it does not promise that of shuffle().
     bits = np.random.PCG64(int.from_bytes(digest.digest(), "little"))
-    return [table[np.argsort(bits.random_raw(len(table)), kind="stable")] for table in ordered]
+    while True:
+        yield [table[np.argsort(bits.random_raw(len(table)), kind="stable")] for table in ordered]
 
 
-def shuffled_pairs(first: FloatArray, second: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Two policies' scores shuffled together, in one order whichever of them is named first."""
+def sorts_before(first: FloatArray, second: FloatArray) -> bool:
+    """A rule for which of two policies leads a shuffled table, whichever of them was named first."""
     forward, backward = np.column_stack([first, second]), np.column_stack([second, first])
-    swap = _sorted_rows(backward).tobytes() < _sorted_rows(forward).tobytes()
-    left, right = shuffled(backward if swap else forward)[0].T.copy()
-    return (right, left) if swap else (left, right)
+    return _sorted_rows(forward).tobytes() <= _sorted_rows(backward).tobytes()
+
+
+def chance_of_repeat(*tables: FloatArray) -> float:
+    """That resampling the tables gives the same rows again: high where scores take few values."""
+    log_chance = 0.0
+    for table in tables:
+        counts = np.unique(table, axis=0, return_counts=True)[1]
+        log_chance += gammaln(len(table) + 1) + np.sum(
+            counts * np.log(counts / len(table)) - gammaln(counts + 1)
+        )
+    return float(np.exp(log_chance))
 
 
 def _sorted_rows(table: FloatArray) -> FloatArray:

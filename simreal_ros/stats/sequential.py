@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.stats.samples import as_scores, check_alpha, check_paired, shuffled_pairs
+from simreal_ros.stats.samples import as_scores, check_alpha, check_paired, shuffles, sorts_before
 
 LEVELS = 11
 STAKES = np.arange(0.005, 1, 0.01)
@@ -37,7 +37,9 @@ def compare(*, first: ArrayLike, second: ArrayLike, alpha: float = 0.05, shuffle
     ones, others = as_scores(first, "first", at_least=0), as_scores(second, "second", at_least=0)
     check_paired(first=ones, second=others)
     if shuffle:
-        ones, others = shuffled_pairs(ones, others)
+        way = 1 if sorts_before(ones, others) else -1
+        (pairs,) = next(shuffles(np.column_stack([ones, others][::way])))
+        ones, others = pairs.T[::way].copy()
     target = math.log(2 / alpha)
     first_took, for_first = _bet_on(ones, others, target)
     second_took, for_second = _bet_on(others[:first_took], ones[:first_took], target)

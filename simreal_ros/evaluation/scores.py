@@ -1,0 +1,116 @@
+"""The scores CSV: one row for each run of a policy on a seeded start."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros import tables
+from simreal_ros.errors import InputError
+
+COLUMNS = ("task", "policy", "seed", "backend", "progress", "success")
+BACKENDS = ("sim", "real", "emulated")
+FILE_NAME = "scores.csv"
+MAX_BYTES = 32 << 20
+
+_SUCCESS_WORDS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreRow:
+    task: str
+    policy: str
+    seed: int
+    backend: str
+    """One of ``BACKENDS``."""
+    progress: float
+    success: bool
+    extra: Mapping[str, object] = field(default_factory=dict)
+    """The other columns. They are text once read from a file."""
+
+    @property
+    def key(self) -> tuple[str, str, int, str]:
+        """What no two rows may share."""
+        return self.task, self.policy, self.seed, self.backend
+
+    def text(self, column: str) -> str:
+        """Another column's cell, or nothing where there is no such column."""
+        cell = self.extra.get(column)
+        return "" if cell is None else str(cell)
+
+
+def read_scores(path: Path) -> list[ScoreRow]:
+    """Refuses scores out of range, unknown backends and two rows for one run."""
+    table = tables.read_table(path, COLUMNS, max_bytes=MAX_BYTES)
+    others = {name: table.text(name) for name in table.columns if name not in COLUMNS}
+    columns = (
+        names(table, "task"),
+        names(table, "policy"),
+        table.integers("seed").tolist(),
+        _backends(table),
+        unit_scores(table, "progress").tolist(),
+        _successes(table),
+    )
+    rows = [
+        ScoreRow(**dict(zip(COLUMNS, cells, strict=True)), extra={name: others[name][row] for name in others})
+        for row, cells in enumerate(zip(*columns, strict=True))
+    ]
+    first_seen: dict[tuple[str, str, int, str], int] = {}
+    for number, row in enumerate(rows):
+        if (earlier := first_seen.setdefault(row.key, number)) != number:
+            raise InputError(
+                f"{path}, lines {table.line(earlier)} and {table.line(number)}: duplicate rows for "
+                f"{describe(row)}. Keep one, or average repeats of a start into one row."
+            )
+    return rows
+
+
+def write_scores(path: Path, rows: Iterable[ScoreRow]) -> None:
+    cells = [{**{name: getattr(row, name) for name in COLUMNS}, **row.extra} for row in rows]
+    header = dict.fromkeys([*COLUMNS, *(name for row in cells for name in row)])
+    tables.write_table(path, list(header), cells)
+
+
+def describe(row: ScoreRow) -> str:
+    return f"policy {row.policy!r} on seed {row.seed} of task {row.task!r} ({row.backend})"
+
+
+def names(table: tables.Table, column: str) -> list[str]:
+    cells = table.text(column)
+    if "" in cells:
+        raise table.error(cells.index(""), column, f"should name the {column}")
+    return cells
+
+
+def unit_scores(table: tables.Table, column: str, *, blanks: bool = False) -> np.ndarray:
+    scores = table.numbers(column, blanks=blanks)
+    if len(bad := np.flatnonzero((scores < 0) | (scores > 1))):
+        raise table.error(
+            bad[0], column, "is out of range: scores lie in 0..1. Write a percentage as 0.45 or 45%"
+        )
+    return scores
+
+
+def _backends(table: tables.Table) -> list[str]:
+    cells = [cell.lower() for cell in table.text("backend")]
+    for row, cell in enumerate(cells):
+        if cell not in BACKENDS:
+            raise table.error(row, "backend", "should be sim, real or emulated")
+    return cells
+
+
+def _successes(table: tables.Table) -> list[bool]:
+    cells = [cell.lower() for cell in table.text("success")]
+    meanings = {cell: _success(cell) for cell in set(cells)}
+    for row, cell in enumerate(cells):
+        if meanings[cell] is None:
+            raise table.error(row, "success", "should be 0 or 1")
+    return [bool(meanings[cell]) for cell in cells]
+
+
+def _success(cell: str) -> bool | None:
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.lstrip("'").replace(",", ".")))
+    except ValueError:
+        return _SUCCESS_WORDS.get(cell)
