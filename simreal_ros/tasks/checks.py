@@ -1,0 +1,122 @@
+"""Refusing a task that no policy could do, with the key to change."""
+
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.joints import HOME
+from simreal_ros.arm.kinematics import gripper_pose, solve_ik
+from simreal_ros.errors import InputError
+from simreal_ros.tasks.definition import Region
+from simreal_ros.tasks.objects import Start, TableObject, outlines_overlap
+from simreal_ros.tasks.task import Task
+
+REACH_TOLERANCE = 0.005
+BASE_OUTLINE = np.array([(0.075, 0.056), (-0.03, 0.056), (-0.03, -0.056), (0.075, -0.056)])
+"""The arm's base, from above."""
+_SEEDS_TRIED = 32
+
+
+def check_task(task: Task) -> None:
+    starts = _extreme_starts(task.definition.start, task.target)
+    if type(task).start is not Task.start:
+        starts = [task.start(seed) for seed in range(_SEEDS_TRIED)]
+    _check_starts(task, starts)
+    _check_goal(task, starts)
+    _check_props(task, starts)
+
+
+def _refuse(task: Task, key: str, problem: str) -> InputError:
+    return InputError(f"{task.source}: {key}: {problem}")
+
+
+def shortfall(point: ArrayLike) -> float:
+    """How far the gripper frame must stay from a point."""
+    angles = solve_ik(point, seed=HOME, limits=DEFAULT_CALIBRATION.limits)
+    return float(np.linalg.norm(gripper_pose(angles)[0] - point))
+
+
+def _extreme_starts(region: Region, item: TableObject) -> list[Start]:
+    """A grid over the region with its edges, at several yaws."""
+    axes = (np.unique(np.linspace(*span, 5)).tolist() for span in (region.x, region.y))
+    yaws = np.unique(np.radians(np.linspace(*region.yaw, 1 if item.is_round else 4))).tolist()
+    return [Start(x, y, item.height / 2, yaw) for x, y, yaw in itertools.product(*axes, yaws)]
+
+
+def _check_starts(task: Task, starts: list[Start]) -> None:
+    for x, y, z in sorted({(start.x, start.y, start.z) for start in starts}):
+        if (short := shortfall((x, y, z))) > REACH_TOLERANCE:
+            raise _refuse(
+                task,
+                "start",
+                f"({x:g}, {y:g}) is unreachable by {100 * short:.1f} cm. "
+                "Bring start.x and start.y nearer to the arm; they are metres from its base.",
+            )
+    for start in starts:
+        if outlines_overlap(task.target.outline(start), BASE_OUTLINE):
+            problem = (
+                f"at ({start.x:g}, {start.y:g}) the object overlaps the arm's base. Move it further out."
+            )
+            raise _refuse(task, "start", problem)
+
+
+def _check_goal(task: Task, starts: list[Start]) -> None:
+    goal = task.definition.goal
+    for point in {tuple(task.goal(start.pose).tolist()) for start in starts}:
+        if (short := shortfall(point)) > REACH_TOLERANCE:
+            low_enough = shortfall((*point[:2], task.target.height / 2)) <= REACH_TOLERANCE
+            raise _refuse(
+                task,
+                "goal.height" if low_enough else "goal.position",
+                f"({', '.join(f'{value:g}' for value in point)}) is unreachable by {100 * short:.1f} cm. "
+                "Bring it nearer to the arm; lengths are metres from its base.",
+            )
+    if goal.position is not None and outlines_overlap(_on_goal(task), BASE_OUTLINE):
+        raise _refuse(task, "goal.position", "it is unreachable, under the arm's base. Move it further out.")
+    if goal.position is not None and type(task).start is Task.start:
+        region = task.definition.start
+        x, y = np.clip(goal.position, *zip(region.x, region.y, strict=True)).tolist()
+        starts = [*starts, Start(x, y, task.target.height / 2, 0.0)]
+    home = gripper_pose(HOME)[0]
+    if min(task.distance(home, start.pose) for start in starts) <= goal.radius:
+        key = "goal.position" if goal.position else "goal.height"
+        raise _refuse(task, key, "some starts are within goal.radius of it already. Move it, or 'start'.")
+
+
+def _on_goal(task: Task) -> np.ndarray:
+    x, y, z = task.goal(task.start(0).pose).tolist()
+    return task.target.outline(Start(x, y, z, 0.0))
+
+
+def _check_props(task: Task, starts: list[Start]) -> None:
+    goal = task.definition.goal
+    supported = not (goal.position and goal.height)
+    for name, item in task.props.items():
+        key, prop = f"props.{name}.start", task.definition.props[name]
+        outlines = [item.outline(start) for start in _extreme_starts(prop.start, item)]
+        if any(outlines_overlap(outline, BASE_OUTLINE) for outline in outlines):
+            raise _refuse(task, key, "it overlaps the arm's base. Move it further out.")
+        if not prop.start.is_one_place:
+            continue
+        if any(outlines_overlap(outlines[0], task.target.outline(start)) for start in starts) or _lies_in(
+            prop.start, task.definition.start
+        ):
+            raise _refuse(task, key, "it overlaps the object on some of its starts. Move it, or 'start'.")
+        if goal.position is not None and outlines_overlap(outlines[0], _on_goal(task)):
+            if prop.fixed and item.height > goal.height + 0.001:
+                problem = (
+                    f"it overlaps the goal. Move it or, for a stand, set goal.height to {item.height:g}."
+                )
+                raise _refuse(task, key, problem)
+            supported |= math.isclose(item.height, goal.height, abs_tol=0.001)
+    if not supported:
+        raise _refuse(task, "goal.height", "nothing of that height stands under the goal. Add it to 'props'.")
+    for seed in range(_SEEDS_TRIED if task.props else 0):
+        task.prop_starts(seed)
+
+
+def _lies_in(place: Region, region: Region) -> bool:
+    return region.x[0] <= place.x[0] <= region.x[1] and region.y[0] <= place.y[0] <= region.y[1]

@@ -1,0 +1,141 @@
+"""The task file: what a user writes. Lengths are metres in the base frame, and yaws are degrees."""
+
+from typing import Annotated, Any, Literal
+
+import pydantic
+
+from simreal_ros import files
+
+VERSION = 1
+MAX_PROPS = 20
+
+
+def _lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_range(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _rising(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"give the lower end first, as [{pair[1]:g}, {pair[0]:g}]")
+    return pair
+
+
+def _as_extents(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple) else (value,)
+
+
+def _as_colour(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # Only a named colour pays for this import.
+    from matplotlib.colors import to_rgb
+
+    try:
+        return to_rgb(value.strip().lower())
+    except ValueError:
+        raise ValueError(f"{value!r} is no colour; give a name, '#rrggbb' or [r, g, b] in 0..1") from None
+
+
+Range = Annotated[tuple[float, float], pydantic.BeforeValidator(_as_range), pydantic.AfterValidator(_rising)]
+Share = Annotated[float, pydantic.Field(ge=0, le=1)]
+Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(_as_colour)]
+Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeValidator(_lowered)]
+Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(_lowered)]
+Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+_SIZES = {
+    "box": ((1, 3), "one edge, or [x, y, z]"),
+    "cylinder": ((2,), "[diameter, height]"),
+    "sphere": ((1,), "its diameter"),
+}
+
+
+class Region(files.Document):
+    """Where an object may start. Each coordinate is one value, or a range that is drawn from uniformly."""
+
+    x: Range
+    y: Range
+    yaw: Range = (-180.0, 180.0)
+
+    @property
+    def is_one_place(self) -> bool:
+        return self.x[0] == self.x[1] and self.y[0] == self.y[1]
+
+
+class ObjectDefinition(files.Document):
+    shape: Shape
+    size: Annotated[tuple[float, ...] | None, pydantic.BeforeValidator(_as_extents)] = None
+    file: str | None = None
+    """An STL or OBJ file, relative to the task file."""
+    scale: float = pydantic.Field(default=1.0, gt=0)
+    mass: float = pydantic.Field(default=0.02, ge=0.001, le=5)
+    friction: float = pydantic.Field(default=0.6, ge=0.01, le=3)
+    colour: Colour = (0.85, 0.1, 0.1)
+    marker: int | None = pydantic.Field(default=None, ge=0, le=49)
+    """The id of an ArUco marker from DICT_4X4_50 on the top face."""
+
+    @pydantic.model_validator(mode="after")
+    def _sized(self) -> "ObjectDefinition":
+        if self.shape == "mesh":
+            if self.file is None or self.size is not None:
+                raise ValueError("a mesh takes the key 'file', and 'scale' in place of 'size'")
+            return self
+        if self.file is not None or self.scale != 1:
+            raise ValueError(f"'file' and 'scale' are for meshes; a {self.shape} takes 'size'")
+        counts, form = _SIZES[self.shape]
+        if self.size is None or len(self.size) not in counts:
+            raise ValueError(f"the key 'size' of a {self.shape} is {form}")
+        if self.shape == "sphere" and self.marker is not None:
+            raise ValueError("a sphere has no top face for a 'marker'")
+        return self
+
+
+class PropRegion(Region):
+    yaw: Range = (0.0, 0.0)
+
+
+class PropDefinition(ObjectDefinition):
+    """Anything else on the table: an obstacle, a stand, clutter."""
+
+    start: PropRegion
+    fixed: bool = False
+    colour: Colour = (0.55, 0.55, 0.6)
+
+
+class Goal(files.Document):
+    position: tuple[float, float] | None = None
+    """The disk's centre. ``reach`` has none: its goal lies above the object."""
+    height: float = pydantic.Field(default=0.0, ge=0)
+    """Of the disk above the table or, for ``reach``, of the goal above the object's top."""
+    radius: float = pydantic.Field(default=0.02, gt=0, le=0.2)
+    lift: float = pydantic.Field(default=0.03, ge=0, le=0.2)
+    """How far ``pick_place`` must raise the object."""
+    colour: Colour = (0.15, 0.6, 0.25)
+
+
+class TaskDefinition(files.Document):
+    version: int = VERSION
+    name: Text
+    kind: Kind
+    instruction: Text
+    rewordings: tuple[Text, ...] = ()
+    """The instruction in other words, from the nearest to the furthest."""
+    time_limit: float = pydantic.Field(ge=0.5, le=600)
+    object: ObjectDefinition
+    start: Region
+    goal: Goal = Goal()
+    props: dict[Text, PropDefinition] = pydantic.Field(default_factory=dict, max_length=MAX_PROPS)
+
+    @pydantic.model_validator(mode="after")
+    def _goal_fits_kind(self) -> "TaskDefinition":
+        if self.kind == "reach" and self.goal.position is not None:
+            raise ValueError("goal.position: reach aims above its object, so give the place under 'start'")
+        if self.kind != "reach" and self.goal.position is None:
+            raise ValueError(f"the key 'goal.position' is missing; {self.kind} needs it, as [x, y]")
+        if self.kind == "push" and self.goal.height:
+            raise ValueError("goal.height: a pushed object stays on the table, so leave it out")
+        return self

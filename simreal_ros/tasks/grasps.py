@@ -1,0 +1,116 @@
+"""When the gripper held the object, judged without a contact sensor."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arm.joints import GRIPPER, FloatArray
+from simreal_ros.arm.kinematics import gripper_pose
+from simreal_ros.tasks import jaws
+from simreal_ros.tasks.objects import TableObject
+
+SQUEEZE = 0.008
+"""Fingers bend and gears have play, so a held object seems up to this much narrower than it is."""
+PLAY = 0.003
+SHORTEST_GRASP = 0.3
+DROP_HEIGHT = 0.015
+LET_GO_WITHIN = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """One row a tick. Poses are NaN where the object was not seen."""
+
+    time: FloatArray
+    position: FloatArray
+    pose: FloatArray
+
+    @cached_property
+    def seen(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.pose[:, 0])
+
+    @cached_property
+    def _frames(self) -> tuple[FloatArray, FloatArray]:
+        return gripper_pose(self.position)
+
+    @property
+    def gripper(self) -> FloatArray:
+        return self._frames[0]
+
+    @property
+    def opening(self) -> FloatArray:
+        """The direction in which the jaws open."""
+        return self._frames[1][:, :, 2]
+
+    @cached_property
+    def gap(self) -> FloatArray:
+        return jaws.gap_at(self.position[:, GRIPPER])
+
+    @cached_property
+    def between_jaws(self) -> FloatArray:
+        return self.gripper + self.opening * self.gap[:, None] / 2
+
+
+@dataclass(frozen=True)
+class Grasp:
+    lift: float
+    """The most that the gripper rose while it held on."""
+    release_height: float | None
+    """How far above the pick-up it let go; None where it never did."""
+
+    def is_drop(self, goal_height: float) -> bool:
+        return self.release_height is not None and self.release_height > goal_height + DROP_HEIGHT
+
+
+def is_released(trace: Trace, item: TableObject, pose: FloatArray) -> bool:
+    """Whether, at the end, the jaws are clear of the object or open wider than it."""
+    if math.dist(trace.between_jaws[-1], pose[:3]) > _reach(item):
+        return True
+    return bool(trace.gap[-1] > item.width_along(trace.opening[-1], pose) + PLAY)
+
+
+def _reach(item: TableObject) -> float:
+    """The furthest that a held object's centre can be from the point between the jaws."""
+    return math.hypot(item.radius, item.height / 2) + 0.005
+
+
+def find_grasps(trace: Trace, item: TableObject, *, tracked: bool) -> list[Grasp]:
+    """Spans in which the jaws stood as wide as the object, and around it.
+
+    A tracker loses a carried object. There a grasp lasts while the jaws keep that width, and counts only
+    if the object then turns up where they let go.
+    """
+    fits = (trace.gap >= min(item.extents) - SQUEEZE) & (trace.gap <= 2 * item.radius + PLAY)
+    latest = np.maximum.accumulate(np.where(trace.seen, np.arange(len(trace.time)), 0))
+    around = np.linalg.norm(trace.between_jaws - trace.pose[latest, :3], axis=1) <= _reach(item)
+    spans = _spans(fits if tracked else fits & around)
+    grasps = []
+    for begin, end in spans:
+        if not around[begin:end].any():
+            continue
+        first = begin + int(around[begin:end].argmax())
+        if trace.time[end - 1] - trace.time[first] < SHORTEST_GRASP:
+            continue
+        if tracked and not _turned_up(trace, first, end):
+            continue
+        heights = trace.between_jaws[first:end, 2]
+        # Jaws that are narrow enough may come down around the object before they close.
+        rise = heights - np.minimum.accumulate(heights)
+        let_go = float(heights[-1] - heights[: rise.argmax() + 1].min()) if end < len(trace.time) else None
+        grasps.append(Grasp(float(rise.max()), let_go))
+    return grasps
+
+
+def _turned_up(trace: Trace, first: int, end: int) -> bool:
+    later = trace.pose[end - 1 :][trace.seen[end - 1 :], :2]
+    from_release = np.linalg.norm(later - trace.between_jaws[end - 1, :2], axis=1)
+    from_pickup = np.linalg.norm(later - trace.between_jaws[first, :2], axis=1)
+    return bool(np.any(from_release <= np.minimum(from_pickup, LET_GO_WITHIN)))
+
+
+def _spans(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -1,0 +1,53 @@
+"""From the name that a user gives to ``--task``, to a task that is known to be possible."""
+
+import hashlib
+import inspect
+import re
+from pathlib import Path
+
+from simreal_ros import files, plugins
+from simreal_ros.errors import InputError, SimrealError, unknown_choice
+from simreal_ros.tasks.checks import check_task
+from simreal_ros.tasks.task import Task
+
+BUILT_IN = ("reach", "push", "pick_place")
+TASK_HELP = f"{', '.join(BUILT_IN)}, a task YAML, module:Class or file.py:Class"
+_CLASS_NAME = re.compile(r"(?P<module>.+?\.py|[\w.]+):(?P<name>[^\W\d]\w*)")
+
+
+def load_task(name: str | Path) -> Task:
+    name = str(name)
+    if match := _CLASS_NAME.fullmatch(name):
+        task = _from_class(match["module"], match["name"])
+    else:
+        path = files.share_path("config", "tasks", f"{name}.yaml") if name in BUILT_IN else _task_file(name)
+        task = Task(files.read_yaml(path), source=path)
+    check_task(task)
+    return task
+
+
+def _task_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.suffix == ".py":
+        raise InputError(f"Name the class in {name} too, as in {name}:MyTask.")
+    if not path.suffix and not path.is_file():
+        raise InputError(f"{unknown_choice('task', name, BUILT_IN)} Or give a YAML file or file.py:Class.")
+    return path
+
+
+def _from_class(module: str, name: str) -> Task:
+    source = plugins.find_source(module, Path())
+    found = plugins.find_class(module, name, Path(), having="scorer")
+    if not (inspect.isclass(found) and issubclass(found, Task)):
+        raise InputError(f"{source}: {name} should be a subclass of simreal_ros.tasks.task.Task.")
+    try:
+        task = found(source=source) if "source" in inspect.signature(found).parameters else found()
+        # Methods of the user's are tried now, rather than in the middle of a panel or a real trial.
+        pose = task.start(0).pose
+        float(task.distance(pose[:3], pose))
+    except SimrealError:
+        raise
+    except Exception as error:
+        raise InputError(f"{source}: the task {name} raised {plugins.describe_error(error)}.") from error
+    task.code_digest = hashlib.sha256(name.encode() + source.read_bytes()).hexdigest()
+    return task

@@ -1,0 +1,139 @@
+"""Progress and success from what any rig can measure: time, joint positions and the object's pose."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.tasks.grasps import Trace, find_grasps, is_released
+
+if TYPE_CHECKING:
+    from simreal_ros.tasks.task import Task
+
+SETTLE_TIME = 1.0
+"""Seconds for which the arm holds after the policy's last action, before the final distance is read."""
+START_WINDOW = 0.25
+END_WINDOW = 0.5
+STILL = {False: 0.001, True: 0.004}
+"""The most that a still thing moves between the halves of the last window: measured exactly, and tracked."""
+KNOCKED = 0.02
+"""A half-hidden object seems to shift. One that seems to have shifted this far really has."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ending:
+    """The settled scene at the end of an episode."""
+
+    gripper: FloatArray
+    pose: FloatArray
+    start_pose: FloatArray
+    distance: float
+    lift: float
+    """The most that the object rose during the episode, in metres."""
+    released: bool
+    still: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    progress: float
+    """The share of the starting distance that was closed, clipped to 0..1."""
+    success: bool
+    distance_closed: float
+    """Metres; negative where the episode made things worse."""
+    start_distance: float
+    final_distance: float
+    lift: float
+    drops: int
+    regrasps: int
+
+
+class Scorer:
+    """Feed it every tick, from before the policy's first action until ``SETTLE_TIME`` after its last."""
+
+    def __init__(self, task: "Task", *, tracked: bool) -> None:
+        self._task, self._tracked = task, tracked
+        self._times: list[float] = []
+        self._positions: list[JointVector] = []
+        self._poses: list[FloatArray] = []
+
+    def add(self, time: float, position: JointVector, pose: FloatArray | None) -> None:
+        """``pose`` is None while the object is not seen."""
+        self._times.append(time)
+        self._positions.append(position.copy())
+        self._poses.append(np.full(7, np.nan) if pose is None else pose.copy())
+
+    def trace(self) -> Trace:
+        return Trace(np.array(self._times), np.array(self._positions), np.array(self._poses))
+
+    def score(self) -> Score | None:
+        """None where the object was not seen at the start or at the end: a person must judge that."""
+        if not self._times:
+            return None
+        task, trace = self._task, self.trace()
+        start_pose = self._start_pose(trace)
+        pose = None if start_pose is None else self._final_pose(trace, start_pose)
+        if start_pose is None or pose is None:
+            return None
+        grasps = find_grasps(trace, task.target, tracked=self._tracked)
+        rises = [grasp.lift for grasp in grasps] if self._tracked else trace.pose[:, 2] - start_pose[2]
+        ending = Ending(
+            gripper=trace.gripper[-1],
+            pose=pose,
+            start_pose=start_pose,
+            distance=float(task.distance(trace.gripper[-1], pose)),
+            lift=float(np.nanmax([0.0, *rises])),
+            released=is_released(trace, task.target, pose),
+            still=self._is_still(trace),
+        )
+        start_distance = float(task.distance(trace.gripper[0], start_pose))
+        closed = start_distance - ending.distance
+        return Score(
+            progress=min(max(closed / max(start_distance, 1e-6), 0.0), 1.0),
+            success=bool(task.succeeded(ending)),
+            distance_closed=closed,
+            start_distance=start_distance,
+            final_distance=ending.distance,
+            lift=ending.lift,
+            drops=sum(grasp.is_drop(task.definition.goal.height) for grasp in grasps),
+            regrasps=max(len(grasps) - 1, 0),
+        )
+
+    def _start_pose(self, trace: Trace) -> FloatArray | None:
+        """As first seen, provided that the gripper cannot have moved it by then."""
+        if not trace.seen.any():
+            return None
+        first = int(trace.seen.argmax())
+        reach = np.linalg.norm(trace.gripper[:first] - trace.pose[first, :3], axis=1)
+        if np.any(reach < self._task.target.radius + 0.02):
+            return None
+        if not self._tracked:
+            return trace.pose[first]
+        return _typical(trace.pose[trace.seen & (trace.time <= trace.time[first] + START_WINDOW)])
+
+    def _final_pose(self, trace: Trace, start_pose: FloatArray) -> FloatArray | None:
+        recent = trace.pose[trace.seen & (trace.time >= trace.time[-1] - END_WINDOW)]
+        if self._tracked and self._task.kind == "reach":
+            # The gripper ends above the object, where it is apt to hide it.
+            last = trace.pose[trace.seen][-1]
+            return last if math.dist(last[:2], start_pose[:2]) > KNOCKED else start_pose
+        if not len(recent):
+            return None
+        return _typical(recent) if self._tracked else recent[-1]
+
+    def _is_still(self, trace: Trace) -> bool:
+        is_reach = self._task.kind == "reach"
+        recent = (trace.time >= trace.time[-1] - END_WINDOW) & (trace.seen | is_reach)
+        path = (trace.gripper if is_reach else trace.pose[:, :3])[recent]
+        if len(path) < 2:
+            return False
+        early, late = (np.median(half, axis=0) for half in np.array_split(path, 2))
+        # An arm's encoder ticks are coarse, and a tracker is noisy.
+        return math.dist(early, late) <= STILL[self._tracked or is_reach]
+
+
+def _typical(poses: FloatArray) -> FloatArray:
+    """The median position, with the latest orientation."""
+    return np.concatenate([np.median(poses[:, :3], axis=0), poses[-1, 3:]])

@@ -1,0 +1,156 @@
+"""A task: its scene, its seeded starts, and what counts as near and as done."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import mujoco
+import numpy as np
+
+from simreal_ros import files
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.errors import InputError
+from simreal_ros.tasks import objects
+from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition
+from simreal_ros.tasks.objects import Start, TableObject
+from simreal_ros.tasks.scoring import Ending, Scorer
+
+OBJECT = "object"
+"""The name of the scored object's body, geom and joint."""
+_DRAWS = 200
+
+
+class Task:
+    """Built from a task file, or subclassed.
+
+    A subclass sets ``document`` to the keys of a task file, and may override ``start``, ``distance`` and
+    ``succeeded``. Those see only what a real rig can measure, so they score every backend.
+    """
+
+    document: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, document: Mapping[str, Any] | None = None, *, source: Path | None = None) -> None:
+        """Meshes are found beside ``source``, the file that defines the task."""
+        document = self.document if document is None else document
+        self.source = str(source or type(self).__name__)
+        files.check_version(document, newest=VERSION, source=self.source)
+        named = {"name": source.stem if source else type(self).__name__, **document}
+        self.definition = files.validate(TaskDefinition, named, source=self.source)
+        folder = source.parent if source else Path()
+        self.target = objects.build_object(self.definition.object, folder, where=f"{self.source}: object")
+        """The scored object, which is also what a tracker should look for."""
+        self.props = {
+            name: objects.build_object(prop, folder, where=f"{self.source}: props.{name}")
+            for name, prop in self.definition.props.items()
+        }
+        self.code_digest = ""
+        """Of the file that holds a subclass."""
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def kind(self) -> str:
+        return self.definition.kind
+
+    @property
+    def instruction(self) -> str:
+        return self.definition.instruction
+
+    @property
+    def time_limit(self) -> float:
+        return self.definition.time_limit
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything that could change a score, and not with comments or the file's place."""
+        digest = hashlib.sha256(json.dumps([self.definition.model_dump(), self.code_digest]).encode())
+        for item in (self.target, *self.props.values()):
+            if item.vertices is not None:
+                digest.update(np.rint(item.vertices * item.extents * 1e5).astype("<i8").tobytes())
+        return digest.hexdigest()[:12]
+
+    def start(self, seed: int) -> Start:
+        """Where the object stands at the beginning of this seed's episode, on every backend."""
+        return _draw(self.definition.start, self.target, random_stream(seed, "start"))
+
+    def goal(self, pose: FloatArray) -> FloatArray:
+        """Where the gripper frame (``reach``) or the object's centre should go, given the object's pose."""
+        goal = self.definition.goal
+        if goal.position is None:
+            return np.array([pose[0], pose[1], self.target.height + goal.height])
+        return np.array([*goal.position, goal.height + self.target.height / 2])
+
+    def distance(self, gripper: FloatArray, pose: FloatArray) -> float:
+        """Metres left to go, from the gripper frame's position and the object's pose."""
+        goal = self.goal(pose)
+        return math.dist(gripper, goal) if self.kind == "reach" else math.dist(pose[:2], goal[:2])
+
+    def succeeded(self, ending: Ending) -> bool:
+        goal = self.definition.goal
+        lifted = self.kind != "pick_place" or ending.lift >= goal.lift
+        return ending.distance <= goal.radius and ending.still and ending.released and lifted
+
+    def scorer(self, *, tracked: bool = False) -> Scorer:
+        """A scorer for one episode. ``tracked`` poses come from one camera, which cannot tell height."""
+        return Scorer(self, tracked=tracked)
+
+    def prop_starts(self, seed: int) -> dict[str, Start]:
+        """Each prop whose start is a range is drawn again until it stands clear of all before it."""
+        regions = {name: prop.start for name, prop in self.definition.props.items()}
+        taken = {OBJECT: self.target.outline(self.start(seed))}
+        starts = {}
+        for name in sorted(regions, key=lambda name: not regions[name].is_one_place):
+            stream, item = random_stream(seed, f"prop {name}"), self.props[name]
+            for _ in range(_DRAWS):
+                starts[name] = _draw(regions[name], item, stream)
+                outline = item.outline(starts[name])
+                hit = next((key for key in taken if objects.outlines_overlap(outline, taken[key])), None)
+                if hit is None:
+                    break
+            else:
+                other = "the object's start" if hit == OBJECT else hit
+                raise InputError(f"{self.source}: props.{name}.start overlaps {other}. Move them apart.")
+            taken[f"props.{name}"] = outline
+        return starts
+
+    def add_to(self, spec: mujoco.MjSpec) -> None:
+        """Add the object, the goal disk and the props to the arm's scene. Then ``place`` them."""
+        objects.add_body(spec, OBJECT, self.target, self.start(0))
+        for name, prop in self.definition.props.items():
+            start = _draw(prop.start, self.props[name], random_stream(0, f"prop {name}"))
+            objects.add_body(spec, f"prop_{name}", self.props[name], start, fixed=prop.fixed)
+        goal = self.definition.goal
+        if goal.position is not None:
+            # Wider than the object, so that a camera still sees it under one.
+            size = (max(goal.radius, 1.4 * self.target.radius), 2e-4, 0)
+            place = (*goal.position, goal.height + 2e-4)
+            objects.add_decoration(spec.worldbody, "cylinder", size, goal.colour, name="goal", pos=place)
+
+    def place(self, model: mujoco.MjModel, data: mujoco.MjData, seed: int) -> None:
+        """Put everything on its start, at rest."""
+        objects.place_body(model, data, OBJECT, self.start(seed))
+        for name, start in self.prop_starts(seed).items():
+            objects.place_body(model, data, f"prop_{name}", start)
+        mujoco.mj_forward(model, data)
+
+    def object_pose(self, model: mujoco.MjModel, data: mujoco.MjData) -> FloatArray:
+        address = model.joint(OBJECT).qposadr[0]
+        return data.qpos[address : address + 7].copy()
+
+
+def random_stream(seed: int, purpose: str) -> np.random.Generator:
+    """Independent for each purpose, so that drawing more for one never shifts another."""
+    if seed < 0:
+        raise InputError(f"A seed is a whole number from 0, not {seed}.")
+    return np.random.default_rng([seed, *purpose.encode()])
+
+
+def _draw(region: Region, item: TableObject, stream: np.random.Generator) -> Start:
+    x, y, yaw = (float(stream.uniform(*span)) for span in (region.x, region.y, region.yaw))
+    return Start(x, y, item.height / 2, math.radians(yaw))

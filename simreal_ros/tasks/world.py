@@ -1,0 +1,138 @@
+"""The twin in a task's scene: what the bridge and panels both step."""
+
+from typing import TYPE_CHECKING
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simreal_ros.arm.backend import ArmState
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
+from simreal_ros.arm.settings import ServoSettings
+from simreal_ros.tasks.task import OBJECT, Task
+from simreal_ros.twin.file import Twin
+from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.render import Image, Renderer, Size
+from simreal_ros.twin.simulation import Simulation
+
+if TYPE_CHECKING:
+    from simreal_ros.vision.bench import Bench
+    from simreal_ros.vision.matching import BenchView
+
+_SETTLE_STEP, _SETTLE_STEPS = 0.1, 30
+_AT_REST = 0.005
+"""Metres or radians a second."""
+_ARM = len(JOINTS)
+
+
+class World:
+    """A ``Backend`` whose time passes only in ``advance``. Call ``image`` and ``close`` in one thread."""
+
+    def __init__(
+        self,
+        twin: Twin,
+        task: Task | None = None,
+        *,
+        calibration: Calibration = DEFAULT_CALIBRATION,
+        bench: "Bench | None" = None,
+    ) -> None:
+        self.twin, self.task, self.calibration = twin, task, calibration
+        self._bench = bench
+        self._simulation = Simulation(twin, self._scene(), calibration=calibration)
+        self.model, self.data = self._simulation.model, self._simulation.data
+        address = self.model.joint(OBJECT).qposadr[0] if task else 0
+        self._pose = self.data.qpos[address : address + 7] if task else None
+        self._view: Renderer | BenchView | None = None
+        self._posed = mujoco.MjData(self.model)
+        self.reset(0)
+
+    def _scene(self) -> mujoco.MjSpec:
+        spec = build_spec()
+        if self.task is not None:
+            self.task.add_to(spec)
+        if self._bench is not None:
+            self._bench.apply(spec)
+        return spec
+
+    @property
+    def time(self) -> float:
+        return self._simulation.time
+
+    @property
+    def instruction(self) -> str:
+        return self.task.instruction if self.task else ""
+
+    def reset(self, seed: int, position: ArrayLike = HOME) -> None:
+        """Time zero, with the arm at ``position`` and the scene settled on this seed's start."""
+        simulation = self._simulation
+        simulation.reset(position)
+        if self.task is None:
+            return
+        self._place(self.task, seed)
+        for _ in range(_SETTLE_STEPS):
+            simulation.advance(_SETTLE_STEP)
+            if np.abs(self.data.qvel[_ARM:]).max() < _AT_REST:
+                break
+        settled = self.data.qpos[_ARM:].copy()
+        simulation.reset(position)
+        self._place(self.task, seed)
+        self.data.qpos[_ARM:] = settled
+        mujoco.mj_forward(self.model, self.data)
+
+    def _place(self, task: Task, seed: int) -> None:
+        task.place(self.model, self.data, seed)
+
+    def advance(self, seconds: float) -> None:
+        self._simulation.advance(seconds)
+
+    def object_pose(self) -> FloatArray | None:
+        return None if self._pose is None else self._pose.copy()
+
+    def true_position(self, state: ArmState) -> JointVector:
+        """What sound encoders would have read in place of ``state.position``, the latest sample."""
+        return state.position
+
+    def image(self, camera: str, size: Size = (640, 480), data: mujoco.MjData | None = None) -> Image:
+        """RGB of the present state, or of the ``qpos`` and mocap poses in ``data``. Neither is changed."""
+        source, posed = self.data if data is None else data, self._posed
+        # After a step, MuJoCo's own poses are one step behind its joints.
+        posed.qpos, posed.mocap_pos, posed.mocap_quat = source.qpos, source.mocap_pos, source.mocap_quat
+        mujoco.mj_kinematics(self.model, posed)
+        mujoco.mj_comPos(self.model, posed)
+        mujoco.mj_camlight(self.model, posed)
+        if self._view is None:
+            self._view = self._open_view()
+        return self._view.render(posed, camera, size)
+
+    def _open_view(self) -> "Renderer | BenchView":
+        if self._bench is None:
+            return Renderer(self.model)
+        from simreal_ros.vision.matching import BenchView
+
+        return BenchView(self.model, self._bench)
+
+    @property
+    def settings(self) -> ServoSettings:
+        return self._simulation.settings
+
+    @property
+    def torque_on(self) -> bool:
+        return self._simulation.torque_on
+
+    def read(self) -> ArmState:
+        return self._simulation.read()
+
+    def write(self, goal_rad: JointVector) -> None:
+        self._simulation.write(goal_rad)
+
+    def set_torque(self, on: bool) -> None:
+        self._simulation.set_torque(on)
+
+    def diagnostics(self) -> dict[str, float | int | str]:
+        return self._simulation.diagnostics()
+
+    def close(self) -> None:
+        view, self._view = self._view, None
+        if view is not None:
+            view.close()
