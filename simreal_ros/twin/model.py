@@ -14,7 +14,7 @@ SOLIDS_GROUP = 3
 """Geom groups. MuJoCo draws groups 0 to 2."""
 
 TOP_CAMERA_POSITION = (0.52, 0.0, 0.4)
-TOP_CAMERA_TARGET = (0.2, 0.0, 0.03)
+TOP_CAMERA_TARGET = (0.17, 0.0, 0.05)
 
 _JAW_LINKS = ("gripper", "moving_jaw")
 
@@ -105,10 +105,10 @@ def _add_cameras(spec: mujoco.MjSpec) -> None:
     # In front of the arm and above, where the raised hand hides only the table behind the task's area.
     top = look_at(TOP_CAMERA_POSITION, TOP_CAMERA_TARGET, up=(-1, 0, 0))
     spec.worldbody.add_camera(name="top", pos=TOP_CAMERA_POSITION, quat=top, fovy=45)
-    # Beside the fingers and tilted toward their tips, as on the makers' mount.
-    eye = (0.0, 0.06, -0.02)
-    wrist = look_at(eye, (0.0, 0.0, -0.125), up=(0, 1, 0))
-    spec.body("gripper").add_camera(name="wrist", pos=eye, quat=wrist, fovy=65)
+    # On the makers' camera mount, where MuJoCo Menagerie's robotstudio_so101 has it.
+    eye = (0.0, 0.055, -0.045)
+    wrist = look_at(eye, (0.0, 0.0, -0.131), up=(0, 1, 0))
+    spec.body("gripper").add_camera(name="wrist", pos=eye, quat=wrist, fovy=60)
 
 
 def look_at(eye: ArrayLike, target: ArrayLike, *, up: ArrayLike = (0, 0, 1)) -> FloatArray:

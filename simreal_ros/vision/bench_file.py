@@ -1,0 +1,75 @@
+"""The bench file: what is known of how one user's bench looks. Pictures are named from its folder."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+
+from simreal_ros import files
+from simreal_ros.vision.calibration import CameraCalibration
+
+VERSION = 1
+SURFACES = ("plastic", "servo", "table", "object", "goal")
+"""What can take a colour, with ``prop_<name>`` for each of a task's props."""
+
+
+def check_surface(name: str) -> str:
+    name = name.strip()
+    if name.lower() in SURFACES:
+        return name.lower()
+    if not name.startswith("prop_"):
+        raise ValueError(f"{name!r} is no surface; choose from {', '.join(SURFACES)} or prop_<name>")
+    return name
+
+
+def check_textured(name: str) -> str:
+    if check_surface(name) in ("plastic", "servo"):
+        raise ValueError(f"{name} is of one colour, and takes no texture")
+    return check_surface(name)
+
+
+def _as_colour(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    from matplotlib.colors import to_rgb
+
+    try:
+        return to_rgb(value.strip().lower())
+    except ValueError:
+        raise ValueError(f"{value!r} is no colour; give a name, '#rrggbb' or [r, g, b] in 0..1") from None
+
+
+_Share = Annotated[float, pydantic.Field(ge=0, le=2)]
+"""Above 1 for a surface that is brighter in the photograph than white is under the twin's lights."""
+_Colour = Annotated[tuple[_Share, _Share, _Share], pydantic.BeforeValidator(_as_colour)]
+
+
+class BenchFile(files.Document):
+    version: int = VERSION
+    camera: CameraCalibration | None = None
+    photograph: str | None = None
+    """The top camera's view of the bench, without the arm or the task's objects."""
+    colours: dict[Annotated[str, pydantic.AfterValidator(check_surface)], _Colour] = pydantic.Field(
+        default_factory=dict
+    )
+    textures: dict[Annotated[str, pydantic.AfterValidator(check_textured)], str] = pydantic.Field(
+        default_factory=dict, max_length=30
+    )
+    skin: str | None = None
+    """A folder that holds the makers' meshes, or ``menagerie``."""
+
+    @pydantic.model_validator(mode="after")
+    def _photograph_has_a_camera(self) -> "BenchFile":
+        if self.photograph is not None and self.camera is None:
+            raise ValueError("a 'photograph' needs the 'camera' that took it; run `simreal camera calibrate`")
+        return self
+
+
+def read_bench_file(path: Path) -> BenchFile:
+    document = files.read_yaml(path)
+    files.check_version(document, newest=VERSION, source=path)
+    return files.validate(BenchFile, document, source=path)
+
+
+def write_bench_file(path: Path, bench: BenchFile) -> None:
+    files.write_yaml(path, {key: value for key, value in bench.model_dump(mode="json").items() if value})

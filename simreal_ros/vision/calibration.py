@@ -1,0 +1,139 @@
+"""A camera's lens and its place in the arm's base frame: the map between metres and pixels."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import cv2
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike
+
+from simreal_ros import files
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.arm.links import rotation_matrix
+from simreal_ros.errors import InputError
+from simreal_ros.vision.images import Size, central_crop, same_shape
+
+if TYPE_CHECKING:
+    import mujoco
+
+_Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
+_Focal = Annotated[float, pydantic.Field(gt=0)]
+_UNDISTORT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-3)
+
+
+class CameraCalibration(files.Document):
+    """OpenCV's pinhole model. The optical frame has x to the right, y down and z ahead."""
+
+    size: tuple[_Side, _Side]
+    focal: tuple[_Focal, _Focal]
+    centre: tuple[float, float]
+    """Pixels, like ``focal``."""
+    distortion: tuple[float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0)
+    """k1, k2, p1, p2, k3."""
+    position: tuple[float, float, float]
+    quaternion: tuple[float, float, float, float]
+    """With ``position``: the optical frame in the base frame, as w, x, y, z."""
+
+    @pydantic.field_validator("quaternion")
+    @classmethod
+    def _unit(cls, quaternion: tuple[float, ...]) -> tuple[float, ...]:
+        if abs(np.linalg.norm(quaternion) - 1) > 0.02:
+            raise ValueError("should have length 1, as [w, x, y, z]")
+        return quaternion
+
+    @classmethod
+    def from_opencv(
+        cls, size: Size, matrix: FloatArray, distortion: ArrayLike, rotation: FloatArray, position: ArrayLike
+    ) -> "CameraCalibration":
+        turn = cv2.Rodrigues(np.ascontiguousarray(rotation))[0].ravel()
+        half = np.linalg.norm(turn) / 2
+        return cls(
+            size=size,
+            focal=(matrix[0, 0], matrix[1, 1]),
+            centre=(matrix[0, 2], matrix[1, 2]),
+            distortion=np.ravel(distortion).tolist(),
+            position=np.ravel(position).tolist(),
+            quaternion=(np.cos(half), *(turn * np.sinc(half / np.pi) / 2)),
+        )
+
+    @property
+    def matrix(self) -> FloatArray:
+        return np.array([[self.focal[0], 0, self.centre[0]], [0, self.focal[1], self.centre[1]], [0, 0, 1]])
+
+    @property
+    def rotation(self) -> FloatArray:
+        return rotation_matrix(self.quaternion)
+
+    def resized(self, size: Size) -> "CameraCalibration":
+        """For frames that ``fit_image`` has brought to ``size``."""
+        left, top, width, height = central_crop(self.size, size)
+        x, y = size[0] / width, size[1] / height
+        centre = ((self.centre[0] - left + 0.5) * x - 0.5, (self.centre[1] - top + 0.5) * y - 0.5)
+        focal = (self.focal[0] * x, self.focal[1] * y)
+        return self.model_copy(update={"size": tuple(size), "focal": focal, "centre": centre})
+
+    def for_frames(self, size: Size, source: Path | str = "The camera's picture") -> "CameraCalibration":
+        """For the same camera at another resolution. One of another shape sees another part of the scene."""
+        if not same_shape(size, self.size):
+            raise InputError(
+                f"{source} is {size[0]}x{size[1]}, but the camera was calibrated at {self.size[0]}x"
+                f"{self.size[1]}, which has another shape. Use that size, or calibrate the camera again."
+            )
+        return self.resized(size)
+
+    def to_optical(self, points: ArrayLike) -> FloatArray:
+        return (np.asarray(points, dtype=float) - self.position) @ self.rotation
+
+    def project(self, points: ArrayLike) -> FloatArray:
+        """Pixels (N, 2) of points (N, 3) in the base frame, which must lie ahead of the camera."""
+        optical = self.to_optical(points).reshape(-1, 3)
+        x, y = optical[:, 0] / optical[:, 2], optical[:, 1] / optical[:, 2]
+        k1, k2, p1, p2, k3 = self.distortion
+        r2 = x * x + y * y
+        radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
+        bent_x = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
+        bent_y = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
+        return np.column_stack([bent_x, bent_y]) * self.focal + self.centre
+
+    def normalise(self, pixels: ArrayLike) -> FloatArray:
+        """For pixels (N, 2): x/z and y/z of their rays in the optical frame."""
+        points = np.ascontiguousarray(pixels, dtype=float).reshape(-1, 1, 2)
+        lens = (points, self.matrix, np.array(self.distortion))
+        # OpenCV 5 merged the two. The default of five iterations leaves pixels of error in a wide lens.
+        if iterate := getattr(cv2, "undistortPointsIter", None):
+            return iterate(*lens, None, None, _UNDISTORT).reshape(-1, 2)
+        return cv2.undistortPoints(*lens, criteria=_UNDISTORT).reshape(-1, 2).astype(float)
+
+    def on_plane(self, pixels: ArrayLike, height: float = 0.0) -> FloatArray:
+        """Where the rays of pixels (N, 2) meet a level plane, shape (N, 3). NaN above its horizon."""
+        flat = self.normalise(pixels)
+        rays = np.column_stack([flat, np.ones(len(flat))]) @ self.rotation.T
+        with np.errstate(divide="ignore", invalid="ignore"):
+            depth = (height - self.position[2]) / rays[:, 2]
+        return self.position + rays * np.where((depth > 0) & np.isfinite(depth), depth, np.nan)[:, None]
+
+
+OPTICAL_FROM_MUJOCO = np.diag([1.0, -1.0, -1.0])
+"""MuJoCo's cameras have y up and look along -z."""
+
+
+def rendered_camera(size: Size = (640, 480), model: "mujoco.MjModel | None" = None) -> CameraCalibration:
+    """The exact calibration of a model's rendered ``top`` view: by default, that of the emulated rig."""
+    from simreal_ros.twin.model import build_spec
+    from simreal_ros.twin.render import intrinsics
+
+    model = build_spec().compile() if model is None else model
+    top = model.camera("top")
+    rotation = rotation_matrix(top.quat) @ OPTICAL_FROM_MUJOCO
+    return CameraCalibration.from_opencv(size, intrinsics(model, "top", size), np.zeros(5), rotation, top.pos)
+
+
+def load_camera(path: str | Path) -> CameraCalibration:
+    """The top camera of a bench file."""
+    from simreal_ros.vision.bench_file import read_bench_file
+
+    camera = read_bench_file(Path(path).expanduser()).camera
+    if camera is None:
+        raise InputError(f"{path} has no camera. Add one with `simreal camera calibrate {path}`.")
+    return camera

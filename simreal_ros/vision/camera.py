@@ -1,0 +1,309 @@
+"""A camera, a stream or a file, read through OpenCV on a thread of its own, so that no caller waits on it."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+from urllib.parse import urlsplit
+
+import cv2
+
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.vision.images import PICTURE_SUFFIXES, Image, Size, fit_image, read_image, size_of
+
+STALLED_AFTER_S = 0.5
+SLOW_SHARE = 0.9
+"""Of the rate asked for. It tells 25 frames a second from 30."""
+
+_RATE_WINDOW_S = 2.0
+_RETRY_S = 0.3
+_OPEN_TIMEOUT_MS, _READ_TIMEOUT_MS = 5000, 2000
+_DEFAULT_FPS = 30.0
+
+State: TypeAlias = Literal["opening", "ok", "slow", "stalled", "lost"]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    rgb: Image
+    stamp_ns: int
+    """When it was captured, on the clock of ``time.time_ns``."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CameraStatus:
+    state: State
+    message: str
+    """What was seen and, unless all is well, what to do."""
+    rate: float
+    """Frames a second, measured over the last two seconds."""
+    size: Size | None
+    """Of the source's own frames, before any scaling."""
+    age: float | None
+    """Seconds since the last frame."""
+    frames: int
+    reconnects: int
+
+    @property
+    def delivering(self) -> bool:
+        return self.state in ("ok", "slow")
+
+
+class _LostError(Exception):
+    """The source gives no frames now, and may later."""
+
+
+class Camera:
+    """``source`` is an index, a device path, a stream's URL, a video or a picture.
+
+    A device is asked for ``size`` and ``fps``; frames of another size are scaled and cropped to it. A
+    video plays at its own rate, over and over. Whatever is lost is opened again until it answers.
+    """
+
+    def __init__(
+        self, source: str | int | Path, *, size: Size | None = None, fps: float | None = None
+    ) -> None:
+        if (size is not None and min(size) < 1) or (fps is not None and not 0 < fps <= 1000):
+            raise InputError(f"A camera needs a positive size and rate, not {size} at {fps} frames a second.")
+        self._source = str(source).strip()
+        self.name = re.sub(r"//[^/]*@", "//", self._source)
+        """The source, without any password."""
+        self._kind = _kind_of(self._source)
+        self._size, self._fps = size, fps
+        self._changed = threading.Condition()
+        self._closing = threading.Event()
+        self._unread: Frame | None = None
+        self._arrivals: deque[float] = deque()
+        self._source_size: Size | None = None
+        self._problem: str | None = None
+        self._count = self._reconnects = 0
+        self._thread = threading.Thread(target=self._run, name=f"camera {self.name}", daemon=True)
+        self._thread.start()
+
+    def wait_frame(self, timeout: float) -> Frame | None:
+        """The newest frame that has not been returned yet, or None if none comes in time."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._unread is not None or self._closing.is_set(), timeout)
+            frame, self._unread = self._unread, None
+        return frame
+
+    def fresh_frame(self, timeout: float = 10.0) -> Frame:
+        """A frame that arrives after this call, or an error that says why there is none."""
+        self.wait_frame(0)
+        if (frame := self.wait_frame(timeout)) is None:
+            raise SimrealError(self.status().message)
+        return frame
+
+    def status(self) -> CameraStatus:
+        with self._changed:
+            arrivals, problem = list(self._arrivals), self._problem
+        age = time.monotonic() - arrivals[-1] if arrivals else None
+        span = arrivals[-1] - arrivals[0] if arrivals else 0.0
+        rate = (len(arrivals) - 1) / span if span else 0.0
+        state, message = ("lost", problem) if problem else self._judge(age, rate, span)
+        return CameraStatus(
+            state=state,
+            message=f"Camera {self.name} {message}",
+            rate=rate if state in ("ok", "slow") else 0.0,
+            size=self._source_size,
+            age=age,
+            frames=self._count,
+            reconnects=self._reconnects,
+        )
+
+    def _judge(self, age: float | None, rate: float, span: float) -> tuple[State, str]:
+        if age is None or self._source_size is None:
+            return "opening", "has sent no frame yet. Check that it is on."
+        if age > max(STALLED_AFTER_S, 3 / (rate or self._fps or _DEFAULT_FPS)):
+            return "stalled", f"has sent no frame for {age:.1f} s. Check its cable or its server."
+        gives = "gives {}x{} at {:.1f} frames a second".format(*self._source_size, rate)
+        if self._fps and span > _RATE_WINDOW_S / 2 and rate < SLOW_SHARE * self._fps:
+            remedy = " Add light, lower the size, or give it a USB port of its own."
+            return "slow", f"{gives}, not {self._fps:g}.{remedy if self._kind == 'device' else ''}"
+        scaled = self._size and tuple(self._size) != self._source_size
+        return "ok", gives + (", scaled to {}x{}.".format(*self._size) if self._size and scaled else ".")
+
+    def close(self) -> None:
+        self._closing.set()
+        with self._changed:
+            self._changed.notify_all()
+        # OpenCV aborts the process if the interpreter ends while a read is under way.
+        self._thread.join((_OPEN_TIMEOUT_MS + _READ_TIMEOUT_MS) / 1000)
+
+    def __enter__(self) -> "Camera":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self) -> None:
+        while not self._closing.is_set():
+            try:
+                for rgb, stamp_ns in self._frames():
+                    self._deliver(rgb, stamp_ns)
+            except (_LostError, InputError, cv2.error) as error:
+                self._problem = str(error) if isinstance(error, _LostError) else f"failed: {error}"
+                self._closing.wait(_RETRY_S)
+
+    def _deliver(self, rgb: Image, stamp_ns: int) -> None:
+        frame = Frame(fit_image(rgb, self._size) if self._size else rgb, stamp_ns)
+        now = time.monotonic()
+        with self._changed:
+            if self._problem and self._count:
+                self._reconnects += 1
+                self._arrivals.clear()
+            self._arrivals.append(now)
+            while len(self._arrivals) > 2 and self._arrivals[0] < now - _RATE_WINDOW_S:
+                self._arrivals.popleft()
+            self._unread, self._problem, self._source_size = frame, None, size_of(rgb)
+            self._count += 1
+            self._changed.notify_all()
+
+    def _frames(self) -> Iterator[tuple[Image, int]]:
+        if self._kind == "picture":
+            picture = read_image(Path(self._source).expanduser())
+            for _ in self._ticks(self._fps or _DEFAULT_FPS):
+                yield picture.copy(), time.time_ns()
+            return
+        capture = self._open()
+        try:
+            yield from self._play(capture) if self._kind == "video" else self._follow(capture)
+        finally:
+            capture.release()
+
+    def _ticks(self, rate: float) -> Iterator[None]:
+        due = time.monotonic()
+        while not self._closing.wait(max(0.0, due - time.monotonic())):
+            yield
+            due = max(due + 1 / rate, time.monotonic() - 1 / rate)
+
+    def _play(self, capture: cv2.VideoCapture) -> Iterator[tuple[Image, int]]:
+        rate = capture.get(cv2.CAP_PROP_FPS)
+        for number, _ in enumerate(self._ticks(rate if 0 < rate <= 1000 else _DEFAULT_FPS)):
+            if capture.grab():
+                yield _retrieve(capture), time.time_ns()
+            elif number:
+                return
+            else:
+                raise _LostError("holds no frame that OpenCV can decode. Convert it to H.264 or MJPEG.")
+
+    def _follow(self, capture: cv2.VideoCapture) -> Iterator[tuple[Image, int]]:
+        if self._kind == "stream":
+            _skip_backlog(capture)
+        while not self._closing.is_set():
+            if not capture.grab():
+                raise _LostError("stopped sending frames. Check its cable or its server.")
+            stamp_ns = time.time_ns()
+            if self._kind == "device":
+                stamp_ns -= buffer_age_ns(capture.get(cv2.CAP_PROP_POS_MSEC), time.monotonic_ns())
+            yield _retrieve(capture), stamp_ns
+
+    def _open(self) -> cv2.VideoCapture:
+        if self._kind == "device":
+            return _open_device(self._source, self._size, self._fps)
+        # FFmpeg's decoder holds back one frame for each of its threads.
+        options = [cv2.CAP_PROP_N_THREADS, 1]
+        options += [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_TIMEOUT_MS]
+        options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_TIMEOUT_MS]
+        _quieten_opencv()
+        _keep_loopback_off_proxies(self._source)
+        capture = cv2.VideoCapture(os.path.expanduser(self._source), cv2.CAP_FFMPEG, options)
+        if capture.isOpened():
+            return capture
+        if self._kind == "video":
+            raise _LostError("is not a video that OpenCV can read. Convert it to H.264 or MJPEG.")
+        raise _LostError("does not answer with a video stream. Check the address, and that its server runs.")
+
+
+def _kind_of(source: str) -> Literal["device", "stream", "video", "picture"]:
+    if source.isdecimal() or source.startswith(("/dev/video", "/dev/v4l/")):
+        return "device"
+    if re.match(r"[a-zA-Z][a-zA-Z0-9+]*://", source):
+        try:
+            urlsplit(source)
+        except ValueError as error:
+            raise InputError(f"The camera's address is not a URL ({error}). Mend it.") from None
+        return "stream"
+    path = Path(source).expanduser()
+    if path.is_file():
+        return "picture" if path.suffix.lower() in PICTURE_SUFFIXES else "video"
+    if source.startswith("/dev/") or path.is_char_device():
+        return "device"
+    raise InputError(
+        f"There is no camera or file {source!r}. Give an index such as 0, a device such as /dev/video0, "
+        "a stream's URL, a video or a picture."
+    )
+
+
+def _open_device(source: str, size: Size | None, fps: float | None) -> cv2.VideoCapture:
+    _quieten_opencv()
+    on_linux = sys.platform == "linux"
+    path = f"/dev/video{source}" if source.isdecimal() else source
+    if on_linux and not os.path.exists(path):
+        raise _LostError(f"is not plugged in: there is no {path}. `ls /dev/v4l/by-id` lists those that are.")
+    if on_linux and not os.access(path, os.R_OK | os.W_OK):
+        raise _LostError("may not be opened by you. Run `sudo usermod -aG video $USER`, and log in again.")
+    capture = cv2.VideoCapture(path, cv2.CAP_V4L2) if on_linux else cv2.VideoCapture(int(source))
+    if not capture.isOpened():
+        raise _LostError(
+            "cannot be opened. Close any program that uses it. A USB camera has two devices, and only the "
+            "first gives pictures."
+        )
+    for setting, value in device_settings(size, fps):
+        capture.set(setting, value)
+    return capture
+
+
+def device_settings(size: Size | None, fps: float | None) -> list[tuple[int, float]]:
+    """In the order that works: the rates on offer depend on the format and the size, which reset the rate.
+
+    Two uncompressed 640x480 cameras are more than one USB 2 bus carries, so MJPEG is asked for. A camera
+    without it keeps its own format.
+    """
+    settings: list[tuple[int, float]] = [(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))]
+    if size:
+        settings += [(cv2.CAP_PROP_FRAME_WIDTH, size[0]), (cv2.CAP_PROP_FRAME_HEIGHT, size[1])]
+    return settings + ([(cv2.CAP_PROP_FPS, fps)] if fps else [])
+
+
+def buffer_age_ns(buffer_ms: float, now_ns: int) -> int:
+    """How long ago V4L2 stamped a frame, on the monotonic clock. Zero where the driver uses another."""
+    age = now_ns - buffer_ms * 1e6
+    return int(age) if 0 <= age < 1e9 else 0
+
+
+def _retrieve(capture: cv2.VideoCapture) -> Image:
+    decoded, bgr = capture.retrieve()
+    if not decoded:
+        raise _LostError("sent a frame that cannot be decoded. Check its cable.")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)  # type: ignore[return-value]
+
+
+def _skip_backlog(capture: cv2.VideoCapture) -> None:
+    """FFmpeg keeps the frames that it read to learn the format. They come at once, and are old."""
+    for _ in range(300):
+        wall, work = time.monotonic(), time.thread_time()
+        if not capture.grab():
+            raise _LostError("stopped sending frames. Check its cable or its server.")
+        if (time.monotonic() - wall) - (time.thread_time() - work) > 0.008:
+            return
+
+
+def _quieten_opencv() -> None:
+    """It would print several lines at every attempt to reconnect. ``status`` says the same once."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    if "OPENCV_LOG_LEVEL" not in os.environ:
+        getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel", int)(0)
+
+
+def _keep_loopback_off_proxies(url: str) -> None:
+    """FFmpeg sends even this machine's own streams to ``http_proxy``, which cannot reach them."""
+    host, exempt = urlsplit(url).hostname, os.environ.get("no_proxy", "")
+    if host in ("127.0.0.1", "localhost") and "http_proxy" in os.environ and host not in exempt.split(","):
+        os.environ["no_proxy"] = f"{exempt},{host}".lstrip(",")
