@@ -1,0 +1,188 @@
+"""Six checked servos on one port: reading them, noticing that they are gone, and finding them again."""
+
+import collections
+import logging
+import os
+import threading
+import time
+from collections.abc import Iterable
+
+import numpy as np
+
+from simreal_ros.arm.backend import ArmState
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import JOINTS
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.errors import ArmLostError, BusError, InputError
+from simreal_ros.servo import checks, feedback
+from simreal_ros.servo.bus import Bus, BusCounters, NoReplyError
+from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo, read_servo, roll_call
+from simreal_ros.servo.port import stable_name
+from simreal_ros.servo.registers import MULTI_TURN_BIT, Register
+
+logger = logging.getLogger(__name__)
+
+SILENT_SECONDS = 0.33
+"""Of asking in vain, after which the arm is lost. With the last timeout, that is under half a second."""
+UNUSABLE_SECONDS = 2.0
+"""The same while late replies show that the arm is there, and the host or the link is only slow."""
+RETRY_SECONDS = 0.2
+
+
+class Connection:
+    """The part that a follower and a leader share. The constructor raises InputError for an unfit arm."""
+
+    passive = False
+
+    def __init__(
+        self, port: str | os.PathLike[str], calibration: Calibration, profile: ArmProfile | None = None
+    ):
+        self.port = os.fspath(port)
+        self.calibration = calibration
+        self.servos: dict[str, Servo] = {}
+        self._ids = tuple(joint.id for joint in calibration.joints)
+        self._trim = (profile or ArmProfile()).trim_rad
+        self._feedback = feedback.Feedback(calibration, self._trim)
+        self._lock = threading.RLock()
+        self._counters = BusCounters()
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._read_seconds: collections.deque[float] = collections.deque(maxlen=500)
+        self._lost: str | None = None
+        self._closed = False
+        self._failures = self._late_replies = 0
+        self._failing_since = self._silent_since = self._retry_at = 0.0
+        self._stable_name = stable_name(self.port)
+        self._bus = Bus(self.port, passive=self.passive, counters=self._counters)
+        try:
+            self._start(ROLL_CALL_SECONDS)
+        except BaseException:
+            self._bus.close()
+            raise
+
+    def read(self) -> ArmState:
+        """A fresh sample, or BusError. While the arm is lost, each call looks for it again."""
+        with self._lock:
+            if self._lost:
+                self._reconnect(self._lost)
+            start = time.monotonic()
+            self._counts["cycles"] += 1
+            try:
+                state = self._sample(start)
+            except BusError as error:
+                self._counts["dropped_cycles"] += 1
+                raise self._judge(error, start) from None
+            self._failures = 0
+            self._read_seconds.append(time.monotonic() - start)
+            return state
+
+    def diagnostics(self) -> dict[str, float | int | str]:
+        milliseconds = np.array(list(self._read_seconds) or [0.0]) * 1000
+        return {
+            "port": self.port,
+            "connection": "lost" if self._lost else "connected",
+            "firmware": ", ".join(sorted({servo.firmware for servo in self.servos.values()})),
+            **{name: self._counts[name] for name in ("cycles", "dropped_cycles", "reconnections")},
+            **{name: getattr(self._counters, name) for name in BusCounters.__slots__},
+            "position_jumps": self._feedback.jumps,
+            "read_ms_median": round(float(np.median(milliseconds)), 3),
+            "read_ms_max": round(float(milliseconds.max()), 3),
+        }
+
+    def close(self) -> None:
+        """Leaves torque as it is."""
+        with self._lock:
+            self._closed, self._lost = True, f"The port {self.port} was closed."
+            self._bus.close()
+
+    def _configure(self) -> None:
+        """Make the checked servos ready, without moving them."""
+
+    def _sample(self, now: float) -> ArmState:
+        address = Register.POSITION.address
+        return self._feedback.decode(self._bus.sync_read(self._ids, address, feedback.END - address), address)
+
+    def _start(self, patience: float) -> None:
+        """Nothing is written until every check has passed, since this may be the wrong arm."""
+        _refuse(checks.check_roll_call(roll_call(self._bus, self._ids, patience), self._ids, self.port))
+        servos = {name: read_servo(self._bus, id_) for name, id_ in zip(JOINTS, self._ids, strict=True)}
+        findings = [
+            *checks.check_servos(servos),
+            *checks.check_calibration(servos, self.calibration, self.port),
+        ]
+        _refuse(findings)
+        self.servos = servos
+        self._configure()
+        for finding in findings:
+            if finding.severity == "warning" and not self._mended(finding):
+                logger.warning("%s", finding)
+        self._feedback.restart()
+        self._failures = 0
+
+    def _mended(self, finding: checks.Finding) -> bool:
+        servos = self.servos.values()
+        unfit = any(servo[Register.MODE] or servo[Register.PHASE] & MULTI_TURN_BIT for servo in servos)
+        if finding.check not in ("mode", "multi-turn") or unfit:
+            return False
+        logger.info("%s That is now mended.", finding.problem)
+        return True
+
+    def _judge(self, error: BusError, start: float) -> BusError:
+        """Whether a failed cycle is only that. Time that the host spent elsewhere is no evidence."""
+        if isinstance(error, ArmLostError):
+            return self._lose(str(error))
+        if not self._failures:
+            self._failing_since = self._silent_since = start
+        elif self._counters.late_replies > self._late_replies:
+            self._silent_since = start
+        self._late_replies = self._counters.late_replies
+        self._failures += 1
+        now = time.monotonic()
+        silent = now - self._silent_since > SILENT_SECONDS and self._failures >= 4
+        if silent or (now - self._failing_since > UNUSABLE_SECONDS and self._failures >= 20):
+            return self._lose(self._explain(error))
+        return error
+
+    def _explain(self, error: BusError) -> str:
+        if not isinstance(error, NoReplyError) or error.garbled or not error.missing:
+            return (
+                f"The arm on {self.port} gives no usable replies. {error} Check its cables and power supply."
+            )
+        roll = RollCall([id_ for id_ in self._ids if id_ not in error.missing], [], list(error.missing))
+        return str(next(checks.check_roll_call(roll, self._ids, self.port)))
+
+    def _lose(self, reason: str) -> ArmLostError:
+        self._lost = reason
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        return ArmLostError(reason)
+
+    def _reconnect(self, reason: str) -> None:
+        if self._closed or time.monotonic() < self._retry_at:
+            raise ArmLostError(reason)
+        try:
+            if not self._bus.port.is_open:
+                self._bus = Bus(self._present_name(reason), passive=self.passive, counters=self._counters)
+            # One quick question first, so that a silent bus does not hold up the caller.
+            self._bus.sync_read(self._ids, Register.POSITION.address, Register.POSITION.size)
+            self._start(patience=0.2)
+        except BusError as error:
+            raise self._lose(
+                self._explain(error) if isinstance(error, NoReplyError) else str(error)
+            ) from None
+        except InputError as error:
+            # Another arm may have taken this name, and its own driver will want the port.
+            self._bus.close()
+            raise self._lose(f"The arm cannot be taken back. {error}") from None
+        self._lost = None
+        self._counts["reconnections"] += 1
+
+    def _present_name(self, reason: str) -> str:
+        """A replugged adapter may come back under another number."""
+        for name in (self._stable_name, self.port):
+            if name and os.path.exists(name):
+                return name
+        raise ArmLostError(reason)
+
+
+def _refuse(findings: Iterable[checks.Finding]) -> None:
+    if errors := [str(finding) for finding in findings if finding.severity == "error"]:
+        raise InputError(" ".join(errors))

@@ -1,0 +1,77 @@
+"""Feetech's packets: ``FF FF id length code parameters checksum``."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+HEADER = b"\xff\xff"
+BROADCAST = 0xFE
+OVERHEAD = 6
+"""Bytes of a packet beside its parameters."""
+
+
+class Instruction(IntEnum):
+    PING = 0x01
+    READ = 0x02
+    WRITE = 0x03
+    DEFERRED_WRITE = 0x04
+    ACTION = 0x05
+    SYNC_READ = 0x82
+    SYNC_WRITE = 0x83
+
+
+class Packet(NamedTuple):
+    id: int
+    code: int
+    """A request's instruction, or a reply's alarm bits."""
+    data: bytes
+
+
+def encode(servo_id: int, code: int, data: bytes | bytearray = b"") -> bytes:
+    body = bytes((servo_id, len(data) + 2, code)) + data
+    return HEADER + body + bytes((~sum(body) & 0xFF,))
+
+
+def split(stream: bytes) -> tuple[list[Packet], bytes]:
+    """The sound packets in a stream, and the end of it that more bytes may yet make into one."""
+    packets: list[Packet] = []
+    at = 0
+    unfinished = None
+    while (start := stream.find(HEADER, at)) >= 0:
+        at = start + 1
+        end = start + 4 + (stream[start + 3] if start + 3 < len(stream) else 2)
+        if end > len(stream):
+            # A damaged length byte looks the same, so the search goes on.
+            unfinished = start if unfinished is None else unfinished
+        elif end - start >= OVERHEAD and stream[start + 2] != 0xFF and _sums(stream, start, end):
+            packets.append(Packet(stream[start + 2], stream[start + 4], stream[start + 5 : end - 1]))
+            at, unfinished = end, None
+    if unfinished is None:
+        return packets, b"\xff" if at < len(stream) and stream[-1] == 0xFF else b""
+    return packets, stream[unfinished:]
+
+
+def find_replies(stream: bytes, ids: Sequence[int], count: int) -> bytes | None:
+    """One sound reply of ``count`` bytes from each servo, in order and back to back, or None.
+
+    The checksum alone is too weak. A reply that lost an FF byte borrows the next header's, and sums
+    correctly with all its fields shifted. Only the gap that it leaves gives it away.
+    """
+    size = count + OVERHEAD
+    first = bytes((0xFF, 0xFF, ids[0], count + 2))
+    start = stream.find(first)
+    while 0 <= start <= len(stream) - size * len(ids):
+        run = stream[start : start + size * len(ids)]
+        if (
+            run[0::size] == run[1::size] == b"\xff" * len(ids)
+            and run[2::size] == bytes(ids)
+            and run[3::size] == first[3:] * len(ids)
+            and all(_sums(run, at, at + size) for at in range(0, len(run), size))
+        ):
+            return run
+        start = stream.find(first, start + 1)
+    return None
+
+
+def _sums(stream: bytes, start: int, end: int) -> bool:
+    return sum(stream[start + 2 : end]) & 0xFF == 0xFF

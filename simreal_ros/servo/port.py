@@ -1,0 +1,187 @@
+"""The SDK's port handler, made exclusive, blocking and honest about a lost device."""
+
+import contextlib
+import errno
+import fcntl
+import grp
+import os
+import select
+import stat
+import termios
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import scservo_sdk
+import serial
+from serial.tools import list_ports
+
+from simreal_ros.errors import ArmLostError, BusError, InputError, SimrealError
+from simreal_ros.servo.registers import BAUD_RATES
+
+if not hasattr(scservo_sdk, "PacketHandler"):
+    raise SimrealError(
+        "The module scservo_sdk is not feetech-servo-sdk's: ftservo-python-sdk and vassar-feetech-servo-sdk "
+        "overwrite it. Uninstall those, then run `pip install --force-reinstall feetech-servo-sdk==1.0.0`."
+    )
+
+STABLE_NAMES = Path("/dev/serial/by-id")
+
+# termios.error is no OSError. SerialException is one.
+_DEVICE_ERRORS = (OSError, termios.error)
+
+
+class SerialPort(scservo_sdk.PortHandler):
+    """Raises InputError where the port cannot be opened, and ArmLostError where it goes away.
+
+    DTR and RTS are raised, as the SDK and LeRobot raise them, and then never changed: some adapters are
+    microcontrollers, which an edge on those lines resets.
+    """
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.stale = b""
+        """What was waiting unread when the last request went out."""
+        self.sent = b""
+        self.ser = _open(path)
+        self.is_open = True
+        self._fd: int = self.ser.fileno()
+        self._poll = select.poll()
+        self._poll.register(self._fd, select.POLLIN)
+
+    def setBaudRate(self, baudrate: int) -> bool:
+        """Without reopening, which would drop the lock."""
+        try:
+            self.ser.baudrate = self.baudrate = baudrate
+        except (ValueError, *_DEVICE_ERRORS):
+            return False
+        return True
+
+    def clearPort(self) -> None:
+        """The SDK calls this before each request, but clears nothing."""
+        self.stale = b""
+        while len(self.stale) < 1 << 16 and (waiting := self.receive(0.0)):
+            self.stale += waiting
+
+    def writePort(self, packet: Sequence[int]) -> int:
+        self.sent = bytes(packet)
+        try:
+            return os.write(self._fd, self.sent)
+        except BlockingIOError:
+            raise BusError(f"The adapter on {self.port_name} is not taking data.") from None
+        except OSError as error:
+            raise self._lost() from error
+
+    def receive(self, deadline: float) -> bytes:
+        """Sleep until bytes come, or return none at a monotonic deadline.
+
+        It looks once even after the deadline, so a host that was busy elsewhere still gets its reply.
+        """
+        if not self.is_open:
+            raise self._lost()
+        if not self._poll.poll(max(0.0, deadline - time.monotonic()) * 1000):
+            return b""
+        try:
+            data = os.read(self._fd, 4096)
+        except BlockingIOError:
+            return b""
+        except OSError as error:
+            raise self._lost() from error
+        if not data:
+            raise self._lost()
+        return data
+
+    def closePort(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            with contextlib.suppress(*_DEVICE_ERRORS):
+                fcntl.ioctl(self._fd, termios.TIOCNXCL)
+            with contextlib.suppress(*_DEVICE_ERRORS):
+                self.ser.close()
+
+    def _lost(self) -> ArmLostError:
+        # While the old handle is open, Linux gives a replugged adapter the next free name.
+        self.closePort()
+        return ArmLostError(f"The port {self.port_name} is gone. Check the USB cable.")
+
+
+def _open(path: str) -> serial.Serial:
+    if not os.path.exists(path):
+        ports = ", ".join(find_ports())
+        hint = f"These are plugged in: {ports}." if ports else "Plug in the arm's USB cable."
+        raise InputError(f"There is no port {path}. {hint} `simreal doctor` lists the ports.")
+    if not stat.S_ISCHR(os.stat(path).st_mode):
+        raise InputError(f"{path} is not a serial port. `simreal doctor` lists the ports.")
+    # Before opening, which would change the other program's baud rate and discard its input.
+    if users := other_users(path):
+        raise _in_use(path, users[0])
+    try:
+        device = serial.Serial(path, BAUD_RATES[0], timeout=0, exclusive=True)
+    except _DEVICE_ERRORS as error:
+        raise _explain(path, error) from error
+    with contextlib.suppress(*_DEVICE_ERRORS):
+        # pyserial's lock binds only those who ask for it. This one binds all but root.
+        fcntl.ioctl(device.fileno(), termios.TIOCEXCL)
+        attributes = termios.tcgetattr(device.fileno())
+        attributes[2] &= ~termios.HUPCL
+        termios.tcsetattr(device.fileno(), termios.TCSANOW, attributes)
+    with contextlib.suppress(ValueError, RuntimeError, *_DEVICE_ERRORS):
+        # FTDI adapters otherwise keep each reply for 16 ms. Others do not know the request.
+        device.set_low_latency_mode(True)
+    return device
+
+
+def _explain(path: str, error: Exception) -> InputError:
+    code = getattr(error, "errno", None)
+    if code in (errno.EBUSY, errno.EAGAIN):
+        return _in_use(path, "another program")
+    if code in (errno.EACCES, errno.EPERM):
+        return InputError(f"You have no permission to open {path}. {permission_remedy(path)}")
+    return InputError(f"Cannot open {path} as a serial port ({error}). `simreal doctor` lists the ports.")
+
+
+def _in_use(path: str, user: str) -> InputError:
+    return InputError(f"{path} is in use by {user}. Two programs would garble the bus: stop that one first.")
+
+
+def permission_remedy(path: str) -> str:
+    try:
+        group = grp.getgrgid(os.stat(path).st_gid).gr_name
+    except (KeyError, OSError):
+        group = "root"
+    if group == "root":
+        return f"Run `sudo chmod a+rw {path}`, which lasts until it is unplugged."
+    return f"Run `sudo usermod -aG {group} $USER`, then log out and in again."
+
+
+def other_users(path: str) -> list[str]:
+    """Other processes that have the port open, whether or not they locked it, as far as /proc shows."""
+    device = os.path.realpath(path)
+    users = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            held = _open_files(process)
+            # A program that provides a virtual port, such as socat, holds both its ends.
+            provides = device.startswith("/dev/pts/") and held & {"/dev/ptmx", "/dev/pts/ptmx"}
+            if device in held and not provides and int(process.name) != os.getpid():
+                users.append(f"{(process / 'comm').read_text().strip()} (process {process.name})")
+    return users
+
+
+def _open_files(process: Path) -> set[str]:
+    held = set()
+    for entry in os.listdir(process / "fd"):
+        with contextlib.suppress(OSError):
+            held.add(os.readlink(f"{process}/fd/{entry}"))
+    return held
+
+
+def find_ports() -> dict[str, str]:
+    """USB serial adapters, and what each says it is."""
+    return {port.device: port.description for port in sorted(list_ports.comports()) if port.vid is not None}
+
+
+def stable_name(path: str) -> str | None:
+    """The name that udev gives this adapter whichever socket it is in, and in whatever order."""
+    device = os.path.realpath(path)
+    return next((str(link) for link in STABLE_NAMES.glob("*") if os.path.realpath(link) == device), None)
