@@ -11,27 +11,29 @@ from typing import Any
 
 import mujoco
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import TICK_RAD, FloatArray
-from simreal_ros.twin.parameters import PARAMETERS, RANGES
+from simreal_ros.twin.parameters import PARAMETERS, TIMESTEP
 
-TIMESTEP = 0.002
 HISTORY = 128
-"""Steps of past goals that are kept, which bounds the delay."""
-assert RANGES["delay"].highest < (HISTORY - 2) * TIMESTEP
+"""Steps of past goals that are kept: more than the longest delay."""
+LANES = 16
+"""How many joints ``step_joints`` runs at once. Being fixed lets the compiler use vector instructions."""
+STICTION_SPEED = 0.1
+"""Radians a second at which half of the stiction is left."""
 
-# Rows of a parameter table, which has one column for each lane.
-ROWS = (*PARAMETERS, "max_duty", "lower", "upper")
+# A table has one column for each lane. Its rows are the parameters, the limits, and then the state.
+ROWS = len(PARAMETERS) + 14
 (
-    DELAY, MAX_VELOCITY, MAX_ACCELERATION, OFFSET, DEAD_BAND, KP, KD, START_TORQUE, MAX_TORQUE, DAMPING,
-    FRICTION, MOTOR_FRICTION, LOAD_FRICTION, ARMATURE, MAX_DUTY, LOWER, UPPER,
-) = range(len(ROWS))  # fmt: skip
-
-# Rows of a state table.
-STATE_ROWS = 6
-RAMP, RAMP_VELOCITY, ERROR, DUTY, GOAL, MEAN_GOAL = range(STATE_ROWS)
+    DELAY, MAX_VELOCITY, MAX_ACCELERATION, DEAD_BAND, KP, KD, START_TORQUE, MAX_TORQUE, DAMPING, FRICTION,
+    STICTION, MOTOR_FRICTION, LOAD_FRICTION, ARMATURE,
+    MAX_DUTY, LOWEST_GOAL, HIGHEST_GOAL, LOWER_STOP, UPPER_STOP,
+    GOAL, RAMP, RAMP_VELOCITY, DRIVE, ANGLE, SPEED, WEIGHT, LOAD, COMPLIANCE,
+) = range(ROWS)  # fmt: skip
 
 _inlined = numba.njit(inline="always", error_model="numpy")
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -43,42 +45,43 @@ def _clip(value: float, bound: float) -> float:
 
 
 @_inlined
-def _servo(
-    table: FloatArray, state: FloatArray, lane: int, goal: float, angle: float, speed: float, load: float
-) -> tuple[float, float]:
+def _servo(table: FloatArray, lane: int) -> tuple[float, float]:
     """Advance one servo by a step. Returns its torque, and the most that dry friction can resist."""
-    distance = min(max(goal, table[LOWER, lane]), table[UPPER, lane]) - state[RAMP, lane]
+    goal = min(max(table[GOAL, lane], table[LOWEST_GOAL, lane]), table[HIGHEST_GOAL, lane])
+    arriving = (goal - table[RAMP, lane]) * (1 / TIMESTEP)
     change = table[MAX_ACCELERATION, lane] * TIMESTEP
     # The fastest speed from which whole steps of braking still stop on the goal.
-    stoppable = math.sqrt(2 * change * abs(distance) / TIMESTEP + change * change / 4) - change / 2
-    wanted = _clip(distance / TIMESTEP, min(stoppable, table[MAX_VELOCITY, lane]))
-    state[RAMP_VELOCITY, lane] += _clip(wanted - state[RAMP_VELOCITY, lane], change)
-    state[RAMP, lane] += state[RAMP_VELOCITY, lane] * TIMESTEP
+    stoppable = math.sqrt(2 * change * abs(arriving) + change * change / 4) - change / 2
+    wanted = _clip(arriving, min(stoppable, table[MAX_VELOCITY, lane]))
+    table[RAMP_VELOCITY, lane] += _clip(wanted - table[RAMP_VELOCITY, lane], change)
+    table[RAMP, lane] += table[RAMP_VELOCITY, lane] * TIMESTEP
 
-    error = state[RAMP, lane] + table[OFFSET, lane] - angle
+    speed = table[SPEED, lane]
+    error = table[RAMP, lane] - table[ANGLE, lane]
     error -= _clip(error, table[DEAD_BAND, lane])
     drive = (
         table[KP, lane] * error
-        + table[KD, lane] * (state[RAMP_VELOCITY, lane] - speed)
-        + table[START_TORQUE, lane] * _clip(error / TICK_RAD, 1.0)
+        + table[KD, lane] * (table[RAMP_VELOCITY, lane] - speed)
+        + table[START_TORQUE, lane] * _clip(error * (1 / TICK_RAD), 1.0)
     )
-    drive = _clip(drive, table[MAX_TORQUE, lane] * table[MAX_DUTY, lane])
-    state[DUTY, lane] = drive / table[MAX_TORQUE, lane]
-    torque = drive - table[DAMPING, lane] * speed
+    table[DRIVE, lane] = _clip(drive, table[MAX_TORQUE, lane] * table[MAX_DUTY, lane])
+    torque = table[DRIVE, lane] - table[DAMPING, lane] * speed
     friction = (
         table[FRICTION, lane]
+        + table[STICTION, lane] * STICTION_SPEED**2 / (STICTION_SPEED**2 + speed * speed)
         + table[MOTOR_FRICTION, lane] * abs(torque)
-        + table[LOAD_FRICTION, lane] * abs(load)
+        + table[LOAD_FRICTION, lane] * abs(table[WEIGHT, lane])
     )
     return torque, friction
 
 
 @_inlined
-def _delayed(history: FloatArray, step: int, delay: float) -> float:
-    """The mean goal over one step, ``delay`` ago. ``history`` is a ring of such means."""
-    whole = int(delay / TIMESTEP)
-    newer, older = history[(step - whole) % HISTORY], history[(step - whole - 1) % HISTORY]
-    return newer + (older - newer) * (delay / TIMESTEP - whole)
+def _delayed(history: FloatArray, joint: int, step: int, delay: float) -> float:
+    """The mean goal over one step, ``delay`` ago. ``history`` has a ring of such means for each joint."""
+    steps = delay * (1 / TIMESTEP)
+    whole = int(steps)
+    newer, older = history[joint, (step - whole) % HISTORY], history[joint, (step - whole - 1) % HISTORY]
+    return newer + (older - newer) * (steps - whole)
 
 
 @_inlined
@@ -106,40 +109,105 @@ def _call(_typing: Any, function: Any, model: Any, data: Any) -> Any:
     return numba.void(function, model, data), generate
 
 
+@_inlined
+def _send(history: FloatArray, held: FloatArray, goal: FloatArray, step: int, now: float) -> None:
+    """Replace the goal that is held. The new one counts for what is left of this step."""
+    left = min(step + 1 - now / TIMESTEP, 1.0)
+    for joint in range(6):
+        history[joint, step % HISTORY] += (goal[joint] - held[joint]) * left
+        held[joint] = goal[joint]
+
+
+@_inlined
+def _begin_step(history: FloatArray, held: FloatArray, step: int) -> None:
+    for joint in range(6):
+        history[joint, step % HISTORY] = held[joint]
+
+
 @_compiled
 def step_arm(
     addresses: tuple[int, int, int],
     views: tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray],
     table: FloatArray,
-    state: FloatArray,
     history: FloatArray,
+    held: FloatArray,
     now: float,
     ends: FloatArray,
     goals: FloatArray,
-    positions: FloatArray,
+    angles: FloatArray,
 ) -> None:
-    """Hold ``goals[i]`` until the time ``ends[i]``, and write the angles there to ``positions[i]``.
+    """Step the whole arm in MuJoCo: hold ``goals[i]`` until ``ends[i]``, and write ``angles[i]`` there.
 
-    Times need not fall on steps. A goal counts for the share of a step that it was in force, and a position
-    between steps is extrapolated.
+    Times need not fall on steps: an angle between two steps is extrapolated from the earlier one.
     """
     qpos, qvel, bias, ctrl, frictionloss = views
     step = _whole_steps(now)
     for event in range(len(ends)):
-        for joint in range(6):
-            rest_of_step = min(step + 1 - now / TIMESTEP, 1.0)
-            state[MEAN_GOAL, joint] += (goals[event, joint] - state[GOAL, joint]) * rest_of_step
-            state[GOAL, joint] = goals[event, joint]
+        _send(history, held, goals[event], step, now)
         now = ends[event]
         while step < _whole_steps(now):
             for joint in range(6):
-                history[joint, step % HISTORY] = state[MEAN_GOAL, joint]
-                state[MEAN_GOAL, joint] = state[GOAL, joint]
-                goal = _delayed(history[joint], step, table[DELAY, joint])
-                ctrl[joint], frictionloss[joint] = _servo(
-                    table, state, joint, goal, qpos[joint], qvel[joint], bias[joint]
-                )
+                table[GOAL, joint] = _delayed(history, joint, step, table[DELAY, joint])
+                table[ANGLE, joint], table[SPEED, joint] = qpos[joint], qvel[joint]
+                table[WEIGHT, joint] = bias[joint]
+                ctrl[joint], frictionloss[joint] = _servo(table, joint)
             _call(addresses[0], addresses[1], addresses[2])
             step += 1
+            _begin_step(history, held, step)
         for joint in range(6):
-            positions[event, joint] = qpos[joint] + qvel[joint] * (now - step * TIMESTEP)
+            angles[event, joint] = qpos[joint] + qvel[joint] * (now - step * TIMESTEP)
+
+
+@_inlined
+def _move(table: FloatArray, lane: int) -> None:
+    """What ``mj_step`` does for a lone hinge with stiff friction and stops."""
+    torque, friction = _servo(table, lane)
+    speed = table[SPEED, lane] + (torque - table[LOAD, lane]) * table[COMPLIANCE, lane]
+    speed -= _clip(speed, friction * table[COMPLIANCE, lane])
+    angle = min(max(table[ANGLE, lane] + speed * TIMESTEP, table[LOWER_STOP, lane]), table[UPPER_STOP, lane])
+    table[SPEED, lane] = (angle - table[ANGLE, lane]) * (1 / TIMESTEP)
+    table[ANGLE, lane] = angle
+
+
+@_compiled
+def step_joints(
+    start: FloatArray,
+    joints: NDArray[np.int64],
+    payloads: FloatArray,
+    held: FloatArray,
+    ends: FloatArray,
+    goals: FloatArray,
+    loads: FloatArray,
+    angles: FloatArray,
+) -> None:
+    """As ``step_arm`` from time zero, but each lane is a lone joint under loads that are known beforehand.
+
+    ``loads[i, joint]`` has shape (2, 3): the weight, whole load and inertia that the joint meets until
+    ``ends[i]``, for the bare arm and for each kilogram of payload.
+    """
+    table = np.empty((ROWS, LANES))
+    history = np.empty((6, HISTORY))
+    for row in range(ROWS):
+        for lane in range(LANES):
+            table[row, lane] = start[row, lane]
+    for step in range(HISTORY):
+        _begin_step(history, held, step)
+    step, now = 0, 0.0
+    for event in range(len(ends)):
+        _send(history, held, goals[event], step, now)
+        now = ends[event]
+        for lane in range(LANES):
+            joint, mass = joints[lane], payloads[lane]
+            table[WEIGHT, lane] = loads[event, joint, 0, 0] + mass * loads[event, joint, 1, 0]
+            table[LOAD, lane] = loads[event, joint, 0, 1] + mass * loads[event, joint, 1, 1]
+            inertia = loads[event, joint, 0, 2] + mass * loads[event, joint, 1, 2]
+            table[COMPLIANCE, lane] = TIMESTEP / (table[ARMATURE, lane] + inertia)
+        while step < _whole_steps(now):
+            for lane in range(LANES):
+                table[GOAL, lane] = _delayed(history, joints[lane], step, table[DELAY, lane])
+            for lane in range(LANES):
+                _move(table, lane)
+            step += 1
+            _begin_step(history, held, step)
+        for lane in range(LANES):
+            angles[event, lane] = table[ANGLE, lane] + table[SPEED, lane] * (now - step * TIMESTEP)

@@ -2,96 +2,197 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 import pydantic
 
 from simreal_ros import files
-from simreal_ros.arm.joints import GRIPPER, JOINTS, FloatArray, JointVector
+from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.twin.parameters import PARAMETERS, Servo
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.twin.parameters import PARAMETERS, SERVO_SPREAD, Servo, from_coordinates, to_coordinates
 
 VERSION = 1
+BUILT_IN = ("default", "stock")
+MAX_PAYLOAD = 0.5
+
+
+def _known_joint(name: str) -> str:
+    if name not in JOINTS:
+        raise unknown_choice("joint", name, JOINTS)
+    return name
+
+
+def _triangular(rows: list[list[float]]) -> list[list[float]]:
+    if [len(row) for row in rows] != list(range(1, len(PARAMETERS) + 1)):
+        raise ValueError(f"should be {len(PARAMETERS)} rows of 1, 2, 3... numbers; delete it or fit again")
+    return rows
+
+
+Joint = Annotated[str, pydantic.AfterValidator(_known_joint)]
+Triangle = Annotated[list[list[float]], pydantic.AfterValidator(_triangular)]
+
+
+class Stops(files.Document):
+    """Where a joint was seen to stop, in radians. None leaves that end to the calibration."""
+
+    lower: float | None = pydantic.Field(default=None, ge=-7, le=0.1)
+    upper: float | None = pydantic.Field(default=None, gt=0.1, le=7)
+
+
+class FittedSource(files.Document):
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
+
+    source: str
+    arm: str | None = None
+    backend: str | None = None
+    episodes: str
+    """Such as ``0-39``."""
+    seconds: float
+    fingerprints: str = ""
+    """One word for each episode, by which it is known again under another name or unit."""
+
+
+class HeldOut(files.Document):
+    """Mean absolute errors, open loop, on data that a first fit did not see."""
+
+    data: str
+    error: float
+    """Radians, over the arm joints that were fitted."""
+    joints: dict[Joint, float]
+    gripper_frame: float
+    """Metres."""
 
 
 class Twin(files.Document):
+    """One arm's dynamics, in SI units."""
+
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
+
     version: int = VERSION
     name: str = "twin"
+    credit: str | None = None
+    method: str | None = None
+    fitted_on: list[FittedSource] = []
+    held_out: HeldOut | None = None
+    unidentified: dict[Joint, str] = {}
+    """Why the data does not determine a joint."""
     settings: ServoSettings = ServoSettings()
-    payload: float = pydantic.Field(default=0.0, ge=0, le=0.5)
-    joints: dict[str, Servo]
+    payload: float = pydantic.Field(default=0.0, ge=0, le=MAX_PAYLOAD)
+    """Kilograms on the gripper beyond the makers' model, such as a camera."""
+    payload_uncertainty: float | None = pydantic.Field(default=None, ge=0)
+    joints: dict[Joint, Servo]
+    stops: dict[Joint, Stops] = {}
+    uncertainty: dict[Joint, dict[str, float]] = {}
+    """Standard deviations, in each parameter's unit."""
+    covariance_root: dict[Joint, Triangle] = {}
+    """Cholesky factors, in the coordinates of ``parameters``. Unlike a covariance, one survives rounding."""
+
+    @pydantic.field_validator("joints")
+    @classmethod
+    def _every_joint(cls, joints: dict[str, Servo]) -> dict[str, Servo]:
+        if missing := [name for name in JOINTS if name not in joints]:
+            raise ValueError(f"no parameters for {', '.join(missing)}")
+        return joints
 
     @property
     def fitted(self) -> bool:
-        """Whether it was fitted to the user's own recordings."""
-        return False
+        """Whether it comes from the user's recordings, rather than with the package."""
+        return bool(self.fitted_on) and self.credit is None
+
+    @property
+    def emulated(self) -> bool:
+        return any(source.backend == "emulated" for source in self.fitted_on)
 
     @property
     def digest(self) -> str:
-        text = json.dumps(self.model_dump(exclude={"name"}), sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        """Changes with anything that changes a simulation, and not with names or notes."""
+        content = self.model_dump(include={"settings", "payload", "joints", "stops", "covariance_root"})
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
     def max_duty(self) -> JointVector:
         duty = np.ones(len(JOINTS))
-        duty[GRIPPER] = self.settings.gripper_torque_limit / 1000
+        duty[GRIPPER] = np.clip(self.settings.gripper_torque_limit / 1000, 0, 1)
         return duty
 
     def table(self) -> FloatArray:
+        """Shape (parameters, joints)."""
         return np.array([[getattr(self.joints[joint], name) for joint in JOINTS] for name in PARAMETERS])
 
+    def with_table(self, table: FloatArray, **changes: Any) -> "Twin":
+        servos = [Servo(**dict(zip(PARAMETERS, column, strict=True))) for column in table.T.tolist()]
+        return self.model_copy(update={"joints": dict(zip(JOINTS, servos, strict=True)), **changes})
+
+    def root(self, joint: str) -> FloatArray:
+        """A joint's ``covariance_root``. Where the file has none, the usual spread between servos."""
+        if joint not in self.covariance_root:
+            return np.diag(SERVO_SPREAD)
+        return np.array([row + [0.0] * (len(PARAMETERS) - len(row)) for row in self.covariance_root[joint]])
+
     def perturbed(self, rng: np.random.Generator, sigmas: float = 1.0) -> "Twin":
-        table = self.table() * np.exp(0.05 * sigmas * rng.standard_normal((len(PARAMETERS), 6)))
-        joints = {
-            j: Servo.model_construct(**dict(zip(PARAMETERS, c, strict=False)))
-            for j, c in zip(JOINTS, table.T.tolist(), strict=False)
-        }
-        return self.model_copy(update={"joints": joints})
+        """A draw from the uncertainty, widened ``sigmas`` times. It keeps the ratios that the data fixed."""
+        if sigmas == 0:
+            return self
+        shifts = np.column_stack([self.root(name) @ rng.standard_normal(len(PARAMETERS)) for name in JOINTS])
+        payload = self.payload + sigmas * (self.payload_uncertainty or 0.0) * rng.standard_normal()
+        return self.with_table(
+            from_coordinates(to_coordinates(self.table()) + sigmas * shifts),
+            payload=float(np.clip(payload, 0, MAX_PAYLOAD)),
+        )
 
 
-_STOCK = Servo(
-    delay=0,
-    max_velocity=1e4,
-    max_acceleration=1e7,
-    offset=0,
-    dead_band=0,
-    kp=998.22,
-    kd=2.731,
-    start_torque=0,
-    max_torque=3.35,
-    damping=0.6,
-    friction=0.052,
-    motor_friction=0,
-    load_friction=0,
-    armature=0.028,
-)
-_ROUGH = Servo(
-    delay=0.014,
-    max_velocity=4.5,
-    max_acceleration=36,
-    offset=0,
-    dead_band=0.001,
-    kp=18,
-    kd=0.45,
-    start_torque=0.1,
-    max_torque=3.5,
-    damping=1.0,
-    friction=0.18,
-    motor_friction=0.15,
-    load_friction=0.25,
-    armature=0.018,
-)
+def _stock() -> Twin:
+    """The figures of SO-ARM100's so101_new_calib.xml: an ideal position servo within the makers' ranges."""
+    makers = {"kp": 998.22, "kd": 2.731, "max_torque": 3.35, "damping": 0.6, "friction": 0.052}
+    instant = {"max_velocity": 1e4, "max_acceleration": 1e7}
+    servo = Servo(**{**dict.fromkeys(PARAMETERS, 0.0), **makers, **instant, "armature": 0.028})
+    ranges = zip(JOINTS, STOCK_LOWER.tolist(), STOCK_UPPER.tolist(), strict=True)
+    return Twin(
+        name="stock",
+        credit="The makers' parameters, from TheRobotStudio/SO-ARM100 (Apache-2.0).",
+        joints=dict.fromkeys(JOINTS, servo),
+        stops={joint: Stops(lower=lower, upper=upper) for joint, lower, upper in ranges},
+    )
 
 
 def load_twin(name: str | Path = "default") -> Twin:
-    if name in ("default", "stock"):
-        servo = _STOCK if name == "stock" else _ROUGH
-        return Twin(name=str(name), payload=0.05 * (name == "default"), joints=dict.fromkeys(JOINTS, servo))
-    document = files.read_yaml(Path(name))
-    files.check_version(document, newest=VERSION, source=name)
-    return files.validate(Twin, document, source=name)
+    """Read a twin file, or give ``default`` (fitted to two real arms) or ``stock`` (the makers' figures)."""
+    if name == "stock":
+        return _stock()
+    path = files.share_path("config", "default_twin.yaml") if name == "default" else Path(name).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"There is no twin file {path}. Give one that `simreal sysid` wrote, or {' or '.join(BUILT_IN)}."
+        )
+    document = _lower_keys(files.read_yaml(path))
+    version = files.check_version(document, newest=VERSION, source=path)
+    if "joints" not in document:
+        raise InputError(f"{path} is not a twin, as it has no `joints`. Give one that `simreal sysid` wrote.")
+    return files.validate(Twin, {"name": path.stem, **document, "version": version}, source=path)
 
 
-def save_twin(path: Path, twin: Twin) -> None:
-    files.write_yaml(path, twin.model_dump())
+def _lower_keys(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    lowered = {str(key).strip().lower(): _lower_keys(item) for key, item in value.items()}
+    # Where two keys differ only by case, validation names the odd one.
+    return lowered if len(lowered) == len(value) else value
+
+
+def save_twin(path: str | Path, twin: Twin) -> None:
+    content = twin.model_dump(exclude_none=True)
+    files.write_yaml(Path(path), {key: value for key, value in content.items() if value not in ({}, [])})
+
+
+def settings_warning(twin: Twin, settings: ServoSettings | None, subject: str = "The arm") -> str | None:
+    """What to tell the user where an arm or a recording is set up otherwise than the twin's arm was."""
+    if settings is None or not (differences := settings.differences(twin.settings)):
+        return None
+    return (
+        f"{subject} and the twin {twin.name!r} have different servo settings: {', '.join(differences)}. "
+        "They will move differently; fit a twin to recordings made with these settings."
+    )

@@ -12,9 +12,9 @@ from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import InputError
 from simreal_ros.twin import dynamics
-from simreal_ros.twin.dynamics import TIMESTEP
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.parameters import PARAMETERS, TIMESTEP
 
 PAYLOAD_POSITION = (0.0, 0.0, -0.04)
 """In the gripper body's frame: on the roll axis, about where a wrist camera sits along it."""
@@ -30,15 +30,16 @@ _LIMP = {
     dynamics.MAX_DUTY: 0.0,
     dynamics.DAMPING: 0.059,
     dynamics.FRICTION: 0.052,
+    dynamics.STICTION: 0.0,
     dynamics.MOTOR_FRICTION: 0.0,
     dynamics.LOAD_FRICTION: 0.0,
 }
 
 
-def add_mechanics(spec: mujoco.MjSpec, twin: Twin, limits: tuple[JointVector, JointVector]) -> None:
+def add_mechanics(spec: mujoco.MjSpec, twin: Twin, limits: ArrayLike) -> None:
     """Give an arm from ``build_spec`` the twin's gearboxes, stops and payload, but no actuators."""
     spec.option.timestep = TIMESTEP
-    for name, lower, upper in zip(JOINTS, *limits, strict=True):
+    for name, lower, upper in zip(JOINTS, *np.asarray(limits), strict=True):
         joint = spec.joint(name)
         joint.range = (lower, upper)
         joint.armature = twin.joints[name].armature
@@ -85,12 +86,13 @@ class Simulation:
             self.data.ctrl[-len(JOINTS) :],
             self.model.dof_frictionloss,
         )
-        self._table = np.vstack([twin.table(), twin.max_duty, *calibration.limits])
-        self._state = np.zeros((dynamics.STATE_ROWS, len(JOINTS)))
-        self._history = np.zeros((len(JOINTS), dynamics.HISTORY))
+        self._table = np.zeros((dynamics.ROWS, len(JOINTS)))
+        self._history, self._held = np.zeros((len(JOINTS), dynamics.HISTORY)), np.zeros(len(JOINTS))
         self._end, self._goal, self._position = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 6))
         self._torque_on = True
         self.time = 0.0
+        self.set_torque(True)
+        self.set_limits(goals=np.array(calibration.limits), stops=np.array(calibration.limits))
         self.reset(HOME)
         self.advance(0.0)  # Compiles the loop now, rather than in a control cycle.
 
@@ -102,19 +104,19 @@ class Simulation:
     def torque_on(self) -> bool:
         return self._torque_on
 
-    def set_stops(self, lower: JointVector, upper: JointVector) -> None:
-        """Move the joints' stops from where the calibration puts them."""
-        self.model.jnt_range[: len(JOINTS)] = np.column_stack([lower, upper])
-        self._table[dynamics.LOWER], self._table[dynamics.UPPER] = lower, upper
+    def set_limits(self, *, goals: FloatArray, stops: FloatArray) -> None:
+        """Where the firmware clamps goals, and where the joints stop: each is lower and upper, (2, 6)."""
+        self._table[[dynamics.LOWEST_GOAL, dynamics.HIGHEST_GOAL]] = goals
+        self.model.jnt_range[: len(JOINTS)] = stops.T
 
-    def reset(self, position: ArrayLike = HOME) -> None:
-        """Start again at time zero, at rest, with that position as the goal. Torque stays as it is."""
+    def reset(self, position: ArrayLike = HOME, goal: ArrayLike | None = None) -> None:
+        """Start again at time zero, at rest, holding ``goal`` or else the position. Torque stays as it is."""
         angles = np.clip(_joint_vector(position), *self.model.jnt_range[: len(JOINTS)].T)
         mujoco.mj_resetData(self.model, self.data)
         self.model.dof_frictionloss[: len(JOINTS)] = self._table[dynamics.FRICTION]
         self.data.qpos[: len(JOINTS)] = self._position[0] = angles
         self.time = 0.0
-        self._hold()
+        self._hold(angles if goal is None else _joint_vector(goal))
         mujoco.mj_forward(self.model, self.data)
 
     def advance(self, seconds: float) -> None:
@@ -134,7 +136,7 @@ class Simulation:
         return ArmState(
             position=self.calibration.quantise(self._position[0]),
             velocity=self._views[1][: len(JOINTS)].copy(),
-            load=self._state[dynamics.DUTY].copy(),
+            load=self._table[dynamics.DRIVE] / self._table[dynamics.MAX_TORQUE],
         )
 
     def write(self, goal_rad: JointVector) -> None:
@@ -142,9 +144,10 @@ class Simulation:
 
     def set_torque(self, on: bool) -> None:
         if on and not self._torque_on:
-            self._hold()
+            self._hold(self._position[0])
         self._torque_on = on
-        self._table[: dynamics.LOWER] = np.vstack([self.twin.table(), self.twin.max_duty])
+        self._table[: len(PARAMETERS)] = self.twin.table()
+        self._table[dynamics.MAX_DUTY] = self.twin.max_duty
         if not on:
             for row, value in _LIMP.items():
                 self._table[row] = value
@@ -155,19 +158,18 @@ class Simulation:
     def close(self) -> None:
         """There is no device to let go of."""
 
-    def _hold(self) -> None:
-        angles = self._position[0]
-        self._state[:] = 0
-        self._state[[dynamics.RAMP, dynamics.GOAL, dynamics.MEAN_GOAL]] = self._goal[0] = angles
-        self._history[:] = angles[:, None]
+    def _hold(self, goal: JointVector) -> None:
+        self._table[dynamics.GOAL :] = 0
+        self._table[dynamics.RAMP] = self._held[:] = self._goal[0] = goal
+        self._history[:] = goal[:, None]
 
     def _step(self, ends: FloatArray, goals: FloatArray, positions: FloatArray) -> None:
         dynamics.step_arm(
             self._addresses,
             self._views,
             self._table,
-            self._state,
             self._history,
+            self._held,
             self.time,
             ends,
             goals,
