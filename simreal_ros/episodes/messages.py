@@ -79,15 +79,22 @@ def encode_image(stamp: int, rgb: Image, frame: str = "") -> bytes:
     return _encode(COMPRESSED_IMAGE, stamp, frame, "rgb8; jpeg compressed bgr8", jpeg.ravel())
 
 
+def decode_picture(data: bytes | NDArray[np.uint8]) -> Image:
+    """The RGB pixels of a JPEG or PNG."""
+    import cv2
+
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if len(data) else None
+    if pixels is None:
+        raise InputError("an image is not a whole JPEG or PNG")
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), dtype=np.uint8)
+
+
 def image_rgb(message: Any) -> Image:
     """The pixels of a decoded Image or CompressedImage."""
     import cv2
 
     if not hasattr(message, "encoding"):
-        pixels = cv2.imdecode(message.data, cv2.IMREAD_COLOR) if len(message.data) else None
-        if pixels is None:
-            raise InputError(f"an image in the format {message.format!r} cannot be decoded")
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), dtype=np.uint8)
+        return decode_picture(message.data)
     layouts = {
         "rgb8": (3, None),
         "bgr8": (3, cv2.COLOR_BGR2RGB),

@@ -1,0 +1,64 @@
+"""Encoder ticks leave real data on a lattice, whose spacing tells its unit and each joint's span."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros.arm.joints import FloatArray
+
+SIGNIFICANT = -14.0
+"""The log of the chance, about one in a million, below which a fit is taken to be no accident."""
+
+_MAX_VALUES = 200
+_MAX_RESIDUAL = 0.15
+_SPANS = np.arange(600, 4096)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well one joint's values sit on one lattice."""
+
+    log_chance: float
+    """Of so close a fit by accident. Zero where the values do not fit."""
+    half: bool = False
+    """Whether they sit halfway between whole steps, as they do when a range has an odd span."""
+    span: int = 0
+
+
+def informative(values: FloatArray) -> FloatArray:
+    """Some distinct values, without round numbers: typed or rounded ones sit on many lattices."""
+    distinct = np.unique(values[np.abs(values) < 1e4])
+    distinct = distinct[np.abs(distinct * 10 - np.rint(distinct * 10)) > 1e-4]
+    return distinct[:: math.ceil(len(distinct) / _MAX_VALUES) or 1]
+
+
+def _log_chance(steps: FloatArray, hypotheses: int) -> float:
+    """A tenth of the values may be off the lattice, as glitches and interpolated frames are."""
+    residuals = np.sort(np.abs(steps - np.rint(steps)))
+    kept = len(residuals) - len(residuals) // 10
+    if not kept or residuals[kept - 1] > _MAX_RESIDUAL:
+        return 0.0
+    return min(0.0, kept * math.log(2 * max(residuals[kept - 1], 1e-4)) + math.log(hypotheses))
+
+
+def fit_step(values: FloatArray, step: float) -> Fit:
+    """Against multiples of a known step, whole or offset by a half. ``values`` are ``informative``."""
+    whole, half = (_log_chance(values / step + offset, 2) for offset in (0.0, 0.5))
+    return Fit(min(whole, half), half < whole)
+
+
+def fit_span(shares: FloatArray, *, either_phase: bool = False) -> Fit:
+    """The span in ticks that makes whole ticks of these shares of a range, which lie in 0..1."""
+    if not len(shares):
+        return Fit(0.0)
+    coherence = np.cos(2 * np.pi * np.outer(_SPANS, shares)).mean(axis=1)
+    best = int(_SPANS[np.argmax(np.abs(coherence) if either_phase else coherence)])
+    # Every multiple of the true span fits as well, so take the smallest that does.
+    for span in (
+        best // parts for parts in range(6, 0, -1) if best % parts == 0 and best // parts >= _SPANS[0]
+    ):
+        for offset in (0.0, 0.5) if either_phase else (0.0,):
+            if (chance := _log_chance(shares * span + offset, 2 * len(_SPANS))) < 0:
+                return Fit(chance, offset > 0, span)
+    return Fit(0.0)

@@ -1,0 +1,240 @@
+"""A SOURCE, whatever its format, as episodes in radians and seconds."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from simreal_ros import files
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, load_calibration
+from simreal_ros.arm.joints import JOINTS, FloatArray
+from simreal_ros.arm.settings import ServoSettings
+from simreal_ros.arm.units import UNITS, Units
+from simreal_ros.episodes import convention as conventions
+from simreal_ros.episodes.cleaning import Cleaner, Piece
+from simreal_ros.episodes.convention import Convention, Evidence
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.episodes.selection import Selection
+from simreal_ros.episodes.take import Contents, Notes, Take
+from simreal_ros.errors import InputError, unknown_choice
+
+Kind = Literal["bag", "lerobot", "csv"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Source:
+    path: Path
+    kind: Kind
+    episodes: tuple[Episode, ...]
+    """Never empty. Of a paired recording, the real side."""
+    sim_episodes: tuple[Episode, ...]
+    """The sim side of a paired recording, with the same indices. Each side's time starts at its own zero."""
+    calibration_known: bool
+    """False where ``calibration`` was recovered or assumed, so that its ranges are not the arm's stops."""
+    settings: ServoSettings | None
+    backend: str | None
+    """``mujoco``, ``emulated`` or ``real``, and of a mixture the least real. None where it is not stated."""
+    notes: tuple[str, ...]
+    """What was inferred, assumed or dropped. Each has been logged."""
+    convention: Convention = dataclasses.field(repr=False)
+    contents: Contents = dataclasses.field(repr=False)
+    pieces: tuple[Piece, ...] = dataclasses.field(repr=False)
+    """Where in ``contents`` each episode came from."""
+
+    @property
+    def units(self) -> Units:
+        """Of the file. Episodes are always in radians."""
+        return self.convention.units
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.convention.calibration
+
+    @property
+    def arm(self) -> str:
+        return self.contents.arm
+
+    @property
+    def rate(self) -> float | None:
+        """Frames or policy actions a second, where the source states it."""
+        return self.contents.rate
+
+
+def load_source(
+    path: str | Path,
+    *,
+    units: Units | None = None,
+    calibration: Calibration | str | Path | None = None,
+    arm: str | None = None,
+    episodes: str | int | Iterable[int] | None = None,
+    commands_only: bool = False,
+    likely_calibration: Calibration | None = None,
+) -> Source:
+    """Read a recording, a rosbag2, a LeRobot dataset or a trajectory CSV.
+
+    With ``commands_only``, each episode keeps only its first position, and the rest may be empty.
+    ``likely_calibration``, such as that of a twin, fills in what neither ``calibration`` nor the data tells.
+    """
+    path, notes = Path(path).expanduser(), Notes()
+    if units is not None and units not in UNITS:
+        raise unknown_choice("units", units, UNITS)
+    if calibration is not None and not isinstance(calibration, Calibration):
+        calibration = load_calibration(calibration)
+    kind, contents = _read(path, arm, Selection(episodes), notes)
+    positions, commands = _evidence(contents, path)
+    units = _settle_units(units, contents, positions, commands, path, notes)
+    convention = Convention(
+        units, calibration or contents.calibration or likely_calibration or DEFAULT_CALIBRATION
+    )
+    if conventions.has_old_zero(convention, positions, commands, contents.arm, path):
+        convention = dataclasses.replace(convention, old_zero=True)
+        notes.warn(
+            f"{path} has the zero pose that LeRobot used before mid-2025. shoulder_lift and elbow_flex are "
+            "converted as LeRobot advises; any joint may still be some degrees off, and wrist_roll more."
+        )
+    if commands_only:
+        # No later position may reach a prediction, not even through the calibration.
+        positions = Evidence(np.concatenate([_first_position(take, contents) for take in contents.takes]))
+    known = contents.calibration is not None
+    if calibration is not None:
+        known = _matches(convention, positions, path, notes)
+    if not known:
+        trusted = likely_calibration is not None
+        convention = dataclasses.replace(convention, calibration=likely_calibration or DEFAULT_CALIBRATION)
+        found = conventions.recover_calibration(
+            convention, positions, commands, trusted=trusted, path=path, notes=notes
+        )
+        convention = dataclasses.replace(convention, calibration=found)
+    pieces = _clean(contents.takes, convention, commands_only, path, notes)
+    sim = Cleaner(convention, commands_only=commands_only)
+    return Source(
+        path=path,
+        kind=kind,
+        episodes=tuple(piece.episode for piece in pieces),
+        sim_episodes=tuple(piece.episode for take in contents.sim_takes for piece in sim.pieces(take)),
+        calibration_known=known,
+        settings=_settings(contents.takes, path, notes),
+        backend=_backend(contents.takes, path, notes),
+        notes=tuple(notes),
+        convention=convention,
+        contents=contents,
+        pieces=tuple(pieces),
+    )
+
+
+def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tuple[Kind, Contents]:
+    """Each reader is imported only when it is needed, since their libraries are slow to load."""
+    if not path.exists():
+        from_hub = len(path.parts) == 2 and not path.suffix and not path.parent.exists()
+        hint = f"Download a Hub dataset first: hf download {path} --repo-type dataset --local-dir DIR"
+        raise InputError(f"There is no file or folder {path}. {hint if from_hub else 'Check the path'}.")
+    if path.name in ("metadata.yaml", "info.json"):
+        path = path.absolute().parents[path.name == "info.json"]
+    if (path / "meta" / "info.json").is_file():
+        from simreal_ros.episodes.lerobot_reader import read_lerobot
+
+        return "lerobot", read_lerobot(path, arm=arm, selection=selection, notes=notes)
+    if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag"):
+        from simreal_ros.episodes.trajectory import read_trajectory
+
+        return "csv", read_trajectory(path, arm=arm, selection=selection, notes=notes)
+    from simreal_ros.episodes.bag_reader import read_bags
+    from simreal_ros.episodes.bag_storage import find_bags
+
+    if bags := find_bags(path):
+        return "bag", read_bags(path, bags, arm=arm, selection=selection, notes=notes)
+    raise InputError(
+        f"{path} is not a source. Give a recording or rosbag2 (with .mcap or .db3 files), the folder of a "
+        "LeRobot dataset (with meta/info.json), or a trajectory CSV."
+    )
+
+
+def _evidence(contents: Contents, path: Path) -> tuple[Evidence, Evidence]:
+    positions = np.concatenate([take.position for take in contents.takes])
+    commands = np.concatenate([take.command for take in contents.takes])
+    for name, values in (("positions", positions), ("commands", commands)):
+        empty = [
+            joint for joint, known in zip(JOINTS, np.isfinite(values).any(axis=0), strict=True) if not known
+        ]
+        # A bag's commands may name only some joints, and the others then stay where they are.
+        if empty and (name == "positions" or contents.takes[0].command_time is None):
+            raise InputError(
+                f"{path} has no {name} for {', '.join(empty)}: all are empty or NaN. Fill them in."
+            )
+    return Evidence(positions), Evidence(commands)
+
+
+def _settle_units(
+    given: Units | None, contents: Contents, positions: Evidence, commands: Evidence, path: Path, notes: Notes
+) -> Units:
+    if contents.units:
+        if given not in (None, contents.units):
+            notes.warn(
+                f"{path} says that it is in {contents.units}, so --units {given} does not apply to it."
+            )
+        return contents.units
+    if given is None:
+        given, reason = conventions.infer_units(positions, commands, path)
+        meaning = {"percent": " (-100..100, gripper 0..100)", "degrees": " (gripper 0..100)"}.get(given, "")
+        notes.say(f"{path} is in {given}{meaning}: {reason}.")
+    conventions.check_units(given, positions, commands, path, notes)
+    return given
+
+
+def _first_position(take: Take, contents: Contents) -> FloatArray:
+    complete = np.flatnonzero(np.isfinite(take.position).all(axis=1) & np.isfinite(take.time))
+    if not len(complete) and contents.table is not None and take.rows is not None:
+        column = contents.columns[1][int(np.argmin(np.isfinite(take.position[0])))]
+        raise contents.table.error(
+            take.rows[0], column, f"should give the first position of episode {take.index}"
+        )
+    return take.position[complete[np.argsort(take.time[complete], kind="stable")[:1]]]
+
+
+def _matches(convention: Convention, positions: Evidence, path: Path, notes: Notes) -> bool:
+    """Whether to go on with a calibration that the user gave."""
+    reasons = conventions.mismatched_joints(convention, positions)
+    if convention.old_zero:
+        notes.warn(f"The calibration does not match {path}, which is older than that format. It is not used.")
+        return False
+    if not reasons:
+        return True
+    needed = convention.units == "ticks"
+    listed = "; ".join(f"{joint} {reason}" for joint, reason in reasons.items())
+    outcome = "It is used all the same" if needed else "It is set aside, and the data speaks for itself"
+    notes.warn(f"The calibration does not match {path}: {listed}. Is it another arm's? {outcome}.")
+    return needed
+
+
+def _clean(
+    takes: Sequence[Take], convention: Convention, commands_only: bool, path: Path, notes: Notes
+) -> list[Piece]:
+    cleaner = Cleaner(convention, commands_only=commands_only)
+    pieces = [piece for take in takes for piece in cleaner.pieces(take)]
+    cleaner.report(path, notes)
+    if not pieces:
+        raise InputError(
+            f"{path} has no episode with two frames that each have a time, all positions and a command. "
+            "A file with only each episode's first position can be replayed, but not "
+            "fitted, scored or exported."
+        )
+    return pieces
+
+
+def _settings(takes: Sequence[Take], path: Path, notes: Notes) -> ServoSettings | None:
+    stated = [take.metadata["settings"] for take in takes if take.metadata.get("settings")]
+    found = [files.validate(ServoSettings, settings, source=f"{path}, settings") for settings in stated]
+    if differences := next(filter(None, (found[0].differences(other) for other in found)), None):
+        notes.warn(f"{path} mixes servo settings: {', '.join(differences)}.")
+    return found[0] if found else None
+
+
+def _backend(takes: Sequence[Take], path: Path, notes: Notes) -> str | None:
+    stated = [take.metadata.get("backend") for take in takes]
+    found = [backend for backend in ("emulated", "mujoco", "real") if backend in stated]
+    if len(found) > 1:
+        notes.warn(f"{path} mixes {' and '.join(found)} episodes, so it counts as {found[0]}.")
+    return found[0] if found else None

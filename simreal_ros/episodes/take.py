@@ -1,0 +1,87 @@
+"""What a reader finds in a source: its own numbers, before units are settled or anything is dropped."""
+
+import logging
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.arm.units import Units
+from simreal_ros.tables import Table
+
+logger = logging.getLogger(__name__)
+
+MAX_FRAMES = 5_000_000
+"""Of one source's chosen episodes: 46 hours at 30 frames a second."""
+
+Rows = NDArray[np.intp]
+
+
+class Notes(list[str]):
+    """What was inferred, assumed or dropped. Each note is also logged, once."""
+
+    def say(self, text: str, level: int = logging.INFO) -> None:
+        if text not in self:
+            self.append(text)
+            logger.log(level, "%s", text)
+
+    def warn(self, text: str) -> None:
+        self.say(text, logging.WARNING)
+
+
+class Footage(Protocol):
+    """One camera's frames in one episode, decoded only on demand."""
+
+    @property
+    def time(self) -> FloatArray:
+        """When each was captured, on the episode's clock."""
+
+    def frames(self, numbers: Sequence[int]) -> Generator[NDArray[np.uint8], None, None]:
+        """RGB images. ``numbers`` never falls, and may repeat."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Take:
+    """One episode as stored. Values may be NaN, and times may repeat or run backwards."""
+
+    index: int
+    time: FloatArray
+    position: FloatArray
+    command: FloatArray
+    command_time: FloatArray | None = None
+    """None in a table, where each row has its command."""
+    goals: tuple[FloatArray, FloatArray] | None = None
+    """Times and values of the commands as issued, where ``command`` holds what the envelope applied."""
+    applied: bool = False
+    """Whether commands came in every cycle with torque on, so that a pause in them means a limp arm."""
+    rows: Rows | None = None
+    """Which rows of a CSV these are."""
+    cameras: Mapping[str, Footage] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(kw_only=True, eq=False)
+class Contents:
+    takes: list[Take]
+    sim_takes: list[Take] = field(default_factory=list)
+    """The other side of a paired recording."""
+    arm: str = ""
+    units: Units | None = None
+    """Where the source itself says."""
+    calibration: Calibration | None = None
+    rate: float | None = None
+    table: Table | None = None
+    """A CSV as it was read."""
+    columns: tuple[Sequence[str], Sequence[str]] = ((), ())
+    """The table's command columns and position columns, each in the order of ``JOINTS``."""
+
+
+def group_rows(labels: NDArray[np.int64]) -> dict[int, Rows]:
+    """The rows of each label, in file order, by rising label."""
+    order = np.argsort(labels, kind="stable")
+    values, starts = np.unique(labels[order], return_index=True)
+    return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=False))
