@@ -1,7 +1,7 @@
 """Progress and success from what any rig can measure: time, joint positions and the object's pose."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,6 +48,12 @@ class Score:
     lift: float
     drops: int
     regrasps: int
+
+    def voided(self) -> "Score":
+        """As if nothing had moved: for an episode whose end cannot be trusted."""
+        return replace(
+            self, progress=0.0, success=False, distance_closed=0.0, final_distance=self.start_distance
+        )
 
 
 class Scorer:

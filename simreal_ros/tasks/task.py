@@ -47,6 +47,8 @@ class Task:
             name: objects.build_object(prop, folder, where=f"{self.source}: props.{name}")
             for name, prop in self.definition.props.items()
         }
+        self.disk_radius = max(self.definition.goal.radius, 1.4 * self.target.radius)
+        """As drawn: wider than the object, so that a camera still sees it under one."""
         self.code_digest = ""
         """Of the file that holds a subclass."""
 
@@ -127,8 +129,7 @@ class Task:
             objects.add_body(spec, f"prop_{name}", self.props[name], start, fixed=prop.fixed)
         goal = self.definition.goal
         if goal.position is not None:
-            # Wider than the object, so that a camera still sees it under one.
-            size = (max(goal.radius, 1.4 * self.target.radius), 2e-4, 0)
+            size = (self.disk_radius, 2e-4, 0)
             place = (*goal.position, goal.height + 2e-4)
             objects.add_decoration(spec.worldbody, "cylinder", size, goal.colour, name="goal", pos=place)
 
