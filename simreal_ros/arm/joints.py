@@ -30,8 +30,8 @@ def constant(values: ArrayLike) -> FloatArray:
 STOCK_LOWER = constant([-1.91986, -1.74533, -1.69, -1.65806, -2.74385, -0.17453])
 STOCK_UPPER = constant([1.91986, 1.74533, 1.69, 1.65806, 2.84121, 1.74533])
 
-HOME = constant([0.0, -0.6, 0.35, 1.35, 0.0, 0.3])
+HOME = constant([0.0, -0.9, 0.45, 1.45, 0.0, 0.3])
 """Raised and ready, with the gripper pointing down. An arm's profile may name another."""
 
-FOLDED = constant([0.0, -1.81, 1.68, 1.25, 0.0, -0.15])
+FOLDED = constant([0.0, -1.81, 1.68, 1.04, 0.0, -0.15])
 """Where a typical arm lies when limp. A real arm's rest pose is recorded in its profile."""
