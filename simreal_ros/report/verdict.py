@@ -1,0 +1,247 @@
+"""A verdict in words and pictures. The terminal and the page show the same sentences."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from simreal_ros import stats
+from simreal_ros.evaluation import advice
+from simreal_ros.evaluation.agreement import MAX_MMRV, MIN_PEARSON, MIN_POLICIES
+from simreal_ros.evaluation.estimates import Estimate
+from simreal_ros.evaluation.validation import SPOT_CHECK_TRIALS, OrderCheck, Validation
+from simreal_ros.evaluation.verdict import Difference, TaskVerdict, Verdict
+from simreal_ros.report.agreement import draw_diagonal
+from simreal_ros.report.page import COLOURS, figure_uri, plain, write_page
+
+_WHERE = {"real": "on the real arm", "emulated": "on the emulated rig", "mujoco": "in MuJoCo"}
+_WARNINGS = {
+    None: "Simulation alone: nothing is claimed about the real arm.",
+    "emulated": "These trials are emulated, on a virtual rig. They are no evidence about hardware.",
+    "mujoco": "These trials are a rehearsal in MuJoCo. They are no evidence about a real arm.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """All that is said of one task."""
+
+    title: str
+    warning: str
+    headline: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str]
+    differences: Sequence[str]
+    twin: Sequence[str]
+    unknowns: Sequence[str]
+    steps: Sequence[advice.Step]
+
+
+def sections(verdict: Verdict) -> list[Section]:
+    return [_section(task, verdict) for task in verdict.tasks]
+
+
+def risk_statement(verdict: Verdict) -> str:
+    if not verdict.claims:
+        return ""
+    together = (
+        f"All {verdict.claims} intervals and comparisons hold together"
+        if verdict.claims > 1
+        else "The interval holds"
+    )
+    share = f": each has α = {verdict.risk:.2g}" if verdict.claims > 1 else ""
+    return f"{together} with {100 * (1 - verdict.alpha):g}% confidence{share}."
+
+
+def write_verdict(path: Path, verdict: Verdict, said: Sequence[Section]) -> None:
+    pictures = [figure_uri(_figure(task, verdict.score)) for task in verdict.tasks]
+    tasks = list(zip(said, pictures, strict=True))
+    write_page(path, "verdict.html", tasks=tasks, risk=risk_statement(verdict))
+
+
+def _section(task: TaskVerdict, verdict: Verdict) -> Section:
+    evidence, kind = task.evidence, task.evidence.hardware_type
+    header = ["policy", f"sim {verdict.score}", "sim runs"]
+    if kind:
+        header += ["trials", f"{kind} {verdict.score}", "interval", "twin's score is"]
+    return Section(
+        title=f"Task {evidence.name}" + (f", twin {evidence.twin}" if evidence.twin else ""),
+        warning=_WARNINGS.get(kind, ""),
+        headline=_headline(task, verdict.score),
+        header=header,
+        rows=[_row(task, name)[: len(header)] for name in task.estimates],
+        notes=[
+            f"{name}: {one.interval.note}"
+            for name, one in task.tried.items()
+            if one.interval and one.interval.note
+        ],
+        differences=[
+            _difference(one) for one in sorted(task.differences, key=lambda one: not one.established_by)
+        ],
+        twin=list(_twin(task)),
+        unknowns=list(advice.unknowns(task)),
+        steps=advice.next_steps(task, verdict),
+    )
+
+
+def _headline(task: TaskVerdict, score: str) -> str:
+    if task.evidence.hardware_type is None:
+        return "No policy is established as best: there are no real trials."
+    where = _WHERE[task.evidence.hardware_type]
+    if not task.tried:
+        return "Nothing is established: no trial has a score yet."
+    if task.best:
+        return f"Of the {len(task.tried)} policies tried, {task.best} has the best mean {score} {where}."
+    name, leader = next(iter(task.tried.items()))
+    if len(task.tried) == 1 and leader.interval:
+        return f"The mean {score} of {name} {where} lies within {_span(leader.interval)}."
+    beaten = {one.second for one in task.differences if one.established_by}
+    contenders = ", ".join(name for name in task.tried if name not in beaten)
+    return f"Which policy is best {where} is undecided. Of those tried, it may be any of: {contenders}."
+
+
+def _span(interval: stats.Interval) -> str:
+    """Rounded outward, so that what is printed claims no more than what was found."""
+    low, high = math.floor(interval.low * 100 + 1e-9), math.ceil(interval.high * 100 - 1e-9)
+    return f"{low / 100:.2f}..{high / 100:.2f}"
+
+
+def _row(task: TaskVerdict, name: str) -> list[str]:
+    one = task.estimates[name]
+    planned = one.runs.log.plan.trials if one.runs.log else len(one.scores)
+    trials = str(len(one.scores)) + (f" of {planned}" if planned != len(one.scores) else "")
+    return [
+        name,
+        "-" if one.sim_mean is None else f"{one.sim_mean:.2f}",
+        str(len(one.runs.sim)),
+        trials + (f" ({one.unscored} unscored)" if one.unscored else ""),
+        f"{one.interval.estimate:.2f}" if one.interval else "-",
+        _span(one.interval) if one.interval else "no claim",
+        task.standing(name) if one.runs.sim else "-",
+    ]
+
+
+def _difference(one: Difference) -> str:
+    seen = "" if one.observed is None else f" (seen: {one.observed:+.2f})"
+    if one.established_by == "intervals":
+        return f"{one.first} is better than {one.second}: their intervals are apart{seen}."
+    if one.established_by:
+        when = f"after {one.decided_after}" if one.decided_after else f"on {one.pairs}"
+        return f"{one.first} is better than {one.second}: decided by N-SCORE {when} pairs{seen}."
+    return (
+        f"{one.first} against {one.second}: undecided after {one.pairs} pair{'s' * (one.pairs != 1)}{seen}."
+    )
+
+
+def _twin(task: TaskVerdict) -> Iterator[str]:
+    kind = task.evidence.hardware_type
+    if task.order_check:
+        yield from _order(task.order_check)
+    if kind is None or not any(one.runs.sim for one in task.tried.values()):
+        return
+    yield _saving(task, kind)
+    if any(not log.plan.twin_fitted for log in task.logs):
+        yield "The twin was not fitted to this arm."
+    if task.agreement and all(one.agreement != task.agreement for one in task.validations.values()):
+        yield f"Over all the policies tried {_WHERE[kind]}: {_measures(task.agreement)}."
+    yield from (_validation(one, kind) for one in task.validations.values())
+    yield from (_gap(name, one, kind) for name, one in task.tried.items() if one.large_gap)
+
+
+def _saving(task: TaskVerdict, kind: str) -> str:
+    saved, run = task.trials_saved, sum(len(one.scores) for one in task.tried.values())
+    if saved is None:
+        return "The trials are too few to say how many the twin saved."
+    found = [
+        f"{name} {one.correlation:.2f}" for name, one in task.tried.items() if one.correlation is not None
+    ]
+    because = f" Its correlation with the trials, start by start: {', '.join(found)}." if found else ""
+    if saved > 0:
+        return (
+            f"The twin saved about {saved} {kind} trials: without it, these widths take about "
+            f"{run + saved}, not {run}.{because}"
+        )
+    return f"The twin saved no trials: the intervals are no narrower than without it.{because}"
+
+
+def _measures(found: stats.Agreement) -> str:
+    parts = []
+    for label, name in (("MMRV", "mmrv"), ("Pearson", "pearson")):
+        value, span = getattr(found, name), found.intervals.get(name)
+        about = " (roughly {:.2f}..{:.2f})".format(*span) if span else ""
+        parts.append(f"{label} undefined" if value is None else f"{label} {value:.3f}{about}")
+    return ", ".join(parts)
+
+
+def _validation(one: Validation, kind: str) -> str:
+    who = f"the family {one.family}" if one.family else "the policies that name no family"
+    bands = f"the bands of MMRV at most {MAX_MMRV} and Pearson at least {MIN_PEARSON}"
+    if one.agreement is None or one.status == "not tested":
+        return (
+            f"Its ranking is not validated for {who}: that takes {MIN_POLICIES} policies that differ, "
+            f"with {SPOT_CHECK_TRIALS} trials each."
+        )
+    if one.status == "failed":
+        return f"Its ranking failed validation for {who}: {_measures(one.agreement)}, outside {bands}."
+    covers = "this twin, task and family" if one.family else "this twin and task, and those policies"
+    spans = one.agreement.intervals
+    firm = spans["mmrv"][1] <= MAX_MMRV and spans["pearson"][0] >= MIN_PEARSON
+    doubt = "" if firm else " The measures' intervals reach outside the bands, so more trials could undo it."
+    return (
+        f"Its ranking is validated {_WHERE[kind]} for {who}: {_measures(one.agreement)}, within {bands}. "
+        f"That covers {covers} only.{doubt}"
+    )
+
+
+def _gap(name: str, one: Estimate, kind: str) -> str:
+    assert one.interval is not None and one.sim_mean is not None
+    inside = one.interval.low <= one.sim_mean <= one.interval.high
+    return (
+        f"Large gap: {name} scores {one.sim_mean:.2f} in the twin and {one.interval.estimate:.2f} "
+        f"{_WHERE[kind]}{', though its interval still allows no gap' if inside else ''}."
+    )
+
+
+def _order(check: OrderCheck) -> Iterator[str]:
+    spearman = "undefined" if check.spearman is None else f"{check.spearman:.2f}"
+    if check.kept:
+        yield f"The panel keeps the known order of {len(check.order)} policies. That is no validation."
+        return
+    yield f"The panel does not keep the known order (Spearman {spearman})."
+    for swap in check.swaps:
+        how = "beyond chance" if swap.beyond_chance else "which chance could give"
+        yield f"It scores {swap.worse} no lower than {swap.better}, {how}."
+
+
+def _figure(task: TaskVerdict, score: str) -> Figure:
+    kind, count = task.evidence.hardware_type, len(task.estimates)
+    paired = {name: one for name, one in task.tried.items() if one.runs.sim}
+    figure = Figure(figsize=(10, max(3.6 if paired else 1.8, 1.2 + 0.4 * count)), layout="constrained")
+    axes, *others = figure.subplots(
+        1, 1 + bool(paired), width_ratios=[3, 2][: 1 + bool(paired)], squeeze=False
+    )[0]
+    handles = {}
+    for row, one in enumerate(task.estimates.values()):
+        colour = COLOURS[row % len(COLOURS)]
+        if one.interval:
+            axes.plot([one.interval.low, one.interval.high], [row, row], color=colour, linewidth=3, alpha=0.6)
+            (handles[f"{kind}, with its interval"],) = axes.plot(
+                one.interval.estimate, row, "o", color=colour
+            )
+        if one.sim_mean is not None:
+            (handles["simulated"],) = axes.plot(one.sim_mean, row, "D", color="#333333", fillstyle="none")
+        if one.runs.name in paired:
+            sims = [float(getattr(one.runs.sim[seed], score)) for seed in one.scores]
+            others[0].plot(sims, list(one.scores.values()), "o", color=colour, alpha=0.55, markersize=4)
+    axes.set_yticks(
+        range(count), [plain(name if len(name) <= 36 else f"…{name[-35:]}") for name in task.estimates]
+    )
+    axes.set(xlim=(-0.02, 1.02), ylim=(count - 0.5, -0.5), xlabel=f"mean {score}")
+    axes.legend(handles.values(), handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    for scatter in others:
+        draw_diagonal(scatter)
+        scatter.set(xlabel=f"simulated {score}, start by start", ylabel=f"{kind} {score}")
+    return figure
