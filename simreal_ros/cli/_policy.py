@@ -1,8 +1,16 @@
 """The flags that every command which runs a policy shares."""
 
 import argparse
+import contextlib
+import logging
+import os
+import statistics
 
+from simreal_ros.errors import InputError
 from simreal_ros.policies.options import EXECUTIONS, REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
+from simreal_ros.policies.timing import measured_latency
+
+logger = logging.getLogger(__name__)
 
 POLICY_HELP = (
     "hold, sweep, scripted[:skill=0.6], replay:SOURCE[,episode=N], module:Class, file.py:Class, "
@@ -58,5 +66,24 @@ def read_loop_options(args: argparse.Namespace) -> LoopOptions:
         prefetch=args.prefetch,
         blend=args.blend,
         deadline=args.deadline,
-        latency=float(args.latency),
+        latency=_latency(args.latency),
     )
+
+
+def _latency(text: str) -> float:
+    """Seconds, milliseconds as in ``80ms``, or the median over a recording's episodes."""
+    with contextlib.suppress(ValueError):
+        return float(text.removesuffix("ms")) / 1e3 if text.endswith("ms") else float(text.removesuffix("s"))
+    if not os.path.exists(text):
+        raise InputError(f"--latency takes seconds, such as 0.08, or a recording. There is no {text}.")
+    from simreal_ros.episodes.source import load_source
+
+    timings = [episode.metadata.get("timing") or {} for episode in load_source(text).episodes]
+    measured = [measured_latency(timing) for timing in timings if "inference_median_ms" in timing]
+    if not measured:
+        raise InputError(
+            f"{text} holds no policy's timing. Record one with `simreal up --policy P --record DIR`."
+        )
+    latency = statistics.median(measured)
+    logger.info("Imposing %.1f ms of latency, as measured in %s.", 1e3 * latency, text)
+    return latency

@@ -1,17 +1,12 @@
 """Calling a policy on a thread of its own, so that one that hangs can be left behind."""
 
+import contextlib
 import ctypes
 import queue
 import threading
 import time
-import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
-
-from simreal_ros.errors import SimrealError
-
-_PACKAGE = str(Path(__file__).parents[1])
 
 
 class Call:
@@ -78,20 +73,6 @@ class Caller:
 
 
 def _work(calls: "queue.SimpleQueue[Call | None]") -> None:
-    while (call := calls.get()) is not None:
-        call.run()
-
-
-def describe_error(error: BaseException) -> str:
-    """One line: what was raised, and where in the user's code."""
-    if isinstance(error, SimrealError):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith((_PACKAGE, "<"))]
-    own = [
-        frame for frame in theirs if "-packages" not in frame.filename and "/lib/python" not in frame.filename
-    ]
-    place = (own or theirs)[-1:]
-    where = f" ({Path(place[0].filename).name}, line {place[0].lineno})" if place else ""
-    text = " ".join(str(error).split())[:400]
-    return f"{type(error).__name__}{': ' if text else ''}{text}{where}"
+    with contextlib.suppress(SystemExit):
+        while (call := calls.get()) is not None:
+            call.run()

@@ -44,7 +44,7 @@ class ActionQueue:
         return self._actions[-1 - self.left]
 
     def merge(self, chunk: FloatArray) -> None:
-        """Replace what is queued with a chunk that starts now, fading linearly from the one into the other."""
+        """Replace what is queued with a chunk that starts now, fading linearly into it."""
         if overlap := self.left and min(self.left, len(chunk), self._blend_steps):
             old = self._actions[-self.left :][:overlap]
             weight = np.arange(1, overlap + 1)[:, None] / (overlap + 1)

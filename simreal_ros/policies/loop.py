@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import FloatArray, JointVector
-from simreal_ros.policies.caller import Call, Caller, describe_error
+from simreal_ros.plugins import describe_error
+from simreal_ros.policies.caller import Call, Caller
 from simreal_ros.policies.chunks import ActionQueue, BadAction, as_chunk
 from simreal_ros.policies.images import fit_image
 from simreal_ros.policies.options import REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
@@ -21,6 +22,7 @@ __all__ = ["LoopOptions", "PolicyLoop", "Sensors"]
 logger = logging.getLogger(__name__)
 
 RESET_DEADLINE = 10.0
+CLOSE_PATIENCE = 1.0
 _DEFAULT_OPTIONS = LoopOptions()
 
 
@@ -100,7 +102,7 @@ class PolicyLoop:
         self._call = None
 
     def step(self, sensors: Sensors) -> JointVector | None:
-        """The goal for this tick, or None to hold: while waiting for a chunk, and for good after a failure."""
+        """The goal for this tick, or None to hold: while a chunk is awaited, and after a failure."""
         self._timing.ticks += 1
         if self.failure is None:
             self._schedule(sensors)
@@ -114,7 +116,7 @@ class PolicyLoop:
 
     def close(self) -> None:
         """Release the thread. The policy stays open, for whoever loaded it to close."""
-        self._drop_call(patience=0.0)
+        self._drop_call(patience=CLOSE_PATIENCE)
         self._caller.release()
 
     def _schedule(self, sensors: Sensors) -> None:
@@ -145,7 +147,10 @@ class PolicyLoop:
         self._asked_tick, self._asked_left = self._timing.ticks, self._queue.left
         if self.options.deadline is None:
             self._call_deadline = max(self._deadline, getattr(self.policy, "warmup", 0.0))
-        self._call = self._caller.start(self.policy.act, observation)
+        self._call = self._caller.start(self._act, observation)
+
+    def _act(self, observation: Observation) -> FloatArray:
+        return as_chunk(self.policy.act(observation))
 
     def _remember(self, observation: Observation | None) -> None:
         if observation is None:
@@ -197,14 +202,13 @@ class PolicyLoop:
 
     def _accept(self, call: Call) -> int:
         self._timing.inference.append(call.elapsed)
-        if call.error is not None:
+        if isinstance(call.error, BadAction):
+            self._fail(f"invalid: the policy {call.error}")
+        elif call.error is not None:
             self._fail(f"crashed: {describe_error(call.error)}")
+        if call.error is not None:
             return 0
-        try:
-            chunk = as_chunk(call.value)
-        except BadAction as problem:
-            self._fail(f"invalid: the policy {problem}")
-            return 0
+        chunk = call.value
         if self.options.horizon:
             chunk = chunk[: self.options.horizon]
         steps = len(chunk)
@@ -215,7 +219,7 @@ class PolicyLoop:
         return steps
 
     def _fail(self, reason: str) -> None:
-        self.failure = f"{reason}, {self._now:.2f} s into the episode"
+        self.failure = f"{reason.rstrip('.')}, {self._now:.2f} s into the episode"
         logger.debug("The arm holds: %s", self.failure)
         self._queue.clear()
         self._drop_call(patience=0.0)

@@ -45,7 +45,7 @@ def check_rig(spec: PolicySpec, offered: Offered) -> None:
     for camera in spec.cameras:
         if (fps := offered.camera_rates.get(camera, spec.rate)) < SLOWEST_CAMERA * spec.rate:
             logger.warning(
-                "The policy expects %g frames a second; the %s camera offers %.1f, so it will see old frames.",
+                "The policy expects %g frames a second; the %s camera offers %.1f, so frames will repeat.",
                 *(spec.rate, camera, fps),
             )
 
@@ -60,7 +60,10 @@ def _camera_problem(camera: str, spec: PolicySpec, offered: Offered) -> str | No
     if size is None or spec.resizes_images:
         return None
     (width, height), (have_width, have_height) = spec.cameras[camera], size
-    seen = f"The policy expects {width}x{height} from the {camera} camera; the rig offers {have_width}x{have_height}"
+    seen = (
+        f"The policy expects {width}x{height} from the {camera} camera; "
+        f"the rig offers {have_width}x{have_height}"
+    )
     if abs(have_width * height / (have_height * width) - 1) > ASPECT_TOLERANCE:
         return f"{seen}, another shape. Change the camera's size, or set `fit` in a policy YAML."
     if have_width < width:

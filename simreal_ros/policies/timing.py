@@ -44,8 +44,8 @@ def describe_timing(timing: Mapping[str, float]) -> str:
     period, inference = timing["period_ms"], timing["inference_median_ms"]
     return (
         f"Inference took {inference:.1f} ms at the median and {timing['inference_max_ms']:.1f} ms at worst: "
-        f"{inference / period:.0%} and {timing['inference_max_ms'] / period:.0%} of the {period:.1f} ms control "
-        f"period. Observations were {timing['observation_age_median_ms']:.1f} ms old at the median and "
-        f"{timing['observation_age_max_ms']:.1f} ms at worst. The arm held, for want of an action, on "
+        f"{inference / period:.0%} and {timing['inference_max_ms'] / period:.0%} of the {period:.1f} ms "
+        f"control period. Observations were {timing['observation_age_median_ms']:.1f} ms old at the median "
+        f"and {timing['observation_age_max_ms']:.1f} ms at worst. The arm held, for want of an action, on "
         f"{timing['held_ticks']:.0f} of {timing['ticks']:.0f} ticks."
     )

@@ -1,0 +1,100 @@
+"""A policy with other units, joint order or images, made to fit the Policy protocol."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import JOINTS, FloatArray
+from simreal_ros.arm.units import Units, from_radians, to_radians
+from simreal_ros.policies.chunks import BadAction, as_chunk
+from simreal_ros.policies.images import fit_image
+from simreal_ros.policies.interface import Announcement, Camera, plausible_units
+from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, close_policy, spec_of
+
+
+class Adapted:
+    """``doubt_units`` is for units that a person stated: each episode's first answer is held against them."""
+
+    def __init__(
+        self, policy: Policy, interface: Announcement, calibration: Calibration, *, doubt_units: bool
+    ) -> None:
+        self._policy, self._interface, self._calibration = policy, interface, calibration
+        self._units: Units = interface.units or "radians"
+        self._to_theirs = [JOINTS.index(name) for name in interface.joints]
+        self._to_ours = np.argsort(self._to_theirs)
+        self._doubt_units = self._unchecked = doubt_units
+        self.spec = _spec(interface, spec_of(policy))
+
+    @property
+    def warmup(self) -> float:
+        return getattr(self._policy, "warmup", 0.0)
+
+    def reset(self, seed: int) -> None:
+        self._unchecked = self._doubt_units
+        self._policy.reset(seed)
+
+    def act(self, observation: Observation) -> FloatArray:
+        theirs = self._convert(observation)
+        chunk = as_chunk(self._policy.act(theirs))
+        if self._unchecked:
+            self._unchecked = False
+            self._check_units(chunk, theirs.position)
+        return to_radians(chunk[:, self._to_ours], self._units, self._calibration)
+
+    def close(self) -> None:
+        close_policy(self._policy)
+
+    def _convert(self, observation: Observation) -> Observation:
+        cameras = self._interface.cameras
+        return replace(
+            observation,
+            position=from_radians(observation.position, self._units, self._calibration)[self._to_theirs],
+            images={
+                name: _convert_image(observation.images[name], camera) for name, camera in cameras.items()
+            },
+            instruction=observation.instruction or self._interface.instruction,
+            earlier=tuple(map(self._convert, observation.earlier)),
+        )
+
+    def _check_units(self, chunk: FloatArray, position: FloatArray) -> None:
+        likely = plausible_units(chunk)
+        # All zeros are the same pose in any unit, and an arm near its zero has small angles in each.
+        if self._units not in likely and chunk.any() and self._units in plausible_units(position):
+            values = ", ".join(f"{value:.3g}" for value in chunk[0])
+            raise BadAction(
+                f"returned [{values}], which looks like {' or '.join(likely)}, but its YAML says "
+                f"`units: {self._units}`"
+            )
+
+
+def _spec(interface: Announcement, own: PolicySpec) -> PolicySpec:
+    sizes = {}
+    for name, camera in interface.cameras.items():
+        assert camera.size is not None
+        sizes[name] = _four_by_three(camera.size, camera.fit) if camera.fit else camera.size
+    return replace(
+        own,
+        rate=interface.rate or own.rate,
+        cameras=sizes,
+        resizes_images=own.resizes_images or any(camera.fit for camera in interface.cameras.values()),
+        needs_object_pose=own.needs_object_pose or interface.object_pose_key is not None,
+        history=max(own.history, interface.history),
+        family=interface.family or own.family,
+    )
+
+
+def _four_by_three(size: tuple[int, int], fit: str) -> tuple[int, int]:
+    """What to ask of a rig that renders: a real camera's shape, so that both are fitted alike."""
+    choose = min if fit == "pad" else max
+    unit = max(1, round(choose(size[0] / 4, size[1] / 3)))
+    return 4 * unit, 3 * unit
+
+
+def _convert_image(image: NDArray[np.uint8], camera: Camera) -> NDArray[np.uint8]:
+    assert camera.size is not None
+    image = fit_image(image, camera.size, camera.fit or "stretch")
+    if camera.colour == "bgr":
+        image = image[..., ::-1]
+    return np.ascontiguousarray(image.transpose(2, 0, 1) if camera.layout == "chw" else image)

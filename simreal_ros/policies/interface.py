@@ -1,0 +1,172 @@
+"""What a policy reads and writes, as a policy YAML or a server's metadata states it."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike
+
+from simreal_ros import files
+from simreal_ros.arm.joints import JOINTS
+from simreal_ros.arm.units import UNITS, Units
+from simreal_ros.errors import InputError
+from simreal_ros.policies.protocol import CAMERAS, MAX_RATE, MIN_RATE
+
+VERSION = 1
+METADATA_KEY = "simreal"
+MAX_HISTORY = 64
+
+Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _size(value: Any) -> Any:
+    return re.split(r"\s*[xX×,]\s*", value.strip()) if isinstance(value, str) else value
+
+
+class Camera(files.Document):
+    key: str | None = None
+    size: Annotated[tuple[Side, Side] | None, pydantic.BeforeValidator(_size)] = None
+    """Width and height."""
+    fit: Annotated[Literal["pad", "crop", "stretch"] | None, pydantic.BeforeValidator(_lower)] = None
+    """What to do with a frame of another shape. None refuses it."""
+    colour: Annotated[Literal["rgb", "bgr"], pydantic.BeforeValidator(_lower)] = "rgb"
+    layout: Annotated[Literal["hwc", "chw"], pydantic.BeforeValidator(_lower)] = "hwc"
+
+
+class Interface(files.Document):
+    version: int = VERSION
+    units: Annotated[Units | None, pydantic.BeforeValidator(_lower)] = None
+    rate: float | None = pydantic.Field(default=None, ge=MIN_RATE, le=MAX_RATE)
+    joints: tuple[str, ...] = JOINTS
+    """The order of the policy's state and actions."""
+    cameras: dict[str, Camera] = pydantic.Field(default_factory=dict)
+    state_key: str = "observation/state"
+    prompt_key: str = "prompt"
+    action_key: str = "actions"
+    object_pose_key: str | None = None
+    instruction: str = ""
+    """Used where the task or the command gives none."""
+    family: str = ""
+
+    @pydantic.field_validator("joints")
+    @classmethod
+    def _our_joints(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        ours = tuple(next((joint for joint in JOINTS if joint in name.lower()), name) for name in names)
+        if sorted(ours) != sorted(JOINTS):
+            raise ValueError(
+                f"the policy expects {', '.join(names) or 'none'}; the rig offers {', '.join(JOINTS)}, "
+                "each once and in any order"
+            )
+        return ours
+
+    @pydantic.field_validator("cameras")
+    @classmethod
+    def _our_cameras(cls, cameras: dict[str, Camera]) -> dict[str, Camera]:
+        if unknown := [name for name in cameras if name not in CAMERAS]:
+            raise ValueError(
+                f"the policy expects {', '.join(unknown)}; the rig offers {' and '.join(CAMERAS)}. "
+                "Name each as the rig does, and give the policy's own name as its `key`"
+            )
+        return cameras
+
+
+class Announcement(Interface):
+    """What a server says of itself, under ``simreal`` in its first message."""
+
+    history: int = pydantic.Field(default=1, ge=1, le=MAX_HISTORY)
+    """Above 1, a request carries the observations of the ticks before it, oldest first, as ``history``."""
+    seeded: bool = False
+    """Whether a request's ``seed`` starts an episode whose actions then repeat exactly."""
+    digest: str = ""
+    """Changes with the weights."""
+
+
+class PolicyFile(Interface):
+    policy: str
+    options: dict[str, Any] = pydantic.Field(default_factory=dict)
+    """Keyword arguments for a class."""
+
+
+def read_policy_file(path: Path) -> PolicyFile:
+    document = files.read_yaml(path)
+    version = files.check_version(document, newest=VERSION, source=path)
+    stated = {key: value for key, value in document.items() if value is not None}
+    return files.validate(PolicyFile, stated | {"version": version}, source=path)
+
+
+def read_announcement(metadata: Mapping[str, Any], source: str) -> Announcement:
+    """Other servers' metadata is free in form, so only an unmistakable rate or unit is taken from it."""
+    if isinstance(ours := metadata.get(METADATA_KEY), dict):
+        files.check_version(ours, newest=VERSION, source=source)
+        return files.validate(Announcement, ours, source=source)
+    stated: dict[str, Any] = {}
+    if isinstance(units := metadata.get("units"), str) and units in UNITS:
+        stated["units"] = units
+    if isinstance(rate := metadata.get("rate", metadata.get("fps")), int | float | np.number):
+        stated["rate"] = float(rate)
+    return files.validate(Announcement, stated, source=source)
+
+
+def combine(own: Announcement, given: Interface, *, own_source: str, given_source: str) -> Announcement:
+    """What the policy says of itself, completed by a policy YAML. Where both speak they must agree."""
+    shared = set(Interface.model_fields) - {"version"}
+    conflicts: list[tuple[str, Any, Any]] = []
+    merged = _merge(
+        own.model_dump(exclude_unset=True, exclude_none=True),
+        given.model_dump(exclude_unset=True, exclude_none=True, include=shared),
+        conflicts,
+    )
+    if "cameras" in own.model_fields_set and not set(given.cameras) <= set(own.cameras):
+        conflicts.append(("cameras", list(own.cameras) or "none", list(given.cameras)))
+    if conflicts:
+        lines = [f"- {key}: the policy expects {_say(a)}; the file says {_say(b)}" for key, a, b in conflicts]
+        raise InputError(
+            "\n".join([f"{given_source} contradicts {own_source}. Correct or remove these keys:", *lines])
+        )
+    for name, camera in merged.get("cameras", {}).items():
+        if "size" not in camera:
+            raise InputError(
+                f"{given_source}: the key 'cameras.{name}.size' is missing. Give [width, height]."
+            )
+    return files.validate(Announcement, merged, source=given_source)
+
+
+def _merge(
+    own: dict[str, Any], given: dict[str, Any], conflicts: list[tuple[str, Any, Any]], prefix: str = ""
+) -> dict[str, Any]:
+    merged = own | given
+    for key in (key for key in own if key in given):
+        if isinstance(own[key], dict):
+            merged[key] = _merge(own[key], given[key], conflicts, f"{prefix}{key}.")
+        elif own[key] != given[key] and key not in ("instruction", "family", "fit"):
+            conflicts.append((prefix + key, own[key], given[key]))
+    return merged
+
+
+def _say(value: Any) -> str:
+    return f"[{', '.join(map(str, value))}]" if isinstance(value, tuple | list) else str(value)
+
+
+def plausible_units(values: ArrayLike) -> tuple[Units, ...]:
+    """The units that values of this size could have, for an arm that is not at its zero."""
+    largest = float(np.abs(values).max())
+    if largest <= 3.5:
+        return ("radians",)
+    return ("degrees", "percent") if largest <= 400 else ("ticks",)
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with open(path, "rb") as stream:
+            while block := stream.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,270 @@
+"""What a ``--policy`` name can stand for. Each kind can be checked, loaded and told apart from another."""
+
+import contextlib
+import hashlib
+import inspect
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from simreal_ros import plugins
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.policies import remote
+from simreal_ros.policies.adapter import Adapted
+from simreal_ros.policies.interface import (
+    Announcement,
+    Camera,
+    Interface,
+    combine,
+    digest_files,
+    read_policy_file,
+)
+from simreal_ros.policies.protocol import Policy, spec_of
+
+BUILT_IN = {
+    "hold": ("simreal_ros.policies.builtin", "Hold"),
+    "sweep": ("simreal_ros.policies.builtin", "Sweep"),
+    "scripted": ("simreal_ros.policies.scripted", "Scripted"),
+}
+_OTHER_SOURCES = {"simreal_ros.policies.scripted": ("hand.py", "skills.py")}
+_INSTALLED = Path(__file__).parents[2]
+_CLASS_NAME = re.compile(r"(?P<module>.+?\.py|[\w.]+):(?P<name>[^\W\d]\w*)(?::(?P<options>.*))?")
+_OTHER_FORMS = "module:Class, file.py:Class, ws://host:port, a policy YAML or replay:SOURCE"
+_WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".npz", ".npy", ".pkl")
+_REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
+
+
+class Named(Protocol):
+    def check(self) -> None: ...
+
+    def load(self, task: object, calibration: Calibration) -> Policy: ...
+
+    def identity(self) -> Any:
+        """Plain data that changes when the policy does."""
+
+
+def parse(name: str, folder: Path = Path()) -> Named:
+    """Relative paths and modules are sought from ``folder``."""
+    head, _, rest = name.partition(":")
+    if head.lower() in ("ws", "wss"):
+        return _Server(name)
+    if head == "replay":
+        return _parse_replay(rest, folder)
+    if head in BUILT_IN and (not rest or "=" in rest.partition(":")[0]):
+        return _Class(head, *BUILT_IN[head], _options(rest, name), _INSTALLED)
+    if match := _CLASS_NAME.fullmatch(name):
+        label = f"{match['module']}:{match['name']}"
+        return _Class(label, match["module"], match["name"], _options(match["options"] or "", name), folder)
+    if _is_yaml(name):
+        return _parse_file(folder / Path(name).expanduser())
+    if os.path.isdir(folder / name) and name:
+        raise InputError(
+            f"{name} is a folder. For a LeRobot checkpoint, run `simreal serve {name}` and give the ws:// "
+            f"address that it prints. For a recording, give replay:{name}."
+        )
+    raise InputError(f"{unknown_choice('policy', name, BUILT_IN)} Or give {_OTHER_FORMS}.")
+
+
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def _options(text: str, name: str) -> dict[str, Any]:
+    options = {}
+    for key, value in _pairs(text, name).items():
+        options[key] = value
+        for convert in (lambda word: json.loads(word.lower() if word.isalpha() else word), float):
+            with contextlib.suppress(ValueError):
+                options[key] = convert(value)
+                break
+    return options
+
+
+def _pairs(text: str, name: str) -> dict[str, str]:
+    pairs = {}
+    for pair in filter(None, text.split(",")):
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not equals or not key.isidentifier():
+            raise InputError(f"Policy {name}: options are key=value with commas between, not {pair!r}.")
+        pairs[key] = value
+    return pairs
+
+
+@dataclass(frozen=True)
+class _Class:
+    label: str
+    module: str
+    name: str
+    options: Mapping[str, Any]
+    folder: Path
+
+    def check(self) -> None:
+        plugins.find_source(self.module, self.folder)
+
+    def load(self, task: object, calibration: Calibration) -> Policy:
+        factory = plugins.find_class(self.module, self.name, self.folder, having="act")
+        arguments = self._arguments(factory, {"task": task, "calibration": calibration})
+        try:
+            policy = factory(**arguments)
+        except (Exception, SystemExit) as error:
+            reason = plugins.describe_error(error).rstrip(".")
+            raise InputError(f"Policy {self.label} did not start: {reason}.") from error
+        if missing := [method for method in ("reset", "act") if not callable(getattr(policy, method, None))]:
+            raise InputError(
+                f"Policy {self.label} has no {' or '.join(missing)} method. "
+                "A policy needs reset(self, seed) and act(self, observation)."
+            )
+        spec_of(policy)
+        return policy
+
+    def _arguments(self, factory: Any, context: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's options, and those parts of ``context`` that the constructor names."""
+        parameters = inspect.signature(factory).parameters
+        settable = [name for name in parameters if name not in context]
+        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        for key in self.options:
+            if key not in parameters and not takes_any:
+                hint = unknown_choice("option", key, settable) if settable else "It takes no options."
+                raise InputError(f"Policy {self.label}: {hint}")
+        arguments = {key: value for key, value in context.items() if key in parameters and value is not None}
+        arguments |= self.options
+        if (
+            "task" in parameters
+            and "task" not in arguments
+            and parameters["task"].default is inspect.Parameter.empty
+        ):
+            raise InputError(f"Policy {self.label} needs a task. Give one with --task.")
+        return arguments
+
+    def identity(self) -> Any:
+        named = [self.folder / value for value in self.options.values() if isinstance(value, str) and value]
+        paths = [
+            *named,
+            *(inner for path in named if os.path.isdir(path) for inner in sorted(path.iterdir())),
+        ]
+        weights = [path for path in paths if path.suffix in _WEIGHTS and os.path.isfile(path)]
+        source = plugins.find_source(self.module, self.folder)
+        parts = [source.with_name(part) for part in _OTHER_SOURCES.get(self.module, ())]
+        return [self.name, self.options, digest_files([source, *parts, *weights])]
+
+
+@dataclass(frozen=True)
+class _Server:
+    url: str
+    given: Interface = field(default_factory=Interface)
+    source: str = "--policy"
+
+    def check(self) -> None:
+        remote.check_url(self.url)
+
+    def load(self, task: object, calibration: Calibration) -> Policy:
+        return remote.load_remote(self.url, calibration, self.given, self.source)
+
+    def identity(self) -> Any:
+        """Other servers' metadata may hold a start time, and says nothing of their weights."""
+        announced = remote.announcement_of(self.url)
+        return [
+            announced.digest or self.url,
+            announced.model_dump(exclude_defaults=True),
+            _stated(self.given),
+        ]
+
+
+@dataclass(frozen=True)
+class _Replay:
+    path: Path
+    options: Mapping[str, str]
+
+    def check(self) -> None:
+        if not os.path.exists(self.path):
+            raise InputError(f"There is no {self.path} to replay. Check the path.")
+
+    def load(self, task: object, calibration: Calibration) -> Policy:
+        from simreal_ros.policies.replay import Replay
+
+        return Replay(self._episode(calibration), calibration)
+
+    def identity(self) -> Any:
+        episode = self._episode(DEFAULT_CALIBRATION)
+        played = (episode.position[0], episode.command_time, episode.command)
+        return [hashlib.sha256(values.tobytes()).hexdigest() for values in played]
+
+    def _episode(self, rig: Calibration) -> Episode:
+        from simreal_ros.policies.replay import load_episode
+
+        return load_episode(self.path, rig, **self.options)
+
+
+def _parse_replay(text: str, folder: Path) -> _Replay:
+    path, *rest = re.split(r",(?=\s*\w+=)", text, maxsplit=1)
+    if not path:
+        raise InputError("Say what to replay, as in replay:recordings/pick,episode=3.")
+    options = _pairs("".join(rest), "replay")
+    for key in options:
+        if key not in _REPLAY_OPTIONS:
+            raise InputError(f"Policy replay: {unknown_choice('option', key, _REPLAY_OPTIONS)}")
+    return _Replay(folder / Path(path).expanduser(), options)
+
+
+@dataclass(frozen=True)
+class _Described:
+    """A policy in this process, with the units and images that a policy YAML gives it."""
+
+    inner: Named
+    given: Interface
+    source: str
+
+    def check(self) -> None:
+        self.inner.check()
+
+    def load(self, task: object, calibration: Calibration) -> Policy:
+        policy = self.inner.load(task, calibration)
+        own: dict[str, Any] = {}
+        if spec := getattr(policy, "spec", None):
+            own["rate"] = spec.rate
+            if spec.cameras:
+                own["cameras"] = {name: Camera(size=size) for name, size in spec.cameras.items()}
+        if type(policy).__module__.startswith("simreal_ros."):
+            own |= {"units": "radians", "joints": Interface().joints}
+        interface = combine(
+            Announcement(**own), self.given, own_source="its policy's spec", given_source=self.source
+        )
+        return Adapted(policy, interface, calibration, doubt_units="units" not in own)
+
+    def identity(self) -> Any:
+        return [self.inner.identity(), _stated(self.given)]
+
+
+def _parse_file(path: Path) -> Named:
+    document = read_policy_file(path)
+    if _is_yaml(document.policy):
+        raise InputError(f"{path}: policy names another YAML file. Name a server or a class.")
+    try:
+        inner = parse(document.policy.strip(), path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if isinstance(inner, _Class):
+        # A path among the options is meant from the YAML's folder, wherever the command runs.
+        options = {key: _beside(path, value) for key, value in {**inner.options, **document.options}.items()}
+        inner = replace(inner, options=options)
+    elif document.options:
+        raise InputError(f"{path}: only a class takes options. Remove the key.")
+    if isinstance(inner, _Server):
+        return _Server(inner.url, document, str(path))
+    return _Described(inner, document, str(path))
+
+
+def _beside(file: Path, value: Any) -> Any:
+    is_path = isinstance(value, str) and ("/" in value or Path(value).suffix in _WEIGHTS)
+    return str(file.parent.resolve() / value) if is_path and os.path.exists(file.parent / value) else value
+
+
+def _stated(interface: Interface) -> dict[str, Any]:
+    """Without defaults, so that a key added in a later release changes no digest."""
+    return interface.model_dump(exclude_defaults=True, exclude={"policy", "options"})
