@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.rows import Row
+from simreal_ros.graph.isolation import private_domain
 
 _VERDICTS = {True: "yes", False: "**no**", None: ""}
 
@@ -35,4 +36,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with private_domain():
+        sys.exit(main())

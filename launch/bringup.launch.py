@@ -3,8 +3,8 @@
 from launch import LaunchDescription
 
 from simreal_ros.graph.launching import describe_launch
-from simreal_ros.graph.options import BRINGUP_OPTIONS
+from simreal_ros.graph.options import BRINGUP_OPTIONS, LOOP_OPTIONS
 
 
 def generate_launch_description() -> LaunchDescription:
-    return describe_launch(BRINGUP_OPTIONS)
+    return describe_launch(BRINGUP_OPTIONS + LOOP_OPTIONS)

@@ -4,6 +4,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+from simreal_ros.graph.isolation import private_domain
 from support import ROOT
 
 hypothesis.settings.register_profile(
@@ -25,3 +26,10 @@ def shared_data():
 def _private_lerobot_folder(tmp_path, monkeypatch):
     """No test reads or overwrites the user's own calibrations."""
     monkeypatch.setenv("HF_LEROBOT_CALIBRATION", str(tmp_path / "lerobot-calibration"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_ros_domain():
+    """No test can command a real arm on this host, or reach the network."""
+    with private_domain():
+        yield

@@ -1,6 +1,5 @@
 """When an arm obeys, holds and lets go. The backend node and panels both put this in front of a Backend."""
 
-import enum
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,9 +11,10 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Refusal
 from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
 from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.motion import SlowMove
 from simreal_ros.arm.profile import ArmProfile
-from simreal_ros.arm.protection import WARM_C, HealthWatch, StallGuard
+from simreal_ros.arm.protection import DUTY_PER_RAD, WARM_C, HealthWatch, StallGuard
 from simreal_ros.errors import ArmLostError, BusError
 
 STILL_SPEED = 0.15
@@ -27,16 +27,6 @@ SETTLE_S = (0.25, 2.0)
 """The least and the most time that a slow move waits for the arm at its end."""
 RELEASE_RAD = 0.12
 """How near its rest pose the arm must be before it goes limp."""
-
-
-class Mode(enum.Enum):
-    OFF = "off"
-    """Goals are ignored. The arm is limp, unless it was found holding."""
-    ACTIVE = "active"
-    HOMING = "homing"
-    RESTING = "resting"
-    STOPPED = "stopped"
-    LOST = "lost"
 
 
 class Controller:
@@ -200,9 +190,12 @@ class Controller:
         state = next(filter(None, (self.sense() for _ in range(3))), None)
         if state is None:
             raise Refusal(self.reason if self.mode is Mode.LOST else "The arm does not answer. Try again.")
+        settings, found_holding = self._backend.settings, self._backend.torque_on
         self._backend.set_torque(True)
-        self._guard = StallGuard(self._backend.settings)
-        self._goal = self._applied = state.position.copy()
+        self._guard = StallGuard(settings)
+        # Another program's goal shows in the load: keep the error that carries the arm and its grip.
+        error = np.clip(state.load / (DUTY_PER_RAD * settings.p_gain), -SAG_RAD, SAG_RAD) * found_holding
+        self._goal = self._applied = state.position + error
 
     def _frozen(self, state: ArmState) -> JointVector:
         """The goal that keeps the arm where it is.

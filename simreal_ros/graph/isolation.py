@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.metadata
 import os
 import socket
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ from simreal_ros.share import share_path
 
 PRIVATE_DOMAINS = range(215, 232)
 """Their ports lie above Linux's ephemeral range, and people rarely choose them."""
+_KILTED_RCLPY = 9
 
 
 def dds_environment(*, network: bool) -> dict[str, str]:
@@ -21,14 +23,20 @@ def dds_environment(*, network: bool) -> dict[str, str]:
     if "fastrtps" not in (os.environ.get("RMW_IMPLEMENTATION") or "fastrtps"):
         humble = os.environ.get("ROS_DISTRO") == "humble"
         return {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-    profile = str(share_path("config", "loopback.xml"))
     return {
-        "FASTDDS_DEFAULT_PROFILES_FILE": profile,  # Kilted
-        "FASTRTPS_DEFAULT_PROFILES_FILE": profile,  # Jazzy and Humble
+        **dict.fromkeys(_profile_variables(), str(share_path("config", "loopback.xml"))),
         # Any other range, like the older switch, adds a transport that listens on every interface.
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
         "ROS_LOCALHOST_ONLY": "0",
     }
+
+
+def _profile_variables() -> list[str]:
+    """Kilted renamed the variable, and warns of the old name. Unless the release is known, set both."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError, ValueError):
+        if int(importlib.metadata.version("rclpy").partition(".")[0]) >= _KILTED_RCLPY:
+            return ["FASTDDS_DEFAULT_PROFILES_FILE"]
+    return ["FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"]
 
 
 @contextlib.contextmanager

@@ -2,14 +2,17 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.policies.options import EXECUTIONS, LoopOptions
 
 HARDWARE_TYPES = ("mujoco", "real", "emulated")
 MODES = ("closed_loop", "shadow")
 CAMERAS = ("top", "wrist")
+_LOOP = LoopOptions()
 
 
 def _option(default: Any, kind: type, description: str, choices: tuple[str, ...] = ()) -> Any:
@@ -39,7 +42,12 @@ class GraphOptions:
     bench: str = _option("", str, "a bench file: the top camera's calibration and the scene's looks")
 
     policy: str = _option("", str, "a built-in name, module:Class, ws://host:port or a policy YAML")
-    policy_options: str = _option("", str, "how chunks are run, such as '{execution: async, deadline: 2}'")
+    execution: str = _option(_LOOP.execution, str, "ask for a chunk after the last, or during it", EXECUTIONS)
+    horizon: int = _option(0, int, "steps of each chunk to use; 0 is all")
+    prefetch: float = _option(_LOOP.prefetch, float, "async asks again when this share of a chunk is left")
+    blend: float = _option(_LOOP.blend, float, "seconds over which async fades into the next chunk")
+    deadline: float = _option(0.0, float, "seconds that a call may take; 0 is the default")
+    latency: float = _option(_LOOP.latency, float, "seconds for which each answer is kept back")
     task: str = _option("", str, "a task's name or file, which sets the scene and the instruction")
     instruction: str = _option("", str, "what the policy is told, if not the task's instruction")
     seed: int = _option(0, int, "the first episode's seed")
@@ -69,6 +77,7 @@ class GraphOptions:
             if not least <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be {least} or more, not {getattr(self, name)}.")
         parse_size(self.camera_size)
+        loop_options({name: getattr(self, name) for name in LOOP_OPTIONS})
 
     @property
     def enables(self) -> bool:
@@ -79,7 +88,8 @@ OPTIONS = {option.name: option for option in fields(GraphOptions)}
 
 _ARM = ("hardware_type", "usb_port", "calibration", "twin", "namespace", "auto_enable", "network")
 _CAMERAS = ("top_camera", "wrist_camera", "camera_size", "camera_fps", "bench")
-_POLICY = ("policy", "policy_options", "task", "instruction", "seed", "episodes", "duration")
+_POLICY = ("policy", "task", "instruction", "seed", "episodes", "duration")
+LOOP_OPTIONS = ("execution", "horizon", "prefetch", "blend", "deadline", "latency")
 LEADER_OPTIONS = ("leader_port", "leader_calibration")
 RIG_OPTIONS = (*_ARM, *_CAMERAS)
 BRINGUP_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "lockstep", *LEADER_OPTIONS)
@@ -109,3 +119,10 @@ def parse_size(text: str) -> tuple[int, int]:
     if not match or min(int(match[1]), int(match[2])) < 16:
         raise InputError(f"camera_size should be a width and a height such as 640x480, not {text!r}.")
     return int(match[1]), int(match[2])
+
+
+def loop_options(values: Mapping[str, Any]) -> LoopOptions:
+    """ROS parameters cannot be None, so 0 stands for it."""
+    return LoopOptions(
+        **{**values, "horizon": values["horizon"] or None, "deadline": values["deadline"] or None}
+    )

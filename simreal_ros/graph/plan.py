@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import CAMERAS, GraphOptions
+from simreal_ros.graph.options import CAMERAS, LOOP_OPTIONS, GraphOptions
 from simreal_ros.graph.process import Process, Stage
 from simreal_ros.share import share_path
 
@@ -22,11 +22,12 @@ def plan_graph(
     paired: bool = False,
     cameras: Sequence[str] = CAMERAS,
     command: Sequence[str] = (),
+    driven: bool = False,
 ) -> list[Process]:
     """The processes of a graph. ``scratch`` is a folder that lasts as long as they do.
 
-    ``command`` is a ``simreal`` command to run on the graph. It, or whoever passes ``record`` without a
-    policy and drives the recorder's services, decides when episodes start.
+    ``cameras`` are the ones to record. ``command`` is a ``simreal`` command to run on the graph, and
+    ``driven`` says that the caller is one. Either then starts the episodes.
     """
     root = join_namespace(options.namespace)
     if options.hardware_type == "emulated" and not options.calibration:
@@ -39,11 +40,16 @@ def plan_graph(
             _node("leader", root, usb_port=options.leader_port, calibration=options.leader_calibration)
         )
     if options.record:
-        processes.append(_recorder(options, root, cameras, auto_start=not (options.policy or command)))
+        processes.append(
+            _recorder(options, root, cameras, auto_start=not (options.policy or command or driven))
+        )
     if options.policy:
         processes.append(_policy(options, root, episodes=options.episodes, record=bool(options.record)))
     if command:
-        processes.append(Process(name=command[0], arguments=(*command, "--attach", f"--namespace={root}")))
+        flags = ["--attach", f"--namespace={root}", f"--hardware-type={options.hardware_type}"]
+        processes.append(
+            Process(name=command[0], arguments=(*command, *flags, *["--network"] * options.network))
+        )
     return processes
 
 
@@ -107,7 +113,7 @@ def _camera(options: GraphOptions, namespace: str, camera: str, **source: str) -
 
 
 def _policy(options: GraphOptions, namespace: str, **parameters: Any) -> Process:
-    shared = _picked(options, "policy", "policy_options", "task", "instruction", "seed", "duration")
+    shared = _picked(options, "policy", "task", "instruction", "seed", "duration", *LOOP_OPTIONS)
     return _node("policy", namespace, **shared, **parameters)
 
 

@@ -124,6 +124,11 @@ class Supervisor:
                 raise SimrealError(f"The {process.label} process {how}. The graph is shut down.")
         return bool(ended)
 
+    def check(self) -> None:
+        """Raise unless the whole graph still runs."""
+        if self.ended():
+            raise SimrealError("A process of the graph has ended, so the rest are shut down.")
+
     def wait(self) -> None:
         while not self.ended():
             time.sleep(0.02)

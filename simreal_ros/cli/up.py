@@ -1,0 +1,24 @@
+"""Start one arm on any backend, with an optional policy and recorder.
+
+This is what bringup.launch.py starts. With a policy and a duration or a task, it rests the arm and ends when
+the episodes are done. Otherwise it runs until Ctrl-C, which freezes the arm where it is.
+
+Example:
+  simreal up --hardware-type mujoco --policy sweep --duration 10 --record out/sweep
+  simreal up --hardware-type real --usb-port /dev/ttyACM0 --calibration my_follower
+"""
+
+import argparse
+
+from simreal_ros.cli._graph import add_graph_arguments, graph_options, loop_values, run_graph
+from simreal_ros.cli._policy import add_loop_arguments
+from simreal_ros.graph.options import BRINGUP_OPTIONS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_graph_arguments(parser, BRINGUP_OPTIONS)
+    add_loop_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    run_graph(graph_options(args, BRINGUP_OPTIONS, **loop_values(args)), yes=args.yes)

@@ -1,0 +1,103 @@
+"""Opens the backend that a node's parameters name."""
+
+import logging
+import os
+import shlex
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from simreal_ros.arm.backend import Backend
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, find_calibration, load_calibration
+from simreal_ros.arm.joints import FOLDED, JOINTS
+from simreal_ros.arm.profile import ArmProfile, load_profile
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.graph.options import HARDWARE_TYPES
+from simreal_ros.nodes.base import GraphNode
+
+if TYPE_CHECKING:
+    from simreal_ros.nodes.bridge import Bridge
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arm:
+    hardware_type: str
+    backend: Backend
+    calibration: Calibration
+    profile: ArmProfile
+    bridge: "Bridge | None" = None
+    twin: str | None = None
+    port: str | None = None
+    release_advice: str = ""
+
+    def close(self) -> None:
+        if self.bridge is not None:
+            self.bridge.close()
+        self.backend.close()
+
+
+def open_arm(node: GraphNode) -> Arm:
+    hardware_type, name = node.option("hardware_type"), node.option("calibration")
+    if hardware_type not in HARDWARE_TYPES:
+        raise unknown_choice("hardware_type", hardware_type, HARDWARE_TYPES)
+    calibration = load_calibration(name) if name else DEFAULT_CALIBRATION
+    profile = load_profile(find_calibration(name)) if name else ArmProfile()
+    if hardware_type != "real" and profile.rest is None:
+        # Where a virtual arm rests is known without being told.
+        folded = FOLDED.clip(*calibration.limits) + profile.trim_rad
+        profile = profile.model_copy(update={"rest": dict(zip(JOINTS, folded.tolist(), strict=True))})
+    if hardware_type == "mujoco":
+        return _twin(node, calibration, profile)
+    return _servos(node, hardware_type, calibration, profile)
+
+
+# Each imports its backend late, so that the driver starts without MuJoCo and the twin without the SDK.
+
+
+def _twin(node: GraphNode, calibration: Calibration, profile: ArmProfile) -> Arm:
+    from simreal_ros.nodes.bridge import Bridge
+
+    bridge = Bridge(node, calibration, profile)
+    return Arm(
+        hardware_type="mujoco",
+        backend=bridge.world,
+        calibration=calibration,
+        profile=profile,
+        bridge=bridge,
+        twin=bridge.twin.digest,
+    )
+
+
+def _servos(node: GraphNode, hardware_type: str, calibration: Calibration, profile: ArmProfile) -> Arm:
+    from simreal_ros.servo.follower import ServoFollower
+
+    port, name = node.option("usb_port"), node.option("calibration")
+    if node.option("lockstep"):
+        raise InputError("Only the twin runs in lockstep: an arm cannot wait.")
+    deadline = time.monotonic() + node.parameter("usb_port_timeout", 0.0)
+    while not Path(port).exists() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    if not name:
+        missing = "" if Path(port).exists() else f" Also, there is no port {port}: `simreal doctor` finds it."
+        raise InputError(
+            "A real arm needs its calibration: give `calibration` a LeRobot file or id. "
+            f"`simreal calibrate --port {port}` makes one.{missing}"
+        )
+    backend = ServoFollower(port, calibration, profile)
+    if hardware_type == "real" and os.path.realpath(port).startswith("/dev/pts/"):
+        logger.warning(
+            "%s is a pseudo-terminal, not a USB adapter, so its results are labelled emulated.", port
+        )
+        hardware_type = "emulated"
+    command = shlex.join(["simreal", "rest", "--port", port, "--calibration", name])
+    return Arm(
+        hardware_type=hardware_type,
+        backend=backend,
+        calibration=calibration,
+        profile=profile,
+        port=port,
+        release_advice=f"To release it: {command}",
+    )

@@ -1,0 +1,279 @@
+"""The one node that serves an arm's topics, over either backend."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray, String
+from std_srvs.srv import SetBool, Trigger
+
+from simreal_ros.arm.controller import Controller
+from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.mode import Mode
+from simreal_ros.episodes.messages import stamp_ns
+from simreal_ros.errors import SimrealError
+from simreal_ros.graph.isolation import claim_namespace
+from simreal_ros.nodes import diagnostics, topics
+from simreal_ros.nodes.arms import open_arm
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.conversions import joint_message
+from simreal_ros.nodes.status import Status
+
+logger = logging.getLogger(__name__)
+
+RATE = 100.0
+READ_NS = 2_000_000
+"""A read that took longer than this was tried again, and its sample is from its end."""
+SHADOW_LAG_NS = 300_000_000
+"""A shadow is paced by the stamps of the commands that it copies. Without any, it runs this far behind."""
+REPEAT_S = 0.1
+"""In lockstep an unanswered observation is sent again, for whoever has just joined."""
+COMPLAINT_S = 2.0
+
+
+class BackendNode(GraphNode):
+    def __init__(self) -> None:
+        super().__init__("backend")
+        self._claim = claim_namespace(self.get_namespace())
+        self._arm = open_arm(self)
+        self._bridge = self._arm.bridge
+        self._lockstep = self._bridge is not None and self._bridge.lockstep
+        self._shadow = self._bridge is not None and self.parameter("shadow", False)
+        self._auto_enable = self.parameter("auto_enable", self._arm.hardware_type != "real")
+        self._controller = self._new_controller()
+
+        self._stamp = 10**9 if self._lockstep else self.now_ns() - SHADOW_LAG_NS * self._shadow
+        self._observed_at = self._complained_at = -COMPLAINT_S
+        self._refusal = ""
+        self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
+        self._announced: tuple[Mode, str, set[str]] | None = None
+        self._moves: list[Future] = []
+        self._advertise()
+
+    def _advertise(self) -> None:
+        qos = topics.LOSSLESS if self._lockstep else topics.RELIABLE
+        self._states = self.create_publisher(JointState, topics.JOINT_STATES, qos)
+        self._applied = self.create_publisher(JointState, topics.APPLIED_COMMANDS, qos)
+        self._status = self.create_publisher(String, topics.STATUS, topics.LATCHED)
+        self._diagnostics = diagnostics.Diagnostics(self, self._arm.hardware_type)
+        self.create_subscription(JointState, topics.JOINT_COMMANDS, self._on_command, topics.RELIABLE)
+        self.create_subscription(
+            Float64MultiArray, topics.BARE_COMMANDS, self._on_bare_command, topics.RELIABLE
+        )
+        self.create_service(SetBool, "follower/enable", self._on_enable)
+        self.create_service(Trigger, "follower/stop", self._on_stop)
+        # These answer on arrival, and the control cycle and `stop` must run meanwhile.
+        slow = ReentrantCallbackGroup()
+        self.create_service(Trigger, "follower/home", self._on_home, callback_group=slow)
+        self.create_service(Trigger, "follower/rest", self._on_rest, callback_group=slow)
+        if self._bridge is not None:
+            self.create_service(Trigger, "~/reset", self._on_reset)
+        self.create_timer(1 / RATE, self._on_timer)
+        self.create_timer(diagnostics.PERIOD_S, self._diagnose)
+
+    def _new_controller(self) -> Controller:
+        return Controller(self._arm.backend, self._arm.calibration, self._arm.profile)
+
+    def run(self) -> None:
+        # The first use loads compiled code, which must not stall a cycle while the arm moves.
+        self._controller.envelope.obstacle(self._arm.profile.home_rad, start=self._arm.profile.home_rad)
+        if self._auto_enable:
+            self._controller.enable()
+        if self._lockstep:
+            self._observe(self._stamp)
+        self._announce()
+        super().run()
+
+    def close(self) -> None:
+        self._controller.stop("The node is shutting down.")
+        if self._arm.backend.torque_on and self._arm.release_advice:
+            logger.warning("The arm holds where it is. %s", self._arm.release_advice)
+        self._arm.close()
+
+    # The control cycle
+
+    def _on_timer(self) -> None:
+        if not self._lockstep:
+            due = self.now_ns() - SHADOW_LAG_NS * self._shadow
+            if due > self._stamp or not self._shadow:
+                self._act(self._advance(due))
+        elif self._controller.mode in (Mode.HOMING, Mode.RESTING):
+            self._step()
+        elif time.monotonic() - self._observed_at > REPEAT_S:
+            self._observe(self._stamp)
+
+    def _advance(self, stamp: int) -> float:
+        """Bring the arm up to ``stamp`` and observe it. Returns the seconds that passed."""
+        dt = min(max(stamp - self._stamp, 0) / 1e9, 1.0)
+        if self._bridge is not None:
+            self._bridge.world.advance(dt)
+        self._observe(stamp)
+        return dt
+
+    def _step(self) -> None:
+        """One tick of lockstep, as a panel makes it."""
+        assert self._bridge is not None
+        dt = self._bridge.period
+        self._act(dt)
+        self._bridge.world.advance(dt)
+        self._observe(self._stamp + round(dt * 1e9))
+
+    def _observe(self, stamp: int) -> None:
+        self._stamp, self._observed_at = stamp, time.monotonic()
+        if (state := self._controller.sense()) is not None:
+            self._cycles += 1
+            if self._bridge is None:
+                stamp = max(stamp, self.now_ns() - READ_NS)
+            else:
+                self._bridge.publish(stamp)
+            self._states.publish(joint_message(stamp, state.position, state.velocity))
+
+    def _act(self, dt: float) -> None:
+        # A simulator takes the goal at the instant that it was sampled; a bus, once the read is over.
+        stamp = self.now_ns() if self._bridge is None else self._stamp
+        if (goal := self._controller.act(dt)) is not None:
+            self._applied.publish(joint_message(stamp, goal))
+        self._announce()
+
+    # Commands
+
+    def _on_command(self, message: JointState) -> None:
+        stamp = stamp_ns(message)
+        if self._lockstep:
+            if stamp in (0, self._stamp):
+                if message.position:
+                    self._command(message.position, message.name)
+                if stamp:
+                    self._step()
+        elif self._shadow:
+            dt = self._advance(stamp) if self._stamp < stamp <= self.now_ns() else 0.0
+            self._command(message.position, message.name)
+            self._act(max(dt, 1 / RATE))
+        else:
+            self._command(message.position, message.name, (self.now_ns() - stamp) / 1e9 if stamp else 0.0)
+
+    def _on_bare_command(self, message: Float64MultiArray) -> None:
+        self._command(message.data)
+
+    def _command(self, values: Sequence[float], names: Sequence[str] = (), age: float = 0.0) -> None:
+        try:
+            self._controller.command(values, names=names, age=age)
+        except Refusal as refusal:
+            self._refusal = f"A command was refused. {refusal}"
+            if time.monotonic() - self._complained_at > COMPLAINT_S:
+                self._complained_at = time.monotonic()
+                logger.warning("%s", self._refusal)
+                self._diagnose()
+
+    # Services
+
+    def _attempt(self, action: Callable[[], None], response: Any) -> Any:
+        try:
+            action()
+            response.success, response.message = True, self._controller.reason
+        except SimrealError as error:
+            response.success, response.message = False, str(error)
+        self._announce()
+        return response
+
+    def _on_enable(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        return self._attempt(self._controller.enable if request.data else self._controller.disable, response)
+
+    def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        return self._attempt(self._controller.stop, response)
+
+    async def _on_home(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        return await self._move(self._controller.home, Mode.ACTIVE, response)
+
+    async def _on_rest(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        return await self._move(self._controller.rest, Mode.OFF, response)
+
+    async def _move(
+        self, start: Callable[[], None], arrived: Mode, response: Trigger.Response
+    ) -> Trigger.Response:
+        if self._attempt(start, response).success and self._controller.mode is not arrived:
+            self._moves.append(ended := Future())
+            mode, response.message = await ended
+            response.success = mode is arrived
+        return response
+
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """Start the scene afresh, from this node's ``seed``, ``position`` and ``rate`` parameters."""
+
+        def reset() -> None:
+            assert self._bridge is not None
+            self._bridge.reset()
+            self._controller = self._new_controller()
+            self._controller.enable()
+            if self._lockstep:
+                self._observe((self._stamp // 10**9 + 1) * 10**9)
+
+        if self._attempt(reset, response).success:
+            response.message = str(self._stamp)
+        return response
+
+    # Telling others
+
+    def _announce(self) -> None:
+        """Publish and log what has changed."""
+        controller = self._controller
+        warnings = controller.warnings
+        now, before = (controller.mode, controller.reason, set(warnings)), self._announced
+        if now == before:
+            return
+        self._announced = now
+        for kind in now[2] - (before[2] if before else set()):
+            logger.warning("%s", warnings[kind])
+        if before is None or before[:2] != now[:2]:
+            self._announce_mode()
+        self._diagnose()
+
+    def _announce_mode(self) -> None:
+        mode, reason, arm = self._controller.mode, self._controller.reason, self._arm
+        if mode is Mode.STOPPED:
+            logger.warning("%s To release it, call follower/enable and then follower/rest.", reason)
+        else:
+            logger.log(logging.ERROR if mode is Mode.LOST else logging.INFO, "%s", reason)
+        status = Status(
+            mode=mode,
+            reason=reason,
+            torque=arm.backend.torque_on,
+            backend=arm.hardware_type,
+            calibration=arm.calibration.to_dict(),
+            settings=arm.backend.settings,
+            rate=None if self._lockstep else RATE,
+            twin=arm.twin,
+            port=arm.port,
+        )
+        self._status.publish(String(data=status.model_dump_json()))
+        moves, self._moves = self._moves, []
+        for ended in moves:
+            ended.set_result((mode, reason))
+
+    def _diagnose(self) -> None:
+        controller, now = self._controller, time.monotonic()
+        if now - self._counted_since > diagnostics.PERIOD_S / 2:
+            self._rate = self._cycles / (now - self._counted_since)
+            self._cycles, self._counted_since = 0, now
+        problems = list(controller.warnings.values())
+        if now - self._complained_at < 2 * COMPLAINT_S:
+            problems.append(self._refusal)
+        level = diagnostics.WARN if problems or controller.mode is Mode.STOPPED else diagnostics.OK
+        values = {
+            "mode": controller.mode.value,
+            "rate_hz": self._rate,
+            "dropped_cycles": controller.dropped_cycles,
+            **controller.interventions,
+            **self._arm.backend.diagnostics(),
+        }
+        message = " ".join([controller.reason, *problems])
+        self._diagnostics.publish(
+            diagnostics.entry(
+                "follower", diagnostics.ERROR if controller.mode is Mode.LOST else level, message, values
+            ),
+            *(diagnostics.joint_entries("follower", controller.state) if controller.state else ()),
+        )

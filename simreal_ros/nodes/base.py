@@ -1,0 +1,136 @@
+"""What every node shares: typed parameters, logging, and an orderly end on any signal."""
+
+import contextlib
+import faulthandler
+import logging
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import rclpy
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from simreal_ros.errors import InputError
+from simreal_ros.graph.options import OPTIONS
+from simreal_ros.graph.supervisor import STOP_SIGNALS, signals_interrupt
+
+ValueT = TypeVar("ValueT", str, bool, int, float)
+
+WAKE_S = 0.1
+"""Python handles a signal only once rclpy stops waiting, so every node wakes this often."""
+
+
+class GraphNode(Node):
+    """Runs its callbacks in the main thread, until a signal."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.create_timer(WAKE_S, lambda: None)
+
+    def parameter(self, name: str, default: ValueT) -> ValueT:
+        """The parameter's present value, declared on first use."""
+        if not self.has_parameter(name):
+            # Dynamic, so that `-p duration:=5` need not be spelt 5.0.
+            self.declare_parameter(name, default, ParameterDescriptor(dynamic_typing=True))
+        value, kind = self.get_parameter(name).value, type(default)
+        if type(value) is not kind and not (type(value) is int and kind in (float, str)):
+            raise InputError(f"The parameter {name} should be of type {kind.__name__}, not {value!r}.")
+        return kind(value)
+
+    def option(self, name: str) -> Any:
+        """A parameter that is also a launch argument, and has the same default."""
+        return self.parameter(name, OPTIONS[name].default)
+
+    def now_ns(self) -> int:
+        return int(self.get_clock().now().nanoseconds)
+
+    def run(self) -> None:
+        # A flag, not an exception: a signal must not cut a serial exchange or a bag's write in two.
+        signalled = threading.Event()
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: signalled.set())
+        executor = SingleThreadedExecutor()
+        executor.add_node(self)
+        while not signalled.is_set():
+            executor.spin_once()
+
+    def close(self) -> None:
+        """Called once ``run`` has ended, however it did."""
+
+
+class ScriptNode(GraphNode):
+    """Runs ``script`` in the main thread, beside its callbacks, and ends with it."""
+
+    def script(self) -> None:
+        """The node's work. A signal reaches it as KeyboardInterrupt."""
+
+    def run(self) -> None:
+        with signals_interrupt(), spinning(self), contextlib.suppress(KeyboardInterrupt):
+            self.script()
+
+
+@contextlib.contextmanager
+def spinning(node: GraphNode) -> Iterator[None]:
+    """Run a node's callbacks in a thread of their own."""
+    executor = SingleThreadedExecutor(context=node.context)
+    executor.add_node(node)
+    done = threading.Event()
+
+    def spin() -> None:
+        while not done.is_set():
+            executor.spin_once()
+
+    thread = threading.Thread(target=spin, name="callbacks", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        executor.wake()
+        thread.join()
+        executor.shutdown()
+
+
+@contextlib.contextmanager
+def ros_context(arguments: Sequence[str] = ()) -> Iterator[None]:
+    # rclpy's own handlers would shut ROS down before the arm was frozen and the bag closed.
+    rclpy.init(args=["simreal", *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        yield
+    finally:
+        rclpy.try_shutdown()
+
+
+class _RosLog(logging.Handler):
+    """Sends the library's log through a node's logger, and so to ``rosout``."""
+
+    def __init__(self, node: GraphNode) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each line of source, so these cannot be one call.
+        if record.levelno >= logging.ERROR:
+            self._logger.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
+
+
+def run_node(make: Callable[[], GraphNode], arguments: Sequence[str]) -> None:
+    faulthandler.enable()  # so that a crash inside DDS, GL or a codec says where it was
+    with ros_context(arguments):
+        node = make()
+        library = logging.getLogger("simreal_ros")
+        handlers, library.handlers = library.handlers, [_RosLog(node)]
+        try:
+            node.run()
+        finally:
+            node.close()
+            library.handlers = handlers
+            node.destroy_node()

@@ -1,0 +1,124 @@
+"""What the backend node does only for MuJoCo: the scene, its cameras, and resetting."""
+
+import copy
+import logging
+import queue
+import threading
+
+import mujoco
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from rcl_interfaces.msg import ParameterDescriptor
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import HOME, JOINTS
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.errors import InputError
+from simreal_ros.graph.options import CAMERAS, parse_size
+from simreal_ros.nodes import topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.conversions import pose_message
+from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.world import World
+from simreal_ros.twin.file import load_twin
+from simreal_ros.twin.render import gl_problem, intrinsics
+
+logger = logging.getLogger(__name__)
+
+POSE_PERIOD_NS = 25_000_000
+
+
+class Bridge:
+    def __init__(self, node: GraphNode, calibration: Calibration, profile: ArmProfile) -> None:
+        self._node = node
+        self.lockstep: bool = node.option("lockstep")
+        self.twin = load_twin(node.option("twin"))
+        task = load_task(name) if (name := node.option("task")) else None
+        bench = None
+        if path := node.option("bench"):
+            from simreal_ros.vision.bench import load_bench
+
+            bench = load_bench(path)
+        self.world = World(self.twin, task, calibration=calibration, bench=bench)
+        qos = topics.LOSSLESS if self.lockstep else topics.RELIABLE
+        self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if task else None
+        self._posed_at = 0
+        self._views = None
+        if node.option("use_cameras"):
+            if problem := gl_problem():
+                logger.warning("Running without cameras. %s", problem)
+            else:
+                self._views = _Views(node, self.world, lossless=self.lockstep)
+        # Like a real arm, the twin starts where it rests, unless a task's objects need the table.
+        start = HOME if task or profile.rest_rad is None else profile.rest_rad
+        node.declare_parameter("position", start.tolist(), ParameterDescriptor(dynamic_typing=True))
+        self.reset()
+        self.world.set_torque(False)
+
+    def reset(self) -> None:
+        node = self._node
+        position, rate = np.array(node.get_parameter("position").value, float), node.parameter("rate", 30.0)
+        if position.shape != (len(JOINTS),) or not np.all(np.abs(position) < 4) or not 1 <= rate <= 1000:
+            raise InputError("position should be six angles in radians, and rate 1 to 1000 steps a second.")
+        self.period = 1 / rate
+        """Seconds a step, in lockstep."""
+        if self._views is not None:
+            self._views.reset()
+        self.world.reset(node.option("seed"), position=position)
+
+    def publish(self, stamp_ns: int) -> None:
+        if self._pose is not None and (self.lockstep or abs(stamp_ns - self._posed_at) >= POSE_PERIOD_NS):
+            self._posed_at = stamp_ns
+            if (pose := self.world.object_pose()) is not None:
+                self._pose.publish(pose_message(stamp_ns, pose))
+        if self._views is not None:
+            self._views.offer(stamp_ns)
+
+    def close(self) -> None:
+        if self._views is not None:
+            self._views.close()
+
+
+class _Views:
+    """Renders from copies of the state, in a thread, so that the control cycle never waits for a frame."""
+
+    def __init__(self, node: GraphNode, world: World, *, lossless: bool) -> None:
+        self._node, self._world, self._lossless = node, world, lossless
+        self._publishers = {camera: CameraPublisher(node, camera) for camera in CAMERAS}
+        self._period_ns = round(1e9 / node.option("camera_fps"))
+        self._due_ns = 0
+        self._sizes: dict[str, tuple[int, int]] = {}
+        self._jobs: queue.Queue[tuple[int, mujoco.MjData, list[str]] | None] = queue.Queue(maxsize=1)
+        self._thread = threading.Thread(target=self._render, name="render", daemon=True)
+        self._thread.start()
+
+    def reset(self) -> None:
+        self._jobs.join()
+        size = self._node.option("camera_size")
+        self._sizes = {camera: parse_size(self._node.parameter(f"{camera}_size", size)) for camera in CAMERAS}
+
+    def offer(self, stamp_ns: int) -> None:
+        if not self._lossless and (stamp_ns < self._due_ns or self._jobs.unfinished_tasks):
+            return
+        self._due_ns = max(self._due_ns + self._period_ns, stamp_ns)
+        if cameras := [camera for camera, publisher in self._publishers.items() if publisher.wanted]:
+            self._jobs.put((stamp_ns, copy.copy(self._world.data), cameras))
+
+    def _render(self) -> None:
+        while job := self._jobs.get():
+            stamp_ns, data, cameras = job
+            try:
+                for camera in cameras:
+                    size = self._sizes[camera]
+                    matrix = intrinsics(self._world.model, camera, size)
+                    self._publishers[camera].publish(stamp_ns, self._world.image(camera, size, data), matrix)
+            except Exception as error:  # A camera's fault never stops the arm.
+                logger.warning("A frame could not be rendered: %s", error)
+            finally:
+                self._jobs.task_done()
+        self._world.close()
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        self._thread.join()

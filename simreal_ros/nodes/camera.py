@@ -1,0 +1,76 @@
+"""Publishes one camera, and says when it stalls. As its own process, it never holds up the arm."""
+
+import logging
+import time
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.errors import unknown_choice
+from simreal_ros.graph.options import CAMERAS, parse_size
+from simreal_ros.nodes import diagnostics, virtual_rig
+from simreal_ros.nodes.base import ScriptNode
+from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.vision.bench_file import read_bench_file
+from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
+from simreal_ros.vision.camera import Camera
+
+logger = logging.getLogger(__name__)
+
+
+class CameraNode(ScriptNode):
+    """Reads ``source`` or, given the port of an ``emulator``, that one's stream."""
+
+    def __init__(self) -> None:
+        super().__init__("camera")
+        self._name = self.parameter("camera", "top")
+        if self._name not in CAMERAS:
+            raise unknown_choice("camera", self._name, CAMERAS)
+        self._size, self._fps = parse_size(self.option("camera_size")), self.option("camera_fps")
+        self._emulator = self.parameter("emulator", "")
+        self._lens = self._calibration()
+        self._publisher = CameraPublisher(self, self._name)
+        self._diagnostics = diagnostics.Diagnostics(self, self._name)
+        self._camera: Camera | None = None
+        self._state = "opening"
+        self.create_timer(diagnostics.PERIOD_S, self._diagnose)
+
+    def _calibration(self) -> CameraCalibration | None:
+        if self._name == "top" and self._emulator:
+            return rendered_camera().resized(self._size)
+        if self._name == "top" and (bench := self.option("bench")):
+            camera = read_bench_file(Path(bench).expanduser()).camera
+            return camera and camera.for_frames(self._size)
+        return None
+
+    def script(self) -> None:
+        source = self.parameter("source", "0")
+        if self._emulator:
+            source = f"{virtual_rig.server_url(self._emulator, wait=True)}/{self._name}"
+            # The emulator renders for as long as it has a client, which takes much of a core.
+            while not self._publisher.wanted:
+                time.sleep(0.05)
+        lens = () if self._lens is None else (self._lens.matrix, np.array(self._lens.distortion))
+        with Camera(source, size=self._size, fps=self._fps) as self._camera:
+            while True:
+                if frame := self._camera.wait_frame(0.1):
+                    self._publisher.publish(frame.stamp_ns, frame.rgb, *lens)
+
+    def _diagnose(self) -> None:
+        if self._camera is None:
+            return
+        status = self._camera.status()
+        level = {"ok": diagnostics.OK, "stalled": diagnostics.ERROR, "lost": diagnostics.ERROR}.get(
+            status.state, diagnostics.WARN
+        )
+        # A rate that hovers at the edge of slow is not news each time.
+        if status.state != self._state and {status.state, self._state} != {"ok", "slow"}:
+            logger.log(logging.INFO if status.state == "ok" else logging.WARNING, "%s", status.message)
+        self._state = status.state
+        values = {
+            "state": status.state,
+            "rate_hz": status.rate,
+            "frames": status.frames,
+            "reconnects": status.reconnects,
+        }
+        self._diagnostics.publish(diagnostics.entry(f"camera: {self._name}", level, status.message, values))

@@ -1,0 +1,62 @@
+"""One camera's three topics, whether its frames are rendered or captured."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.episodes.messages import CAMERA_TOPICS, JPEG_QUALITY
+from simreal_ros.nodes import topics
+from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.conversions import byte_array, to_time
+
+
+class CameraPublisher:
+    """Does no work for a topic that nobody reads."""
+
+    def __init__(self, node: GraphNode, camera: str) -> None:
+        topic = CAMERA_TOPICS[camera]
+        self._frame = f"{camera}_camera_optical_frame"
+        self._raw = node.create_publisher(Image, topic, topics.FRAMES)
+        self._jpeg = node.create_publisher(CompressedImage, f"{topic}/compressed", topics.RELIABLE)
+        self._info = node.create_publisher(CameraInfo, topics.camera_info(topic), topics.FRAMES)
+
+    @property
+    def wanted(self) -> bool:
+        return any(publisher.get_subscription_count() for publisher in (self._raw, self._jpeg, self._info))
+
+    def publish(
+        self,
+        stamp_ns: int,
+        rgb: NDArray[np.uint8],
+        matrix: FloatArray | None = None,
+        distortion: FloatArray | None = None,
+    ) -> None:
+        """Without a camera ``matrix``, ``camera_info`` is all zeros, which ROS reads as uncalibrated."""
+        header = Header(stamp=to_time(stamp_ns), frame_id=self._frame)
+        height, width = rgb.shape[:2]
+        if self._raw.get_subscription_count():
+            self._raw.publish(
+                Image(
+                    header=header,
+                    height=height,
+                    width=width,
+                    encoding="rgb8",
+                    step=3 * width,
+                    data=byte_array(rgb),
+                )
+            )
+        if self._jpeg.get_subscription_count():
+            bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+            data = byte_array(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1])
+            self._jpeg.publish(CompressedImage(header=header, format="rgb8; jpeg compressed bgr8", data=data))
+        if self._info.get_subscription_count():
+            info = CameraInfo(header=header, height=height, width=width)
+            if matrix is not None:
+                info.distortion_model = "plumb_bob"
+                info.d = [0.0] * 5 if distortion is None else distortion.ravel().tolist()
+                info.k, info.r = matrix.ravel(), np.eye(3).ravel()
+                info.p = np.hstack([matrix, np.zeros((3, 1))]).ravel()
+            self._info.publish(info)

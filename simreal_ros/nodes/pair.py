@@ -1,0 +1,75 @@
+"""Conducts a paired run: the twin under ``sim`` and the arm under ``real``, episode by episode."""
+
+import json
+import logging
+import math
+from typing import Any
+
+from std_srvs.srv import Trigger
+
+from simreal_ros.arm.mode import Mode
+from simreal_ros.errors import SimrealError
+from simreal_ros.graph.plan import join_namespace
+from simreal_ros.nodes.base import ScriptNode
+from simreal_ros.nodes.calls import Caller, RecorderClient
+from simreal_ros.nodes.policy import rest_or_explain
+from simreal_ros.nodes.rig import RosRig
+
+logger = logging.getLogger(__name__)
+
+
+class PairNode(ScriptNode):
+    def __init__(self) -> None:
+        super().__init__("pair")
+        self._mode = self.option("mode")
+        self._root = Caller(self, self.get_namespace())
+        self._recorder = RecorderClient(self._root)
+        self._driven = ("real",) if self._mode == "shadow" else ("sim", "real")
+
+    def script(self) -> None:
+        self._sim, self._real = (
+            RosRig(Caller(self, join_namespace(self.get_namespace(), side))) for side in ("sim", "real")
+        )
+        if found := self._real.senses.status.settings.differences(self._sim.senses.status.settings):
+            logger.warning("The arm is not set up as the twin's was: %s.", "; ".join(found))
+        done, episodes = 0, self.option("episodes")
+        while done < episodes:
+            logger.info("Episode %d of %d.", done + 1, episodes)
+            done += self._episode(self.option("seed") + done)
+        rest_or_explain(self._real)
+
+    def _episode(self, seed: int) -> bool:
+        """Whether it ran to its end."""
+        for side in self._driven:
+            self._root.set_parameters(f"{side}/policy", seed=seed)
+            # A policy answers only once it has loaded and found that it fits its rig: before anything moves.
+            described = json.loads(self._root.answer(self._request(side, "describe"), "policy/describe"))
+        if self._real.senses.status.mode is not Mode.ACTIVE:
+            logger.info("Waiting for real/follower/enable.")
+        self._real.await_enable()
+        self._line_up(seed)
+        self._recorder.start({**described, "mode": self._mode})
+        runs = {side: self._request(side, "run") for side in self._driven}
+        results = {
+            side: json.loads(self._root.answer(run, "policy/run", math.inf)) for side, run in runs.items()
+        }
+        self._recorder.stop({**results["real"], **results})
+        for side, result in results.items():
+            if result["failure"]:
+                raise SimrealError(
+                    f"The policy failed on the {side} side, and the arm holds: {result['failure']}."
+                )
+        if fault := results["real"]["arm_fault"]:
+            logger.warning("The episode was cut short, and runs again on enable. %s", fault)
+        return not fault
+
+    def _request(self, side: str, service: str) -> Any:
+        return self._root.send(Trigger, f"{side}/policy/{service}")
+
+    def _line_up(self, seed: int) -> None:
+        self._real.home()
+        if self.option("task"):
+            self._real.place_object(seed)
+        self._sim.reset_twin(seed, self._real.position())
+        # The arm hangs a little below its goal. With that position as its goal, the twin would hang lower.
+        self._sim.command(self._real.applied_goal())

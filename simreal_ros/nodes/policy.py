@@ -1,0 +1,128 @@
+"""Runs a policy on whatever arm is in its namespace."""
+
+import dataclasses
+import json
+import logging
+import queue
+from typing import Any
+
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from simreal_ros.errors import SimrealError
+from simreal_ros.graph.options import LOOP_OPTIONS, loop_options
+from simreal_ros.nodes.base import ScriptNode
+from simreal_ros.nodes.calls import Caller
+from simreal_ros.nodes.rig import RosRig
+from simreal_ros.policies.loading import check_policy_name, close_policy, load_policy, spec_of
+from simreal_ros.policies.rig import RunOutcome
+from simreal_ros.policies.timing import describe_timing
+
+logger = logging.getLogger(__name__)
+
+
+class PolicyNode(ScriptNode):
+    """Runs its episodes and rests the arm or, with ``on_request``, runs one for each call of ``~/run``."""
+
+    def __init__(self) -> None:
+        super().__init__("policy")
+        self._name = self.option("policy") or "hold"
+        check_policy_name(self._name)
+        self._options = loop_options({name: self.option(name) for name in LOOP_OPTIONS})
+        self._task = None
+        if name := self.option("task"):
+            from simreal_ros.tasks.loading import load_task  # which loads MuJoCo
+
+            self._task = load_task(name)
+        self._instruction = self.option("instruction") or (self._task.instruction if self._task else "")
+        self._duration = self.option("duration") or (self._task.time_limit if self._task else None)
+        self._seed = self.option("seed")
+        self._requests: queue.SimpleQueue[Future] = queue.SimpleQueue()
+
+    def script(self) -> None:
+        self._rig = RosRig(Caller(self, self.get_namespace()), options=self._options)
+        self._policy = load_policy(self._name, task=self._task, calibration=self._rig.calibration)
+        try:
+            self._rig.check(spec_of(self._policy))
+            if self.parameter("on_request", False):
+                self._serve()
+            else:
+                self._run_episodes()
+        finally:
+            close_policy(self._policy)
+
+    def _run_episodes(self) -> None:
+        rig, episodes, record = self._rig, self.option("episodes"), self.parameter("record", False)
+        done = 0
+        while done < episodes:
+            seed = self._seed + done
+            rig.await_enable()
+            self._prepare(seed, first=done == 0)
+            if record:
+                rig.start_recording(self._describe(seed))
+            outcome = self._run(seed)
+            if record:
+                rig.stop_recording(_result(outcome))
+            if outcome.failure:
+                raise SimrealError(f"The policy failed, and the arm holds: {outcome.failure}.")
+            if outcome.arm_fault:
+                logger.warning("The episode was cut short, and runs again on enable. %s", outcome.arm_fault)
+            else:
+                done += 1
+        rest_or_explain(rig)
+
+    def _prepare(self, seed: int, *, first: bool) -> None:
+        """A lone episode without a task starts where the arm is, as the policy's demonstrations may have."""
+        if self._rig.senses.status.lockstep:
+            self._rig.reset_lockstep(seed, spec_of(self._policy))
+        elif self._task or not first:
+            self._rig.home()
+            if self._task:
+                self._rig.place_object(seed)
+
+    def _run(self, seed: int) -> RunOutcome:
+        logger.info("Running %s with seed %d.", self._name, seed)
+        outcome = self._rig.run_policy(
+            self._policy, seed=seed, duration=self._duration, instruction=self._instruction
+        )
+        logger.info("%s", describe_timing(outcome.timing))
+        return outcome
+
+    def _describe(self, seed: int) -> dict[str, Any]:
+        return {
+            "policy": self._name,
+            "task": self._task.name if self._task else None,
+            "instruction": self._instruction,
+            "seed": seed,
+            "rate": spec_of(self._policy).rate,
+            "loop": dataclasses.asdict(self._options),
+        }
+
+    def _serve(self) -> None:
+        self.create_service(Trigger, "~/describe", self._on_describe)
+        self.create_service(Trigger, "~/run", self._on_run)
+        while True:
+            request = self._requests.get()
+            request.set_result(self._run(self.option("seed")))
+            self.executor.wake()
+
+    def _on_describe(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success, response.message = True, json.dumps(self._describe(self.option("seed")))
+        return response
+
+    async def _on_run(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._requests.put(finished := Future())
+        response.success, response.message = True, json.dumps(_result(await finished))
+        return response
+
+
+def _result(outcome: RunOutcome) -> dict[str, Any]:
+    return {"failure": outcome.failure, "arm_fault": outcome.arm_fault, "timing": dict(outcome.timing)}
+
+
+def rest_or_explain(rig: RosRig) -> None:
+    """An arm that cannot rest goes on holding, which is no failure of the run."""
+    try:
+        rig.rest()
+    except SimrealError as error:
+        logger.warning("%s", error)

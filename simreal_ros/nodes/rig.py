@@ -1,0 +1,286 @@
+"""The ``Rig`` protocol over ROS. The policy node, capture, teleop and trials drive an arm through it."""
+
+import contextlib
+import itertools
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sensor_msgs.msg import JointState
+from std_srvs.srv import SetBool, Trigger
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import HOME, FloatArray, JointVector
+from simreal_ros.arm.mode import Mode
+from simreal_ros.episodes.messages import CAMERA_TOPICS
+from simreal_ros.errors import SimrealError
+from simreal_ros.nodes import topics, virtual_rig
+from simreal_ros.nodes.base import GraphNode, ros_context, spinning
+from simreal_ros.nodes.calls import Caller, RecorderClient
+from simreal_ros.nodes.conversions import image_array, joint_message, joint_positions
+from simreal_ros.nodes.senses import Received, Senses, Snapshot
+from simreal_ros.policies.loading import Offered, check_rig, spec_of
+from simreal_ros.policies.loop import LoopOptions, PolicyLoop
+from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
+from simreal_ros.policies.rig import RunOutcome
+
+APPEAR_S = 15.0
+"""For a camera or the tracker to come up after the arm has."""
+SILENCE_S = 5.0
+
+
+class RosRig:
+    def __init__(
+        self, caller: Caller, *, record: Path | None = None, options: LoopOptions | None = None
+    ) -> None:
+        """``caller``'s node must be spinning. Returns once the arm has been heard."""
+        self._caller = caller
+        self._options = options or LoopOptions()
+        self._recorder = RecorderClient(caller, record)
+        self.senses = Senses(caller)
+        self._commands = caller.node.create_publisher(JointState, caller.name(topics.JOINT_COMMANDS), 100)
+        # Made ahead, so that `stop` never waits for discovery.
+        caller.client(SetBool, "follower/enable")
+        for service in ("stop", "home", "rest"):
+            caller.client(Trigger, f"follower/{service}")
+        self.senses.connect()
+        self._readers = 1
+
+    @property
+    def hardware_type(self) -> str:
+        return self.senses.status.backend
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.senses.status.arm_calibration()
+
+    def position(self) -> JointVector:
+        if (position := self._caller.poll(lambda: self.senses.joints("state"), SILENCE_S)) is None:
+            raise SimrealError(self._fault() or "The arm has stopped publishing its position.")
+        return position
+
+    def leader_position(self) -> JointVector | None:
+        return self.senses.joints("leader")
+
+    def image(self, camera: str) -> NDArray[np.uint8] | None:
+        if camera not in self.senses.frames and self.senses.is_published(CAMERA_TOPICS[camera]):
+            self._caller.poll(lambda: self.senses.frame(camera), APPEAR_S)
+        return image_array(frame.message) if (frame := self.senses.frame(camera)) else None
+
+    def object_pose(self) -> FloatArray | None:
+        return self.senses.object_pose()
+
+    def temperature(self) -> float | None:
+        return self.senses.temperature
+
+    def enable(self) -> None:
+        self._caller.set_bool("follower/enable", True)
+        self._settle(Mode.ACTIVE)
+
+    def release(self) -> None:
+        """Switch torque off where the arm is. A raised arm falls."""
+        self._caller.set_bool("follower/enable", False)
+
+    def home(self) -> None:
+        self._caller.trigger("follower/home")
+        self._settle(Mode.ACTIVE)
+
+    def rest(self) -> None:
+        self._caller.trigger("follower/rest")
+        self._settle(Mode.OFF)
+
+    def stop(self) -> None:
+        self._caller.trigger("follower/stop")
+
+    def freeze(self) -> None:
+        """``stop`` on the way out, when the backend may be gone already and is not worth waiting for."""
+        client = self._caller.client(Trigger, "follower/stop")
+        if client.service_is_ready():
+            stopped = threading.Event()
+            client.call_async(Trigger.Request()).add_done_callback(lambda _: stopped.set())
+            stopped.wait(1.0)
+
+    def _settle(self, mode: Mode) -> None:
+        """A service's answer can overtake the status that it changed."""
+        self._caller.poll(lambda: self.senses.status.mode is mode, SILENCE_S)
+
+    def await_enable(self) -> None:
+        """Wait, for as long as it takes, until someone has enabled the arm."""
+        self._caller.poll(lambda: self.senses.status.mode is Mode.ACTIVE, math.inf)
+
+    def command(self, goal: JointVector) -> None:
+        self._commands.publish(joint_message(0, goal))
+
+    def applied_goal(self) -> JointVector:
+        """The goal that the enabled arm holds now."""
+        caller, heard = self._caller, list[JointState]()
+        listener = caller.node.create_subscription(
+            JointState, caller.name(topics.APPLIED_COMMANDS), heard.append, topics.LATEST
+        )
+        try:
+            return caller.wait(lambda: joint_positions(heard[-1]) if heard else None, "an applied command")
+        finally:
+            caller.node.destroy_subscription(listener)
+
+    def reset_twin(self, seed: int, position: JointVector, **parameters: Any) -> None:
+        """Start the bridge's scene afresh, and wait until it is seen to have."""
+        self._caller.set_parameters("backend", seed=int(seed), position=position.tolist(), **parameters)
+        stamp = int(self._caller.trigger("backend/reset"))
+        self._caller.wait(lambda: self.senses.latest["state"].stamp >= stamp, "the reset twin")
+        self._settle(Mode.ACTIVE)
+
+    def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
+        """The start of a panel's episode, stepped at the policy's rate and rendered at its sizes."""
+        sizes = {f"{camera}_size": f"{width}x{height}" for camera, (width, height) in spec.cameras.items()}
+        self.reset_twin(seed, HOME, rate=float(spec.rate), **sizes)
+
+    def place_object(self, seed: int) -> bool:
+        port = self.senses.status.port
+        if port is None:
+            self.reset_twin(seed, self.position())
+        elif not virtual_rig.place_object(port, seed):
+            return False
+        # A pose that was seen before now is of the old place.
+        placed = self._caller.node.now_ns()
+        self._caller.poll(
+            lambda: (pose := self.senses.fresh("pose")) and pose.stamp > placed + 2e8, SILENCE_S
+        )
+        return True
+
+    def start_recording(self, metadata: Mapping[str, Any]) -> Path:
+        self._readers = 2
+        return self._recorder.start(metadata)
+
+    def stop_recording(self, metadata: Mapping[str, Any] | None = None) -> Path:
+        return self._recorder.stop(metadata)
+
+    def discard_recording(self) -> None:
+        self._recorder.discard()
+
+    def check(self, spec: PolicySpec) -> None:
+        """Refuse a policy that needs what this rig lacks. Nothing moves."""
+        senses, poll = self.senses, self._caller.poll
+        cameras: dict[str, tuple[int, int] | None] = {}
+        rates = {}
+        for camera in spec.cameras:
+            if camera not in CAMERA_TOPICS:
+                continue
+            senses.watch(camera)
+            frames = senses.frames[camera]
+            poll(lambda frames=frames: len(frames) == frames.maxlen, APPEAR_S)  # type: ignore[misc]
+            if seen := list(frames.copy()):
+                image, seconds = seen[-1].message, seen[-1].at - seen[0].at
+                cameras[camera] = None if senses.status.lockstep else (image.width, image.height)
+                if seconds and not senses.status.lockstep:
+                    rates[camera] = (len(seen) - 1) / seconds
+        tracked = spec.needs_object_pose and poll(lambda: senses.is_published(topics.OBJECT_POSE), APPEAR_S)
+        if tracked:
+            poll(lambda: senses.fresh("pose"), APPEAR_S)
+        check_rig(
+            spec,
+            Offered(cameras=cameras, camera_rates=rates, object_pose=bool(tracked), rate=senses.status.rate),
+        )
+
+    def run_policy(
+        self,
+        policy: Policy,
+        *,
+        seed: int = 0,
+        duration: float | None = None,
+        instruction: str = "",
+        until: Callable[[Observation], bool] | None = None,
+        options: LoopOptions | None = None,
+    ) -> RunOutcome:
+        spec, lockstep = spec_of(policy), self.senses.status.lockstep
+        self.check(spec)
+        self._caller.poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
+        elapsed, fault = 0.0, None
+        with contextlib.closing(
+            PolicyLoop(policy, options or self._options, simulated_time=lockstep)
+        ) as loop:
+            loop.reset(seed, instruction)
+            for tick in self._lockstep_ticks(spec) if lockstep else self._real_ticks(spec.rate):
+                if (fault := self._fault()) or tick is None:
+                    fault = fault or "The arm has stopped publishing its position."
+                    break
+                elapsed = tick.time
+                if loop.failure or (duration is not None and elapsed >= duration - 1e-9):
+                    break
+                if until and until(_glance(tick, instruction)):
+                    break
+                goal = loop.step(tick)
+                if goal is not None or lockstep:
+                    self._answer(tick, goal)
+            return RunOutcome(duration=elapsed, failure=loop.failure, arm_fault=fault, timing=loop.timing())
+
+    def _answer(self, tick: Snapshot, goal: JointVector | None) -> None:
+        message = joint_message(tick.stamp, goal)
+        # Stamps alone cannot tell an exporter which frames had arrived.
+        message.header.frame_id = " ".join(f"{camera}={stamp}" for camera, stamp in tick.frame_stamps.items())
+        self._commands.publish(message)
+
+    def _fault(self) -> str | None:
+        self._caller.check()
+        status = self.senses.status
+        return None if status.mode is Mode.ACTIVE else status.reason
+
+    def _real_ticks(self, rate: float) -> Iterator[Snapshot | None]:
+        """Ticks on a fixed grid. Those that a slow host missed are skipped, not caught up."""
+        start = time.monotonic()
+        while True:
+            state = self._caller.poll(
+                lambda: self._fault() is not None or self.senses.fresh("state"), SILENCE_S
+            )
+            seconds = time.monotonic() - start
+            yield (
+                Snapshot(self.senses, state, seconds, self._caller.node.now_ns)
+                if isinstance(state, Received)
+                else None
+            )
+            time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
+
+    def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot | None]:
+        """Each observation once, and whole. The first is a repeat, so that a bag just opened has it too."""
+        senses, since, answered = self.senses, time.monotonic(), -1
+        tracked = senses.is_published(topics.OBJECT_POSE)
+
+        def whole() -> Received | None:
+            state = senses.latest["state"]
+            parts = [senses.frame(camera) for camera in spec.cameras] + [senses.fresh("pose")] * tracked
+            new = state.at > since and state.stamp > answered
+            return state if new and all(part and part.stamp == state.stamp for part in parts) else None
+
+        for count in itertools.count():
+            state = self._caller.wait(whole, "the twin's next observation")
+            answered = state.stamp
+            yield Snapshot(senses, state, count / spec.rate, lambda stamp=answered: stamp)  # type: ignore[misc]
+
+
+def _glance(tick: Snapshot, instruction: str) -> Observation:
+    return Observation(
+        time=tick.time, position=tick.position, object_pose=tick.object_pose(), instruction=instruction
+    )
+
+
+@contextlib.contextmanager
+def connect_rig(
+    namespace: str,
+    *,
+    check: Callable[[], None] = lambda: None,
+    record: Path | None = None,
+    options: LoopOptions | None = None,
+) -> Iterator[RosRig]:
+    """Join a running graph from a process that is not otherwise a node."""
+    with ros_context():
+        node = GraphNode(f"simreal_{os.getpid()}")
+        try:
+            with spinning(node):
+                yield RosRig(Caller(node, namespace, check), record=record, options=options)
+        finally:
+            node.destroy_node()

@@ -1,0 +1,152 @@
+"""The latest of everything that one arm publishes."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseStamped
+from numpy.typing import NDArray
+from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import String
+
+from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.episodes.messages import CAMERA_TOPICS, stamp_ns
+from simreal_ros.nodes import topics
+from simreal_ros.nodes.calls import START_S, Caller
+from simreal_ros.nodes.conversions import image_array, joint_positions, pose_array
+from simreal_ros.nodes.diagnostics import hottest
+from simreal_ros.nodes.status import Status
+
+FRESH_S = {"state": 1.0, "leader": 0.3, "pose": 1.0, "frame": 1.0}
+"""How long after its arrival each kind of message still describes the present."""
+FRAMES_KEPT = 6
+
+
+@dataclass(frozen=True)
+class Received:
+    message: Any
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def stamp(self) -> int:
+        return stamp_ns(self.message)
+
+
+class Senses:
+    """Callbacks only store messages, and readers convert them. Any thread may read."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+        self._status: Status | None = None
+        self.latest: dict[str, Received] = {}
+        self.frames: dict[str, deque[Received]] = {}
+        self.temperature: float | None = None
+        self._subscribing = threading.Lock()
+        self._subscribe(String, topics.STATUS, self._on_status, topics.LATCHED)
+        self._subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 10)
+
+    def connect(self) -> None:
+        """Wait for the backend, then listen as its pacing demands."""
+        caller = self._caller
+        self._lossless = caller.wait(lambda: self._status, caller.name(topics.STATUS), START_S).lockstep
+        qos = topics.RELIABLE if self._lossless else topics.LATEST
+        self._subscribe(JointState, topics.JOINT_STATES, lambda message: self._store("state", message), qos)
+        self._subscribe(PoseStamped, topics.OBJECT_POSE, lambda message: self._store("pose", message), qos)
+        self._subscribe(JointState, topics.LEADER_STATES, lambda message: self._store("leader", message), qos)
+        caller.wait(lambda: "state" in self.latest, caller.name(topics.JOINT_STATES))
+
+    def _subscribe(self, kind: type, topic: str, callback: Callable[[Any], None], qos: Any) -> None:
+        self._caller.node.create_subscription(kind, self._caller.name(topic), callback, qos)
+
+    def _on_status(self, message: String) -> None:
+        self._status = Status.model_validate_json(message.data)
+        self._caller.changed.set()
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        if (degrees := hottest(message)) is not None:
+            self.temperature = degrees
+
+    def _store(self, kind: str, message: Any) -> None:
+        self.latest[kind] = Received(message)
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._lossless:
+            self._caller.changed.set()
+
+    @property
+    def status(self) -> Status:
+        assert self._status is not None, "connect first"
+        return self._status
+
+    def is_published(self, topic: str) -> bool:
+        return bool(self._caller.node.count_publishers(self._caller.name(topic)))
+
+    def watch(self, camera: str) -> None:
+        """Start taking a camera's frames. Until someone does, none is rendered or sent."""
+        with self._subscribing:
+            if camera not in self.frames:
+                frames = self.frames[camera] = deque(maxlen=FRAMES_KEPT)
+
+                def store(message: Image) -> None:
+                    frames.append(Received(message))
+                    self._wake()
+
+                qos = topics.FRAMES if self._lossless else topics.LATEST
+                self._subscribe(Image, CAMERA_TOPICS[camera], store, qos)
+
+    def fresh(self, kind: str) -> Received | None:
+        return self._if_fresh(self.latest.get(kind), kind)
+
+    def _if_fresh(self, received: Received | None, kind: str) -> Received | None:
+        # In lockstep, time stands still between steps.
+        return (
+            received
+            if received and (self._lossless or time.monotonic() - received.at < FRESH_S[kind])
+            else None
+        )
+
+    def joints(self, kind: str) -> JointVector | None:
+        return joint_positions(received.message) if (received := self.fresh(kind)) else None
+
+    def object_pose(self) -> FloatArray | None:
+        return pose_array(received.message) if (received := self.fresh("pose")) else None
+
+    def frame(self, camera: str, not_after: int | None = None) -> Received | None:
+        """The newest fresh frame, or the newest that was stamped by a given instant."""
+        self.watch(camera)
+        frames = [
+            frame for frame in self.frames[camera].copy() if not_after is None or frame.stamp <= not_after
+        ]
+        return self._if_fresh(frames[-1] if frames else None, "frame")
+
+
+class Snapshot:
+    """One tick's ``Sensors``, for the policy loop: a joint sample, and the frames as of its stamp."""
+
+    def __init__(self, senses: Senses, state: Received, seconds: float, now_ns: Callable[[], int]) -> None:
+        self._senses, self._now_ns = senses, now_ns
+        self.stamp, self.time = state.stamp, seconds
+        position = joint_positions(state.message)
+        assert position is not None, "a backend publishes every joint"
+        self.position = position
+        self.frame_stamps: dict[str, int] = {}
+        """Of the frames that the policy was shown."""
+
+    @property
+    def age(self) -> float:
+        return (self._now_ns() - min([self.stamp, *self.frame_stamps.values()])) / 1e9
+
+    def object_pose(self) -> FloatArray | None:
+        return self._senses.object_pose()
+
+    def image(self, camera: str) -> NDArray[np.uint8] | None:
+        if (frame := self._senses.frame(camera, self.stamp)) is None:
+            return None
+        self.frame_stamps[camera] = frame.stamp
+        return image_array(frame.message)

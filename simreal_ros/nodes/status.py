@@ -1,0 +1,35 @@
+"""What a backend says of itself on ``follower/status``, as JSON: latched, and sent again on each change."""
+
+from typing import Any
+
+import pydantic
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.mode import Mode
+from simreal_ros.arm.settings import ServoSettings
+
+
+class Status(pydantic.BaseModel):
+    mode: Mode
+    reason: str
+    torque: bool
+    backend: str
+    """``mujoco``, ``real`` or ``emulated``."""
+    calibration: dict[str, Any]
+    settings: ServoSettings
+    rate: float | None
+    """Control cycles a second; None in lockstep."""
+    twin: str | None = None
+    """The twin's digest."""
+    port: str | None = None
+
+    @property
+    def lockstep(self) -> bool:
+        return self.rate is None
+
+    def arm_calibration(self) -> Calibration:
+        return Calibration.from_dict(self.calibration, source="follower/status")
+
+    def metadata(self) -> dict[str, Any]:
+        """The part that a recording carries."""
+        return self.model_dump(include={"backend", "calibration", "settings", "twin"})

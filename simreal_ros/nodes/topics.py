@@ -1,0 +1,25 @@
+"""Names and qualities of service. All names are relative to an arm's namespace."""
+
+from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
+
+JOINT_STATES = "follower/joint_states"
+JOINT_COMMANDS = "follower/joint_commands"
+BARE_COMMANDS = "follower/forward_controller/commands"
+APPLIED_COMMANDS = "follower/applied_commands"
+STATUS = "follower/status"
+LEADER_STATES = "leader/joint_states"
+OBJECT_POSE = "scene/object_pose"
+DIAGNOSTICS = "diagnostics"
+
+BASE_FRAME = "base_link"
+
+RELIABLE = QoSProfile(depth=200)
+"""Two seconds of states, for a recorder that has fallen behind."""
+FRAMES = QoSProfile(depth=4)
+LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+LOSSLESS = QoSProfile(history=HistoryPolicy.KEEP_ALL, depth=0)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def camera_info(image_topic: str) -> str:
+    return image_topic.replace("image_raw", "camera_info")

@@ -1,0 +1,65 @@
+"""Publishes the task's object as the top camera sees it, and nothing while it cannot."""
+
+import logging
+import time
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import Image, JointState
+
+from simreal_ros.episodes.messages import CAMERA_TOPICS, stamp_ns
+from simreal_ros.nodes import diagnostics, topics, virtual_rig
+from simreal_ros.nodes.base import ScriptNode
+from simreal_ros.nodes.conversions import image_array, joint_positions, pose_message
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.twin.render import gl_problem
+from simreal_ros.vision.calibration import load_camera, rendered_camera
+from simreal_ros.vision.tracker import ObjectTracker
+
+logger = logging.getLogger(__name__)
+
+RATE = 15.0
+
+
+class TrackerNode(ScriptNode):
+    def __init__(self) -> None:
+        super().__init__("tracker")
+        self._emulator = self.parameter("emulator", "")
+        camera = rendered_camera() if self._emulator else load_camera(self.option("bench"))
+        self._tracker = ObjectTracker(camera, load_task(self.option("task")).target)
+        self._poses = self.create_publisher(PoseStamped, topics.OBJECT_POSE, topics.RELIABLE)
+        self._diagnostics = diagnostics.Diagnostics(self, "top")
+        self._image: Image | None = None
+        self._joints: JointState | None = None
+
+    def script(self) -> None:
+        if self._emulator and (not self.option("use_cameras") or gl_problem()):
+            logger.warning("With no camera, the object's pose is the emulator's own. %s", gl_problem() or "")
+            self._relay(f"{virtual_rig.server_url(self._emulator, wait=True)}/object")
+        self.create_subscription(
+            Image, CAMERA_TOPICS["top"], lambda m: setattr(self, "_image", m), topics.LATEST
+        )
+        self.create_subscription(
+            JointState, topics.JOINT_STATES, lambda m: setattr(self, "_joints", m), topics.LATEST
+        )
+        self.create_timer(diagnostics.PERIOD_S, self._diagnose)
+        while True:
+            image, self._image = self._image, None
+            if image is not None:
+                pose = self._tracker.locate(
+                    image_array(image), self._joints and joint_positions(self._joints)
+                )
+                if pose is not None:
+                    self._poses.publish(pose_message(stamp_ns(image), pose))
+            time.sleep(1 / RATE)
+
+    def _relay(self, url: str) -> None:
+        while True:
+            stamp, pose = self.now_ns(), virtual_rig.request(url)["pose"]
+            self._poses.publish(pose_message(stamp, np.array(pose, float)))
+            time.sleep(1 / RATE)
+
+    def _diagnose(self) -> None:
+        problem = self._tracker.problem
+        level = diagnostics.WARN if problem else diagnostics.OK
+        self._diagnostics.publish(diagnostics.entry("tracker", level, problem or "ok", {}))
