@@ -23,7 +23,7 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.emulator.scene import Scene
 from simreal_ros.errors import InputError
 from simreal_ros.twin.model import CAMERAS
-from simreal_ros.twin.render import Renderer, gl_problem
+from simreal_ros.twin.render import Renderer, gl_problem, update_poses
 from simreal_ros.vision.images import encode_image
 
 SIZE = (640, 480)
@@ -118,9 +118,7 @@ class Streams:
         poses = np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
         jpeg = feed.jpeg
         if feed.drawn is None or np.abs(poses - feed.drawn).max() > _UNSEEN_MOTION:
-            mujoco.mj_kinematics(model, data)
-            mujoco.mj_comPos(model, data)
-            mujoco.mj_camlight(model, data)
+            update_poses(model, data)
             jpeg, feed.drawn = encode_image(renderer.render(data, camera, SIZE)), poses
         with self._changed:
             feed.jpeg, feed.number = jpeg, feed.number + 1

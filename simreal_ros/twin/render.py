@@ -99,6 +99,18 @@ def intrinsics(model: mujoco.MjModel, camera: str, size: Size) -> FloatArray:
     return np.array([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
 
 
+def check_size(size: Size) -> None:
+    if min(size) < 1 or max(size) > MAX_SIDE:
+        raise InputError(f"Cannot render {size[0]}x{size[1]} pixels: each side may be 1 to {MAX_SIDE}.")
+
+
+def update_poses(model: mujoco.MjModel, data: mujoco.MjData) -> None:
+    """All of ``mj_forward`` that a picture of ``qpos`` needs."""
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_comPos(model, data)
+    mujoco.mj_camlight(model, data)
+
+
 class Renderer:
     """Renders any camera of one model at any size. Make, use and close it in one thread."""
 
@@ -133,14 +145,27 @@ class Renderer:
         mujoco.mjr_readPixels(pixels, depth, viewport, self._context)
         return pixels[::-1].copy(), depth[::-1] < 1
 
+    def render_geom_ids(self, data: mujoco.MjData, camera: str, size: Size) -> NDArray[np.int32]:
+        """Which geom each pixel shows, or -1."""
+        flags = [mujoco.mjtRndFlag.mjRND_SEGMENT.value, mujoco.mjtRndFlag.mjRND_IDCOLOR.value]
+        self._scene.flags[flags] = 1
+        try:
+            segments = self.render(data, camera, size) @ np.array([1, 1 << 8, 1 << 16])
+        finally:
+            self._scene.flags[flags] = 0
+        ids = np.full(self._scene.ngeom + 1, -1, np.int32)
+        for geom in self._scene.geoms[: self._scene.ngeom]:
+            if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM:
+                ids[geom.segid + 1] = geom.objid
+        return ids[segments]
+
     def _draw(
         self, data: mujoco.MjData, camera: str, size: Size, without: Collection[int] = ()
     ) -> mujoco.MjrRect:
         width, height = size
         if self._gl is None:
             raise SimrealError("The renderer is closed.")
-        if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-            raise InputError(f"Cannot render {width}x{height} pixels: each side may be 1 to {MAX_SIDE}.")
+        check_size(size)
         self._camera.fixedcamid = camera_id(self.model, camera)
         self._gl.make_current()
         context = self._context

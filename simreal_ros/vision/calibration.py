@@ -17,8 +17,9 @@ from simreal_ros.vision.images import Size, central_crop, same_shape
 if TYPE_CHECKING:
     import mujoco
 
-_Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
+_Side = Annotated[int, pydantic.Field(ge=1, le=4096)]
 _Focal = Annotated[float, pydantic.Field(gt=0)]
+_WIDEST = 3.0
 _UNDISTORT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-3)
 
 
@@ -41,6 +42,13 @@ class CameraCalibration(files.Document):
         if abs(np.linalg.norm(quaternion) - 1) > 0.02:
             raise ValueError("should have length 1, as [w, x, y, z]")
         return quaternion
+
+    @pydantic.field_validator("position")
+    @classmethod
+    def _above_the_table(cls, position: tuple[float, ...]) -> tuple[float, ...]:
+        if position[2] <= 0 or np.linalg.norm(position) > 10:
+            raise ValueError("should be in metres, above the table and within 10 m of the arm")
+        return position
 
     @classmethod
     def from_opencv(
@@ -104,6 +112,13 @@ class CameraCalibration(files.Document):
         if iterate := getattr(cv2, "undistortPointsIter", None):
             return iterate(*lens, None, None, _UNDISTORT).reshape(-1, 2)
         return cv2.undistortPoints(*lens, criteria=_UNDISTORT).reshape(-1, 2).astype(float)
+
+    def half_view(self) -> FloatArray:
+        """The largest x/z and y/z in the picture: what a plain pinhole view must cover to hold all of it."""
+        across, down = (np.linspace(-0.5, side - 0.5, 9) for side in self.size)
+        grid = np.stack(np.meshgrid(across, down), axis=-1)
+        # A lens model can fold over in the corners, where no board was seen.
+        return np.minimum(np.abs(self.normalise(grid)).max(axis=0), _WIDEST)
 
     def on_plane(self, pixels: ArrayLike, height: float = 0.0) -> FloatArray:
         """Where the rays of pixels (N, 2) meet a level plane, shape (N, 3). NaN above its horizon."""

@@ -62,6 +62,11 @@ def write_image(path: Path, rgb: Image) -> None:
         scratch.write_bytes(encode_image(rgb, path.suffix.lower()))
 
 
+def warp(image: Image, maps: tuple[NDArray, NDArray]) -> Image:
+    """The picture's colours at the x and y of ``maps``; beyond its edge, those of the edge."""
+    return np.asarray(cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
+
+
 def central_crop(size: Size, wanted: Size) -> tuple[int, int, int, int]:
     """Left, top, width and height of the largest central part of ``size`` with the shape of ``wanted``."""
     scale = min(size[0] / wanted[0], size[1] / wanted[1])

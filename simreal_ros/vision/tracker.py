@@ -10,7 +10,8 @@ import math
 import cv2
 import numpy as np
 
-from simreal_ros.arm.joints import FloatArray
+from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.errors import InputError
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.images import Image, size_of
@@ -23,6 +24,7 @@ MIN_SATURATION = 0.3
 """Of a colour that can be followed."""
 
 _MIN_AREA_PX = 40
+_CARRIED_ABOVE_M = 0.003
 _OUTLINE_TOLERANCE_M = 0.0018
 _OUTLINE_TOLERANCE_PX = 1.2
 _ANGLES = np.linspace(0, 2 * math.pi, 32, endpoint=False)
@@ -62,15 +64,18 @@ class ObjectTracker:
             cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), options
         )
 
-    def locate(self, rgb: Image) -> FloatArray | None:
+    def locate(self, rgb: Image, position: JointVector | None = None) -> FloatArray | None:
         """x, y, z, qw, qx, qy, qz, or None when the object is hidden, partly hidden or not the only one.
 
         By colour, the yaw is known only up to the object's symmetry, and is the one nearest to zero.
+        With the arm's ``position``, an object that may be in its raised jaws gives None too.
         """
         if size_of(rgb) != self._camera.size:
             self._camera = self._calibration.for_frames(size_of(rgb))
         try:
             place = self._by_colour(rgb) if self._target.marker is None else self._by_marker(rgb)
+            if position is not None and self._may_be_carried(place, position):
+                raise _UnseenError("the object may be in the gripper")
         except _UnseenError as unseen:
             self.problem = str(unseen)
             return None
@@ -80,6 +85,17 @@ class ObjectTracker:
     def _pose(self, place: FloatArray) -> FloatArray:
         x, y, yaw = place
         return np.array([x, y, self._target.extents[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
+
+    def _may_be_carried(self, place: FloatArray, position: JointVector) -> bool:
+        """Whether the line of sight passes between the jaws, above the table. It would look no different."""
+        origin, rotation = gripper_pose(position)
+        half_width = max(self._target.extents[:2]) / 2
+        jaws, standing = origin + rotation[:, 2] * half_width, self._pose(place)[:3]
+        sight = self._camera.position - standing
+        nearest = standing + sight * ((jaws - standing) @ sight) / (sight @ sight)
+        return bool(
+            nearest[2] - standing[2] > _CARRIED_ABOVE_M and math.dist(nearest, jaws) < half_width + 0.005
+        )
 
     def _by_marker(self, rgb: Image) -> FloatArray:
         target = self._target
@@ -149,7 +165,7 @@ class ObjectTracker:
         return found
 
     def _extents(self, places: FloatArray) -> FloatArray:
-        """For places (N, 3) of x, y and yaw: how far the silhouette reaches in each direction of the image."""
+        """For rows of x, y and yaw: how far the silhouette reaches in each direction of the image."""
         flat = (self._points[:, :2] @ (1, 1j)) * np.exp(1j * places[:, 2:]) + (places[:, :2] @ (1, 1j))[
             :, None
         ]
