@@ -216,7 +216,7 @@ def _report(
     lines = [
         f"Lens: focal length {camera.focal[0]:.1f} pixels at {camera.size[0]}x{camera.size[1]}, {fitted}.",
         "Place: x {:.3f}, y {:.3f}, z {:.3f} m from the arm's base.".format(*camera.position),
-        f"Touches: {board.error * 1000:.1f} mm from the corners, {board.touch_height * 1000:+.1f} mm in height.",
+        f"Touches: off by {board.error * 1000:.1f} mm, and {board.touch_height * 1000:+.1f} mm in height.",
         f"Wrote {args.bench}. Next: simreal camera match",
     ]
     emit(args, result, "\n".join(lines))

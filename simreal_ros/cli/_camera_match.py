@@ -148,7 +148,8 @@ def _from_photograph(
             "An --empty picture shows no arm and no objects. Leave out --joints, --port and --task."
         )
     camera = load_camera(args.bench)
-    background, colours = _photograph(args, camera), {}
+    background = _photograph(args, camera)
+    colours: dict[str, tuple[float, float, float]] = {}
     if not args.empty:
         bench = resolve_bench(BenchFile(camera=camera, skin=skin), args.bench)
         model, data = _stage(args, bench, camera, background)

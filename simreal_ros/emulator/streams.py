@@ -1,12 +1,13 @@
 """The emulated rig's cameras as MJPEG streams on loopback, and the hand that puts its object back.
 
-``GET /top`` and ``GET /wrist`` stream; ``POST /place?seed=N`` puts the task on a start; ``GET /object``
-gives the true pose, against which a tracker can be checked.
+``GET /top`` and ``GET /wrist`` stream, and take ``?size=WxH&fps=N``. ``POST /place?seed=N`` puts the task on
+a start. ``GET /object`` gives the true pose, against which a tracker can be checked.
 """
 
 import contextlib
 import json
 import logging
+import re
 import threading
 import time
 from collections.abc import Generator
@@ -23,11 +24,12 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.emulator.scene import Scene
 from simreal_ros.errors import InputError
 from simreal_ros.twin.model import CAMERAS
-from simreal_ros.twin.render import Renderer, gl_problem, update_poses
+from simreal_ros.twin.render import Renderer, Size, check_size, gl_problem, update_poses
 from simreal_ros.vision.images import encode_image
 
 SIZE = (640, 480)
 RATE = 30.0
+MAX_RATE = 120.0
 
 _UNSEEN_MOTION = 2e-5
 """Radians or metres: far less than a pixel. A scene that moved no more is not drawn again."""
@@ -37,7 +39,13 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class _Feed:
+    """One camera at one size and rate, shared by all who watch it so."""
+
+    camera: str
+    size: Size
+    rate: float
     viewers: int = 0
+    due: float = 0.0
     number: int = 0
     jpeg: bytes = b""
     drawn: FloatArray | None = None
@@ -51,7 +59,7 @@ class Streams:
         self.scene = scene
         self.problem = gl_problem()
         """Why there are no pictures, if there are none."""
-        self._feeds = {camera: _Feed() for camera in CAMERAS}
+        self._feeds: dict[tuple[str, Size, float], _Feed] = {}
         self._changed = threading.Condition()
         self._closing = threading.Event()
         self._server = _Server(self)
@@ -64,10 +72,11 @@ class Streams:
         # The first frame compiles shaders, which is better done before the servos must answer on time.
         ready.wait()
 
-    def frames(self, camera: str) -> Generator[bytes, None, None]:
+    def frames(self, camera: str, size: Size = SIZE, rate: float = RATE) -> Generator[bytes, None, None]:
         """JPEGs from now on. A viewer that is slow misses frames, and holds up nobody."""
-        feed = self._feeds[camera]
+        key = (camera, size, rate)
         with self._changed:
+            feed = self._feeds.setdefault(key, _Feed(*key, due=time.monotonic()))
             feed.viewers += 1
             seen = feed.number
             self._changed.notify_all()
@@ -83,6 +92,8 @@ class Streams:
         finally:
             with self._changed:
                 feed.viewers -= 1
+                if not feed.viewers:
+                    del self._feeds[key]
 
     def _film(self, ready: threading.Event) -> None:
         try:
@@ -91,35 +102,32 @@ class Streams:
                 return
             data = mujoco.MjData(self.scene.model)
             with Renderer(self.scene.model) as renderer:
-                self._shoot(renderer, data, CAMERAS[0])
+                self._shoot(renderer, data, _Feed(CAMERAS[0], SIZE, RATE))
                 ready.set()
-                due = time.monotonic()
-                while watched := self._wait_for_viewers():
-                    for camera in watched:
-                        self._shoot(renderer, data, camera)
-                    due = max(due + 1 / RATE, time.monotonic())
-                    self._closing.wait(due - time.monotonic())
+                while feed := self._wait_for_turn():
+                    self._shoot(renderer, data, feed)
+                    feed.due = max(feed.due + 1 / feed.rate, time.monotonic())
         finally:
             self.problem = self.problem or "The cameras have stopped."
             self._stop_feeds()
             ready.set()
 
-    def _wait_for_viewers(self) -> list[str]:
+    def _wait_for_turn(self) -> _Feed | None:
         with self._changed:
             while not self._closing.is_set():
-                if watched := [camera for camera, feed in self._feeds.items() if feed.viewers]:
-                    return watched
-                self._changed.wait()
-        return []
+                feed = min(self._feeds.values(), key=lambda feed: feed.due, default=None)
+                if feed and feed.due <= time.monotonic():
+                    return feed
+                self._changed.wait(feed.due - time.monotonic() if feed else None)
+        return None
 
-    def _shoot(self, renderer: Renderer, data: mujoco.MjData, camera: str) -> None:
-        feed, model = self._feeds[camera], self.scene.model
+    def _shoot(self, renderer: Renderer, data: mujoco.MjData, feed: _Feed) -> None:
         self.scene.copy_poses(data)
         poses = np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
         jpeg = feed.jpeg
         if feed.drawn is None or np.abs(poses - feed.drawn).max() > _UNSEEN_MOTION:
-            update_poses(model, data)
-            jpeg, feed.drawn = encode_image(renderer.render(data, camera, SIZE)), poses
+            update_poses(self.scene.model, data)
+            jpeg, feed.drawn = encode_image(renderer.render(data, feed.camera, feed.size)), poses
         with self._changed:
             feed.jpeg, feed.number = jpeg, feed.number + 1
             self._changed.notify_all()
@@ -141,6 +149,17 @@ class Streams:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _stream_options(query: str) -> tuple[Size, float]:
+    options = {key: values[0] for key, values in parse_qs(query).items()}
+    sides = re.fullmatch(r"(\d{1,5})x(\d{1,5})", options.get("size", "{}x{}".format(*SIZE)))
+    rate = float(options.get("fps", RATE))
+    if not sides or not 1 <= rate <= MAX_RATE:
+        raise InputError(f"Ask as in ?size=320x240&fps=10, for 1 to {MAX_RATE:g} frames a second.")
+    size = (int(sides[1]), int(sides[2]))
+    check_size(size)
+    return size, rate
 
 
 class _Server(ThreadingHTTPServer):
@@ -193,12 +212,17 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(HTTPStatus.OK, pose=None if pose is None else pose.tolist())
 
     def _stream(self, camera: str) -> None:
+        try:
+            size, rate = _stream_options(urlsplit(self.path).query)
+        except ValueError as error:
+            self._reply(HTTPStatus.BAD_REQUEST, error=str(error))
+            return
         self.send_response(HTTPStatus.OK)
         self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
         self.send_header("Cache-Control", "no-store")
         self.end_headers()
         head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
-        with contextlib.closing(self.server.streams.frames(camera)) as frames:
+        with contextlib.closing(self.server.streams.frames(camera, size, rate)) as frames:
             for jpeg in frames:
                 self.wfile.write(head % len(jpeg) + jpeg + b"\r\n")
 

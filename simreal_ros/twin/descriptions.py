@@ -1,4 +1,4 @@
-"""The files in ``urdf/``, written from ``arm.links``. ``python -m simreal_ros.twin.descriptions`` renews them."""
+"""The files in ``urdf/``, from ``arm.links``. ``python -m simreal_ros.twin.descriptions`` writes them."""
 
 import math
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from simreal_ros import files
 from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import JOINTS
+from simreal_ros.share import share_path
 from simreal_ros.twin.model import build_spec
 
 _NOTICE = (
@@ -16,7 +17,7 @@ _NOTICE = (
     "     Frames and inertias are from TheRobotStudio/SO-ARM100 (Apache-2.0). -->\n"
 )
 _STALL_TORQUE_NM, _TOP_SPEED_RAD_S = 2.94, 4.7
-"""The 12 V STS3215's data sheet: 30 kg·cm, and 0.222 s for 60°."""
+"""The 12 V STS3215's ratings: 30 kg·cm, and 45 turns a minute."""
 
 
 def mjcf() -> str:
@@ -26,8 +27,8 @@ def mjcf() -> str:
 def urdf() -> str:
     """Links have the makers' names, so that tools set up for their URDF find the same frames."""
     robot = Element("robot", name="so101")
-    for name, rgba in links.COLOURS.items():
-        SubElement(SubElement(robot, "material", name=name), "color", rgba=_numbers(rgba))
+    for material, rgba in links.COLOURS.items():
+        SubElement(SubElement(robot, "material", name=material), "color", rgba=_numbers(rgba))
     for link in links.LINKS:
         _add_link(robot, link)
     lower, upper = DEFAULT_CALIBRATION.limits
@@ -100,5 +101,5 @@ def _numbers(values: Iterable[float]) -> str:
 
 
 if __name__ == "__main__":
-    files.write_text(files.share_path("urdf", "so101.urdf"), urdf())
-    files.write_text(files.share_path("urdf", "so101.xml"), mjcf())
+    files.write_text(share_path("urdf", "so101.urdf"), urdf())
+    files.write_text(share_path("urdf", "so101.xml"), mjcf())

@@ -39,8 +39,8 @@ def build_spec() -> mujoco.MjSpec:
 
 
 def _add_arm(spec: mujoco.MjSpec) -> None:
-    for name, rgba in links.COLOURS.items():
-        spec.add_material(name=name, rgba=rgba, specular=0.1)
+    for material, rgba in links.COLOURS.items():
+        spec.add_material(name=material, rgba=rgba, specular=0.1)
     body = spec.worldbody
     for index, link in enumerate(links.LINKS):
         body = body.add_body(name=link.name, pos=link.position, quat=_unit(link.quaternion))

@@ -45,11 +45,17 @@ def _candidates() -> tuple[str, ...]:
     return {"linux": ("egl", "osmesa", "glfw"), "darwin": ("cgl",)}.get(sys.platform, ("glfw",))
 
 
+# Now rather than on first use: adding to the environment can crash another thread that is reading it.
+if _candidates() and _candidates()[0] in _LIBRARIES:
+    os.environ.setdefault("PYOPENGL_PLATFORM", _candidates()[0])
+
+
 def _load(name: str) -> Any:
     """A backend's context class, once it has made a context."""
     if name in _LIBRARIES and not ctypes.util.find_library(_LIBRARIES[name]):
         raise ImportError(f"lib{_LIBRARIES[name]} is not installed")
-    platform = os.environ.get("PYOPENGL_PLATFORM")
+    if name in _LIBRARIES and os.environ.get("PYOPENGL_PLATFORM") != name:
+        os.environ["PYOPENGL_PLATFORM"] = name
     modules = set(sys.modules)
     try:
         with warnings.catch_warnings():
@@ -61,8 +67,6 @@ def _load(name: str) -> Any:
         for module in set(sys.modules) - modules:
             if module.partition(".")[0] == "OpenGL":
                 del sys.modules[module]
-        if platform is None:
-            os.environ.pop("PYOPENGL_PLATFORM", None)
         raise
     return context_class
 

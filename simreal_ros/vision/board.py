@@ -79,13 +79,13 @@ def find_board(rgb: Image) -> BoardView | None:
     corners, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(grey)
     if ids is None or len(ids) < LEAST_CORNERS or board.checkCharucoCornersCollinear(ids):
         return None
-    squares = np.asarray(board.getChessboardCorners(), dtype=float).reshape(-1, 3)[ids.ravel()]
+    squares = np.asarray(board.getChessboardCorners(), dtype=float).reshape(-1, 3)[ids.ravel().astype(int)]
     # Versions of OpenCV differ by half a pixel in what the detector returns; this settles it.
     pixels = np.ascontiguousarray(corners, dtype=np.float32).reshape(-1, 1, 2)
     spacing = np.sort(np.linalg.norm(pixels - pixels[:, 0], axis=-1), axis=1)[:, 1].min()
     reach = max(2, round(spacing * (1 - _MARKER_SHARE) / 2))
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.005)
-    pixels = cv2.cornerSubPix(
+    exact = cv2.cornerSubPix(
         cv2.GaussianBlur(grey, (0, 0), 0.8 * zoom), pixels, (reach, reach), (-1, -1), stop
     )
-    return BoardView(squares, (pixels.reshape(-1, 2).astype(float) + 0.5) / zoom - 0.5, size_of(rgb))
+    return BoardView(squares, (exact.reshape(-1, 2).astype(float) + 0.5) / zoom - 0.5, size_of(rgb))

@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias
 from urllib.parse import urlsplit
 
 import cv2
+import numpy as np
 
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.vision.images import PICTURE_SUFFIXES, Image, Size, fit_image, read_image, size_of
@@ -106,7 +107,7 @@ class Camera:
         age = time.monotonic() - arrivals[-1] if arrivals else None
         span = arrivals[-1] - arrivals[0] if arrivals else 0.0
         rate = (len(arrivals) - 1) / span if span else 0.0
-        state, message = ("lost", problem) if problem else self._judge(age, rate, span)
+        state, message = self._judge(problem, age, rate, span)
         return CameraStatus(
             state=state,
             message=f"Camera {self.name} {message}",
@@ -117,7 +118,9 @@ class Camera:
             reconnects=self._reconnects,
         )
 
-    def _judge(self, age: float | None, rate: float, span: float) -> tuple[State, str]:
+    def _judge(self, problem: str | None, age: float | None, rate: float, span: float) -> tuple[State, str]:
+        if problem:
+            return "lost", problem
         if age is None or self._source_size is None:
             return "opening", "has sent no frame yet. Check that it is on."
         if age > max(STALLED_AFTER_S, 3 / (rate or self._fps or _DEFAULT_FPS)):
@@ -211,8 +214,6 @@ class Camera:
         options = [cv2.CAP_PROP_N_THREADS, 1]
         options += [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, _OPEN_TIMEOUT_MS]
         options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, _READ_TIMEOUT_MS]
-        _quieten_opencv()
-        _keep_loopback_off_proxies(self._source)
         capture = cv2.VideoCapture(os.path.expanduser(self._source), cv2.CAP_FFMPEG, options)
         if capture.isOpened():
             return capture
@@ -242,7 +243,6 @@ def _kind_of(source: str) -> Literal["device", "stream", "video", "picture"]:
 
 
 def _open_device(source: str, size: Size | None, fps: float | None) -> cv2.VideoCapture:
-    _quieten_opencv()
     on_linux = sys.platform == "linux"
     path = f"/dev/video{source}" if source.isdecimal() else source
     if on_linux and not os.path.exists(path):
@@ -282,7 +282,7 @@ def _retrieve(capture: cv2.VideoCapture) -> Image:
     decoded, bgr = capture.retrieve()
     if not decoded:
         raise _LostError("sent a frame that cannot be decoded. Check its cable.")
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)  # type: ignore[return-value]
+    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
 
 
 def _skip_backlog(capture: cv2.VideoCapture) -> None:
@@ -295,15 +295,16 @@ def _skip_backlog(capture: cv2.VideoCapture) -> None:
             return
 
 
-def _quieten_opencv() -> None:
-    """It would print several lines at every attempt to reconnect. ``status`` says the same once."""
+def _set_up_opencv() -> None:
+    """Done on import, since changing the environment can crash another thread that is reading it."""
+    # They would print several lines at every attempt to reconnect. ``status`` says the same once.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     if "OPENCV_LOG_LEVEL" not in os.environ:
         getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel", int)(0)
+    # FFmpeg sends even this machine's own streams to a proxy, which cannot reach them.
+    if "http_proxy" in os.environ and (exempt := os.environ.get("no_proxy", "")) != "*":
+        hosts = [*filter(None, exempt.split(",")), "127.0.0.1", "localhost"]
+        os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))
 
 
-def _keep_loopback_off_proxies(url: str) -> None:
-    """FFmpeg sends even this machine's own streams to ``http_proxy``, which cannot reach them."""
-    host, exempt = urlsplit(url).hostname, os.environ.get("no_proxy", "")
-    if host in ("127.0.0.1", "localhost") and "http_proxy" in os.environ and host not in exempt.split(","):
-        os.environ["no_proxy"] = f"{exempt},{host}".lstrip(",")
+_set_up_opencv()

@@ -1,4 +1,4 @@
-"""The twin as the user's own top camera would see it: through its lens, and over a photograph of the bench."""
+"""The twin as the user's top camera would see it: through its lens, and over a photograph of the bench."""
 
 import math
 from dataclasses import dataclass, replace

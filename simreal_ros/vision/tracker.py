@@ -150,7 +150,9 @@ class ObjectTracker:
         for turn in (-256, 0, 256):
             low, high = max(hue + turn - reach, 0), min(hue + turn + reach, 255)
             if low <= high:
-                mask |= cv2.inRange(hsv, np.array([low, *self._least]), np.array([high, 255, 255]))
+                mask |= np.asarray(
+                    cv2.inRange(hsv, np.array([low, *self._least]), np.array([high, 255, 255]))
+                )
         found = []
         for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             if (area := cv2.contourArea(contour)) < _MIN_AREA_PX:
@@ -198,4 +200,4 @@ class ObjectTracker:
         inner = cv2.erode(whole[top : top + height, left : left + width], np.ones((3, 3)), borderValue=(0,))
         seen = np.zeros_like(inner)
         cv2.fillPoly(seen, [(outline - (left, top)).astype(np.int32)], (1,))
-        return np.count_nonzero(inner & seen) / max(1, np.count_nonzero(inner))
+        return float(seen[inner > 0].mean()) if inner.any() else 0.0
