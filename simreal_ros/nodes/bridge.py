@@ -22,7 +22,9 @@ from simreal_ros.nodes.images import CameraPublisher
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin
-from simreal_ros.twin.render import gl_problem, intrinsics
+from simreal_ros.twin.render import gl_problem
+from simreal_ros.vision.bench import Bench, load_bench
+from simreal_ros.vision.matching import camera_model
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +37,7 @@ class Bridge:
         self.lockstep: bool = node.option("lockstep")
         self.twin = load_twin(node.option("twin"))
         task = load_task(name) if (name := node.option("task")) else None
-        bench = None
-        if path := node.option("bench"):
-            from simreal_ros.vision.bench import load_bench
-
-            bench = load_bench(path)
+        bench = load_bench(path) if (path := node.option("bench")) else None
         self.world = World(self.twin, task, calibration=calibration, bench=bench)
         qos = topics.LOSSLESS if self.lockstep else topics.RELIABLE
         self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if task else None
@@ -49,7 +47,7 @@ class Bridge:
             if problem := gl_problem():
                 logger.warning("Running without cameras. %s", problem)
             else:
-                self._views = _Views(node, self.world, lossless=self.lockstep)
+                self._views = _Views(node, self.world, bench, lossless=self.lockstep)
         # Like a real arm, the twin starts where it rests, unless a task's objects need the table.
         start = HOME if task or profile.rest_rad is None else profile.rest_rad
         node.declare_parameter("position", start.tolist(), ParameterDescriptor(dynamic_typing=True))
@@ -83,8 +81,8 @@ class Bridge:
 class _Views:
     """Renders from copies of the state, in a thread, so that the control cycle never waits for a frame."""
 
-    def __init__(self, node: GraphNode, world: World, *, lossless: bool) -> None:
-        self._node, self._world, self._lossless = node, world, lossless
+    def __init__(self, node: GraphNode, world: World, bench: Bench | None, *, lossless: bool) -> None:
+        self._node, self._world, self._bench, self._lossless = node, world, bench, lossless
         self._publishers = {camera: CameraPublisher(node, camera) for camera in CAMERAS}
         self._period_ns = round(1e9 / node.option("camera_fps"))
         self._due_ns = 0
@@ -111,8 +109,8 @@ class _Views:
             try:
                 for camera in cameras:
                     size = self._sizes[camera]
-                    matrix = intrinsics(self._world.model, camera, size)
-                    self._publishers[camera].publish(stamp_ns, self._world.image(camera, size, data), matrix)
+                    lens = camera_model(self._world.model, self._bench, camera, size)
+                    self._publishers[camera].publish(stamp_ns, self._world.image(camera, size, data), *lens)
             except Exception as error:  # A camera's fault never stops the arm.
                 logger.warning("A frame could not be rendered: %s", error)
             finally:

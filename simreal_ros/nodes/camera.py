@@ -4,8 +4,6 @@ import logging
 import time
 from pathlib import Path
 
-import numpy as np
-
 from simreal_ros.errors import unknown_choice
 from simreal_ros.graph.options import CAMERAS, parse_size
 from simreal_ros.nodes import diagnostics, virtual_rig
@@ -50,7 +48,7 @@ class CameraNode(ScriptNode):
             # The emulator renders for as long as it has a client, which takes much of a core.
             while not self._publisher.wanted:
                 time.sleep(0.05)
-        lens = () if self._lens is None else (self._lens.matrix, np.array(self._lens.distortion))
+        lens = () if self._lens is None else (self._lens.matrix, self._lens.distortion)
         with Camera(source, size=self._size, fps=self._fps) as self._camera:
             while True:
                 if frame := self._camera.wait_frame(0.1):

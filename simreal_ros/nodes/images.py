@@ -1,5 +1,7 @@
 """One camera's three topics, whether its frames are rendered or captured."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +34,7 @@ class CameraPublisher:
         stamp_ns: int,
         rgb: NDArray[np.uint8],
         matrix: FloatArray | None = None,
-        distortion: FloatArray | None = None,
+        distortion: Sequence[float] = (),
     ) -> None:
         """Without a camera ``matrix``, ``camera_info`` is all zeros, which ROS reads as uncalibrated."""
         header = Header(stamp=to_time(stamp_ns), frame_id=self._frame)
@@ -56,7 +58,7 @@ class CameraPublisher:
             info = CameraInfo(header=header, height=height, width=width)
             if matrix is not None:
                 info.distortion_model = "plumb_bob"
-                info.d = [0.0] * 5 if distortion is None else distortion.ravel().tolist()
+                info.d = [float(term) for term in distortion]
                 info.k, info.r = matrix.ravel(), np.eye(3).ravel()
                 info.p = np.hstack([matrix, np.zeros((3, 1))]).ravel()
             self._info.publish(info)

@@ -6,6 +6,7 @@ import logging
 import queue
 from typing import Any
 
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
@@ -100,7 +101,8 @@ class PolicyNode(ScriptNode):
 
     def _serve(self) -> None:
         self.create_service(Trigger, "~/describe", self._on_describe)
-        self.create_service(Trigger, "~/run", self._on_run)
+        # In a group of its own, since the run needs the subscriptions while this waits for it.
+        self.create_service(Trigger, "~/run", self._on_run, callback_group=MutuallyExclusiveCallbackGroup())
         while True:
             request = self._requests.get()
             request.set_result(self._run(self.option("seed")))

@@ -23,7 +23,7 @@ from simreal_ros.errors import SimrealError
 from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
 from simreal_ros.nodes.calls import Caller, RecorderClient
-from simreal_ros.nodes.conversions import image_array, joint_message, joint_positions
+from simreal_ros.nodes.conversions import image_array, joint_message
 from simreal_ros.nodes.senses import Received, Senses, Snapshot
 from simreal_ros.policies.loading import Offered, check_rig, spec_of
 from simreal_ros.policies.loop import LoopOptions, PolicyLoop
@@ -119,14 +119,10 @@ class RosRig:
 
     def applied_goal(self) -> JointVector:
         """The goal that the enabled arm holds now."""
-        caller, heard = self._caller, list[JointState]()
-        listener = caller.node.create_subscription(
-            JointState, caller.name(topics.APPLIED_COMMANDS), heard.append, topics.LATEST
-        )
-        try:
-            return caller.wait(lambda: joint_positions(heard[-1]) if heard else None, "an applied command")
-        finally:
-            caller.node.destroy_subscription(listener)
+        self.senses.listen("applied")
+        asked = self._caller.node.now_ns()
+        self._caller.wait(lambda: (goal := self.senses.fresh("applied")) and goal.stamp > asked, "a goal")
+        return self._caller.wait(lambda: self.senses.joints("applied"), "a goal")
 
     def reset_twin(self, seed: int, position: JointVector, **parameters: Any) -> None:
         """Start the bridge's scene afresh, and wait until it is seen to have."""
@@ -138,7 +134,7 @@ class RosRig:
     def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
         """The start of a panel's episode, stepped at the policy's rate and rendered at its sizes."""
         sizes = {f"{camera}_size": f"{width}x{height}" for camera, (width, height) in spec.cameras.items()}
-        self.reset_twin(seed, HOME, rate=float(spec.rate), **sizes)
+        self.reset_twin(seed, HOME, rate=float(spec.rate), **({} if spec.resizes_images else sizes))
 
     def place_object(self, seed: int) -> bool:
         port = self.senses.status.port
@@ -169,8 +165,6 @@ class RosRig:
         cameras: dict[str, tuple[int, int] | None] = {}
         rates = {}
         for camera in spec.cameras:
-            if camera not in CAMERA_TOPICS:
-                continue
             senses.watch(camera)
             frames = senses.frames[camera]
             poll(lambda frames=frames: len(frames) == frames.maxlen, APPEAR_S)  # type: ignore[misc]
@@ -206,8 +200,7 @@ class RosRig:
         ) as loop:
             loop.reset(seed, instruction)
             for tick in self._lockstep_ticks(spec) if lockstep else self._real_ticks(spec.rate):
-                if (fault := self._fault()) or tick is None:
-                    fault = fault or "The arm has stopped publishing its position."
+                if fault := self._fault():
                     break
                 elapsed = tick.time
                 if loop.failure or (duration is not None and elapsed >= duration - 1e-9):
@@ -230,22 +223,15 @@ class RosRig:
         status = self.senses.status
         return None if status.mode is Mode.ACTIVE else status.reason
 
-    def _real_ticks(self, rate: float) -> Iterator[Snapshot | None]:
-        """Ticks on a fixed grid. Those that a slow host missed are skipped, not caught up."""
-        start = time.monotonic()
+    def _real_ticks(self, rate: float) -> Iterator[Snapshot]:
+        """Ticks on a fixed grid, for as long as the arm obeys. Those that a slow host missed are skipped."""
+        start, senses = time.monotonic(), self.senses
         while True:
-            state = self._caller.poll(
-                lambda: self._fault() is not None or self.senses.fresh("state"), SILENCE_S
-            )
-            seconds = time.monotonic() - start
-            yield (
-                Snapshot(self.senses, state, seconds, self._caller.node.now_ns)
-                if isinstance(state, Received)
-                else None
-            )
+            self._caller.wait(lambda: self._fault() or senses.fresh("state"), "the arm's position", SILENCE_S)
+            yield Snapshot(senses, senses.latest["state"], time.monotonic() - start, self._caller.node.now_ns)
             time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
 
-    def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot | None]:
+    def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot]:
         """Each observation once, and whole. The first is a repeat, so that a bag just opened has it too."""
         senses, since, answered = self.senses, time.monotonic(), -1
         tracked = senses.is_published(topics.OBJECT_POSE)

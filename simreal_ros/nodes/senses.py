@@ -22,9 +22,15 @@ from simreal_ros.nodes.conversions import image_array, joint_positions, pose_arr
 from simreal_ros.nodes.diagnostics import hottest
 from simreal_ros.nodes.status import Status
 
-FRESH_S = {"state": 1.0, "leader": 0.3, "pose": 1.0, "frame": 1.0}
+FRESH_S = {"state": 1.0, "applied": 1.0, "leader": 0.3, "pose": 1.0, "frame": 1.0}
 """How long after its arrival each kind of message still describes the present."""
 FRAMES_KEPT = 6
+_TOPICS = {
+    "state": (JointState, topics.JOINT_STATES),
+    "applied": (JointState, topics.APPLIED_COMMANDS),
+    "leader": (JointState, topics.LEADER_STATES),
+    "pose": (PoseStamped, topics.OBJECT_POSE),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Senses:
         self.latest: dict[str, Received] = {}
         self.frames: dict[str, deque[Received]] = {}
         self.temperature: float | None = None
+        self._kinds: set[str] = set()
         self._subscribing = threading.Lock()
         self._subscribe(String, topics.STATUS, self._on_status, topics.LATCHED)
         self._subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 10)
@@ -54,11 +61,16 @@ class Senses:
         """Wait for the backend, then listen as its pacing demands."""
         caller = self._caller
         self._lossless = caller.wait(lambda: self._status, caller.name(topics.STATUS), START_S).lockstep
-        qos = topics.RELIABLE if self._lossless else topics.LATEST
-        self._subscribe(JointState, topics.JOINT_STATES, lambda message: self._store("state", message), qos)
-        self._subscribe(PoseStamped, topics.OBJECT_POSE, lambda message: self._store("pose", message), qos)
-        self._subscribe(JointState, topics.LEADER_STATES, lambda message: self._store("leader", message), qos)
+        for kind in ("state", "pose", "leader"):
+            self.listen(kind)
         caller.wait(lambda: "state" in self.latest, caller.name(topics.JOINT_STATES))
+
+    def listen(self, kind: str) -> None:
+        with self._subscribing:
+            if kind not in self._kinds:
+                self._kinds.add(kind)
+                qos = topics.RELIABLE if self._lossless else topics.LATEST
+                self._subscribe(*_TOPICS[kind], lambda message: self._store(kind, message), qos)
 
     def _subscribe(self, kind: type, topic: str, callback: Callable[[Any], None], qos: Any) -> None:
         self._caller.node.create_subscription(kind, self._caller.name(topic), callback, qos)

@@ -1,0 +1,180 @@
+"""One suite for both backends, over DDS between processes."""
+
+import time
+
+import numpy as np
+import pytest
+
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
+from simreal_ros.twin.render import gl_problem
+from support import simreal, wait_for
+from support.graph import Probe, background, seconds
+
+LOWER, UPPER = DEFAULT_CALIBRATION.limits
+
+
+@pytest.fixture(scope="module", params=["mujoco", "emulated"])
+def graph(request, tmp_path_factory):
+    flags = [
+        "--hardware-type",
+        request.param,
+        "--namespace",
+        "arm",
+        "--no-auto-enable",
+        "--camera-size",
+        "160x120",
+    ]
+    with background(tmp_path_factory.mktemp("graph"), "up", *flags) as running, Probe("/arm") as probe:
+        probe.connect()
+        probe.hardware_type, probe.running = request.param, running
+        yield probe
+
+
+@pytest.fixture
+def arm(graph):
+    """Enabled, and at home."""
+    assert graph.call("follower/enable", True).success
+    assert graph.call("follower/home").success
+    graph.cycles(3)
+    graph.diagnostics.clear()
+    return graph
+
+
+def test_starting_moves_nothing_and_goals_wait_for_enable(graph):
+    graph.cycles(50)
+    start = graph.position
+    assert np.abs(start - FOLDED).max() < 0.15
+    graph.command(HOME)
+    wait_for(lambda: graph.said("refused. The arm is not enabled"))
+    graph.cycles(30)
+    assert np.abs(graph.position - start).max() < 0.02
+    assert not graph.applied
+    assert (graph.status["torque"], graph.status["backend"]) == (False, graph.hardware_type)
+
+
+def test_enable_holds_the_pose_and_then_ramps_to_the_first_command(graph):
+    start = graph.position
+    assert graph.call("follower/enable", True).success
+    graph.cycles(20)
+    assert np.abs(graph.position - start).max() < 0.03
+    graph.command(start + np.array([0.5, 0, 0, 0, 0, 0]))
+    wait_for(lambda: graph.goal[0] > start[0] + 0.49)
+    moving = [goal for goal in graph.applied.copy() if 0.02 < goal.position[0] - start[0] < 0.44]
+    speed = (moving[-1].position[0] - moving[0].position[0]) / (seconds(moving[-1]) - seconds(moving[0]))
+    assert speed < 1.3
+
+
+def test_states_are_named_radians_on_encoder_ticks_with_rising_stamps(arm):
+    states = list(arm.states)[-100:]
+    assert all(tuple(state.name) == JOINTS and len(state.velocity) == 6 for state in states)
+    ticks = DEFAULT_CALIBRATION.to_ticks([state.position for state in states])
+    assert np.abs(ticks - np.rint(ticks)).max() < 1e-6
+    stamps = [seconds(state) for state in states]
+    assert np.all(np.diff(stamps) > 0) and abs(stamps[-1] - time.time()) < 30
+    assert np.abs(arm.position - HOME).max() < 0.1
+
+
+def test_named_goals_are_matched_by_name_and_bare_ones_by_order(arm):
+    goal = HOME + np.array([0.3, 0.2, -0.25, -0.3, 0.4, 0.35])
+    arm.command(goal[::-1], names=JOINTS[::-1])
+    arm.reaches(goal)
+    assert arm.goal == pytest.approx(goal)
+    arm.command([-0.1], names=["wrist_roll"])
+    goal[4] = -0.1
+    wait_for(lambda: np.allclose(arm.goal, goal))
+    arm.command_bare(HOME)
+    arm.reaches(HOME)
+
+
+def test_a_goal_a_little_past_the_limits_is_clamped(arm):
+    arm.command([LOWER[5] - 0.3, UPPER[3] + 0.2], names=["gripper", "wrist_flex"])
+    wait_for(lambda: np.allclose(arm.goal[[5, 3]], [LOWER[5], UPPER[3]]))
+
+
+def test_bad_goals_are_refused_with_the_reason(arm):
+    held = arm.goal
+    for send, reason in (
+        (lambda: arm.command([np.nan] * 6), "NaN"),
+        (lambda: arm.command_bare([0.1] * 5), "5 values"),
+        (lambda: arm.command([0.1], names=["elbow"]), "unknown joint 'elbow'"),
+        (lambda: arm.command(HOME + 0.2, stamp=time.time() - 5), "stale"),
+        (lambda: arm.command(np.degrees(HOME)), "looks like degrees"),
+    ):
+        send()
+        wait_for(lambda reason=reason: arm.said(reason), reason)
+    assert np.array_equal(arm.goal, held)
+
+
+def test_stop_freezes_a_moving_arm_and_latches_until_enable(arm):
+    arm.command([1.8], names=["shoulder_pan"])
+    wait_for(lambda: arm.position[0] > 0.1)
+    assert arm.call("follower/stop").success
+    arm.cycles(30)
+    frozen = arm.position
+    arm.command(HOME)
+    assert not arm.call("follower/home").success
+    assert not arm.call("follower/rest").success
+    arm.cycles(30)
+    assert np.abs(arm.position - frozen).max() < 0.01 and frozen[0] < 1.7
+    assert arm.call("follower/enable", True).success
+    arm.cycles(20)
+    assert np.abs(arm.position - frozen).max() < 0.01
+    arm.command(HOME)
+    arm.reaches(HOME)
+
+
+def test_stop_cuts_a_slow_move_short(arm):
+    resting = arm.send("follower/rest")
+    wait_for(lambda: arm.status["mode"] == "resting")
+    assert arm.call("follower/stop").success
+    wait_for(resting.done)
+    assert not resting.result().success and arm.status["torque"]
+
+
+def test_rest_releases_torque_only_in_the_rest_pose(arm):
+    assert arm.call("follower/rest").success
+    wait_for(lambda: not arm.status["torque"])
+    arrived = arm.position
+    arm.cycles(40)
+    assert np.abs(arrived - FOLDED).max() < 0.15
+    assert np.abs(arm.position - arrived).max() < 0.1
+
+
+def test_diagnostics_give_each_joints_load(graph):
+    def loads():
+        entries = [entry for array in graph.diagnostics.copy() for entry in array.status]
+        return {entry.name for entry in entries if any(pair.key == "load" for pair in entry.values)}
+
+    assert wait_for(loads) == {f"follower: {joint}" for joint in JOINTS}
+
+
+def test_a_second_arm_on_the_same_topics_is_refused(graph):
+    assert "already runs" in simreal("up", "--namespace", "arm", "--policy", "sweep", expect=2).stderr
+
+
+def test_both_cameras_publish_raw_compressed_and_info(graph):
+    from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+    if problem := gl_problem():
+        pytest.skip(problem)
+    pictures = []
+    for camera in ("static_camera", "follower"):
+        raw, jpeg, info = (
+            graph.collect(kind, f"{camera}/{topic}", keep=1)
+            for kind, topic in (
+                (Image, "image_raw"),
+                (CompressedImage, "image_raw/compressed"),
+                (CameraInfo, "camera_info"),
+            )
+        )
+        wait_for(lambda received=(raw, jpeg, info): all(received), camera)
+        assert (raw[0].width, raw[0].height, raw[0].encoding) == (160, 120, "rgb8")
+        assert bytes(jpeg[0].data[:2]) == b"\xff\xd8" and info[0].width == 160
+        pictures.append(np.frombuffer(raw[0].data, np.uint8).astype(int))
+    assert pictures[0].std() > 5 and np.abs(pictures[0] - pictures[1]).mean() > 5
+
+
+def test_ctrl_c_ends_everything(graph):
+    graph.running.press_ctrl_c()
+    assert graph.running.finish() == 130

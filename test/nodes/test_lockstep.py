@@ -1,0 +1,63 @@
+import contextlib
+
+import numpy as np
+import pytest
+
+from simreal_ros.episodes.source import load_source
+from simreal_ros.evaluation.rollout import run_episode
+from simreal_ros.policies.loading import load_policy
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.world import World
+from simreal_ros.twin.file import load_twin
+from simreal_ros.twin.render import gl_problem
+from support import simreal
+
+pytest.importorskip("rclpy")
+
+SIGHTED = """
+from simreal_ros.policies.protocol import PolicySpec
+
+class Sighted:
+    spec = PolicySpec(rate=10, cameras={"top": (64, 48), "wrist": (32, 24)})
+
+    def reset(self, seed):
+        pass
+
+    def act(self, seen):
+        light = [image.astype(float).mean() for image in seen.images.values()]
+        return [light[0] * 7 % 0.4, -0.9, 0.45, 1.3, light[1] * 7 % 0.4, 0.3]
+"""
+
+
+def panel_ticks(policy, task, seed):
+    task, ticks = load_task(task), []
+    with contextlib.closing(World(load_twin("default"), task)) as world:
+        loop = PolicyLoop(load_policy(policy, task=task), simulated_time=True)
+        run_episode(world, loop, seed, watch=ticks.append)
+        return ticks[: round(task.time_limit * loop.spec.rate)]
+
+
+def assert_same(episode, ticks):
+    assert np.array_equal(episode.position[: len(ticks)], [tick.state.position for tick in ticks])
+    assert np.array_equal(episode.command, [tick.applied for tick in ticks])
+    assert np.ptp(episode.position, axis=0).max() > 0.1
+
+
+def test_the_graph_in_lockstep_equals_a_panel_bit_for_bit_and_loses_nothing(tmp_path):
+    flags = ["--task", "pick_place", "--policy", "scripted:skill=0.8", "--seed", 5, "--episodes", 2]
+    simreal("up", "--lockstep", "--no-use-cameras", *flags, "--record", tmp_path)
+    episodes = load_source(tmp_path).episodes
+    assert [episode.metadata["seed"] for episode in episodes] == [5, 6]
+    for episode in episodes:
+        assert_same(episode, panel_ticks("scripted:skill=0.8", "pick_place", episode.metadata["seed"]))
+
+
+def test_a_camera_policy_sees_the_same_pixels_in_lockstep_as_in_a_panel(tmp_path):
+    if problem := gl_problem():
+        pytest.skip(problem)
+    (source := tmp_path / "sighted.py").write_text(SIGHTED)
+    simreal(
+        "up", "--lockstep", "--task", "reach", "--policy", f"{source}:Sighted", "--record", tmp_path / "bags"
+    )
+    assert_same(load_source(tmp_path / "bags").episodes[0], panel_ticks(f"{source}:Sighted", "reach", 0))

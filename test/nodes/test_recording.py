@@ -1,0 +1,81 @@
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+
+from simreal_ros.arm.joints import HOME
+from simreal_ros.episodes.source import load_source
+from support import simreal, wait_for
+from support.graph import Probe, background, seconds
+
+
+def test_the_services_make_one_bag_an_episode_and_a_kill_loses_under_a_second(tmp_path):
+    bags = tmp_path / "bags"
+    (kept := bags / "episode_000004").mkdir(parents=True)
+    (kept / "notes.txt").write_text("mine")
+    environment = {**os.environ, "MUJOCO_GL": "disable"}
+    with background(tmp_path, "up", "--record", bags, env=environment) as up, Probe() as probe:
+        probe.connect()
+        up.wait_for_log("Recording to")
+        assert "Running without cameras" in up.log
+        assert probe.call("episode_recorder/stop_recording").message == str(bags / "episode_000005")
+        assert not probe.call("episode_recorder/stop_recording").success
+        discarded = Path(probe.call("episode_recorder/start_recording").message)
+        assert discarded.is_dir() and probe.call("episode_recorder/discard_episode").success
+        assert not discarded.exists()
+
+        killed = Path(probe.call("episode_recorder/start_recording").message)
+        probe.states.clear()
+        assert probe.call("follower/home").success
+        last_heard = seconds(probe.states[-1])
+        os.kill(up.pid("node recorder"), signal.SIGKILL)
+        assert up.finish() == 2
+    assert (kept / "notes.txt").read_text() == "mine"
+    (episode,) = load_source(killed).episodes
+    assert episode.metadata["backend"] == "mujoco" and episode.metadata["twin"]
+    with AnyReader([killed]) as reader:
+        states = [c for c in reader.connections if c.topic == "/follower/joint_states"]
+        stamps = [seconds(reader.deserialize(data, c.msgtype)) for c, _, data in reader.messages(states)]
+    assert last_heard - stamps[-1] < 1.0
+    heard = {seconds(state) for state in probe.states if seconds(state) <= stamps[-1]}
+    assert {stamp for stamp in heard if stamp >= stamps[0]} <= set(stamps)
+
+
+@pytest.mark.parametrize("mode", ["shadow", "closed_loop"])
+def test_a_paired_run_has_both_sides_in_one_bag(tmp_path, mode):
+    flags = ["--mode", mode, "--duration", 2, "--seed", 3, "--no-use-cameras", "--out", tmp_path / "pair"]
+    with background(tmp_path, "ab", *flags, "--no-auto-enable") as ab, Probe("/real") as real:
+        ab.wait_for_log("Waiting for real/follower/enable")
+        assert not real.connect().applied
+        assert real.call("follower/enable", True).success
+        assert ab.finish() == 0
+        wait_for(lambda: real.status["mode"] == "off")
+    with AnyReader([tmp_path / "pair" / "episode_000000"]) as reader:
+        topics = set(reader.topics)
+    assert {
+        f"/{side}/follower/{name}"
+        for side in ("sim", "real")
+        for name in ("joint_states", "applied_commands")
+    } <= topics
+    assert ("/sim/follower/joint_commands" in topics) == (mode == "closed_loop")
+    source = load_source(tmp_path / "pair")
+    arm, twin = source.episodes[0], source.sim_episodes[0]
+    assert source.backend == "emulated"
+    assert (arm.metadata["mode"], arm.metadata["policy"], arm.metadata["seed"]) == (mode, "sweep", 3)
+    assert arm.metadata["settings"]["p_gain"] == 16 and arm.metadata["settings"]["supply_voltage"]
+    assert np.abs(arm.position[0] - HOME).max() < 0.1
+    assert np.abs(arm.position[0] - twin.position[0]).max() < 0.05
+    assert np.ptp(arm.position, axis=0).max() > 0.2
+    assert np.abs(np.ptp(arm.position, axis=0) - np.ptp(twin.position, axis=0)).max() < 0.15
+    if mode == "shadow":
+        copied = {tuple(goal) for goal in twin.command}
+        assert np.mean([tuple(goal) in copied for goal in arm.command]) > 0.8
+
+
+def test_a_paired_run_needs_an_arm(tmp_path):
+    assert (
+        "real or emulated" in simreal("ab", "--hardware-type", "mujoco", "--out", tmp_path, expect=2).stderr
+    )
