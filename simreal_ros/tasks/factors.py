@@ -1,6 +1,6 @@
 """The ways in which a world can be made harder, each from level 0 (none) to 1 (severe)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from simreal_ros.errors import InputError, unknown_choice
@@ -58,3 +58,25 @@ class Perturbation:
     @property
     def amount(self) -> float:
         return FACTORS[self.factor].amount(self.level)
+
+    @property
+    def is_only_seen(self) -> bool:
+        """Whether it changes nothing but the cameras' pictures."""
+        return FACTORS[self.factor].layer == "perception" or self.factor == "object_colour"
+
+
+VARIANTS = {
+    f"{factor}-{number}": Perturbation(factor, level, seed=number)
+    for factor, level in (("background", 1.0), ("lighting", 0.3), ("distractors", 0.5), ("camera_pose", 0.25))
+    for number in (1, 2)
+}
+"""Scenes that another bench might be, after SIMPLER's variants. Each looks the same on every seed."""
+
+
+def select_factors(names: Sequence[str]) -> list[str]:
+    """The factors that these factors, layers or ``all`` stand for."""
+    wanted = [word.strip().lower().replace("-", "_") for name in names for word in name.split(",") if word]
+    for name in wanted:
+        if name not in (*FACTORS, *LAYERS, "all"):
+            raise unknown_choice("factor", name, (*FACTORS, *LAYERS, "all"))
+    return [name for name, factor in FACTORS.items() if {name, factor.layer, "all"}.intersection(wanted)]

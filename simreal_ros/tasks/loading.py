@@ -7,11 +7,13 @@ from pathlib import Path
 
 from simreal_ros import files, plugins
 from simreal_ros.errors import InputError, SimrealError, unknown_choice
+from simreal_ros.share import share_path
+from simreal_ros.tasks import BUILT_IN, TASK_HELP
 from simreal_ros.tasks.checks import check_task
 from simreal_ros.tasks.task import Task
 
-BUILT_IN = ("reach", "push", "pick_place")
-TASK_HELP = f"{', '.join(BUILT_IN)}, a task YAML, module:Class or file.py:Class"
+__all__ = ["BUILT_IN", "TASK_HELP", "load_task"]
+
 _CLASS_NAME = re.compile(r"(?P<module>.+?\.py|[\w.]+):(?P<name>[^\W\d]\w*)")
 
 
@@ -20,7 +22,7 @@ def load_task(name: str | Path) -> Task:
     if match := _CLASS_NAME.fullmatch(name):
         task = _from_class(match["module"], match["name"])
     else:
-        path = files.share_path("config", "tasks", f"{name}.yaml") if name in BUILT_IN else _task_file(name)
+        path = share_path("config", "tasks", f"{name}.yaml") if name in BUILT_IN else _task_file(name)
         task = Task(files.read_yaml(path), source=path)
     check_task(task)
     return task

@@ -1,0 +1,123 @@
+"""Score policies in the twin, each on the same seeded starts.
+
+Writes DIR/scores.csv and DIR/report.html. Run it again on the same folder to resume, or to add seeds,
+policies or ramps: finished episodes are kept. It needs no ROS.
+
+Example:
+  simreal panel --task pick_place --policy scripted --policy scripted:skill=0.7 --seeds 100 --out runs/panel
+  simreal panel --task push --policy ws://localhost:8000 --twin my_arm.yaml --ramps --out runs/push
+"""
+
+import argparse
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, load_calibration
+from simreal_ros.cli._output import add_json_argument, emit, format_table
+from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
+from simreal_ros.tasks import TASK_HELP
+from simreal_ros.tasks.factors import FACTORS, LAYERS, select_factors
+
+if TYPE_CHECKING:
+    from simreal_ros.evaluation.panel import Panel
+    from simreal_ros.evaluation.panel_summary import Summary
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--task", required=True, help=TASK_HELP)
+    parser.add_argument(
+        "--policy", action="append", required=True, help=f"{POLICY_HELP}; give it once for each"
+    )
+    parser.add_argument("--seeds", type=int, default=100, metavar="N", help="starts (default: %(default)s)")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--twin", default="default", help="a file from `simreal sysid`, default or stock")
+    parser.add_argument("--calibration", metavar="F", help="your arm's, for its limits and a policy's units")
+    parser.add_argument("--bench", metavar="F.yaml", help="your bench's camera, photograph and colours")
+    parser.add_argument("--retry-failed", action="store_true", help="run episodes with a failure again")
+    parser.add_argument("--no-report", action="store_true", help="do not write report.html")
+    add_json_argument(parser)
+    group = parser.add_argument_group("perturbations")
+    group.add_argument(
+        "--ramps",
+        nargs="*",
+        metavar="FACTOR",
+        help=f"ramp every factor, or these layers ({', '.join(LAYERS)}) and factors ({', '.join(FACTORS)})",
+    )
+    group.add_argument("--variants", action="store_true", help="also average over variants of the scene")
+    group.add_argument(
+        "--perturbed-seeds",
+        type=int,
+        default=20,
+        metavar="N",
+        help="starts for each level of a ramp, and each variant (default: %(default)s)",
+    )
+    where = parser.add_argument_group("where episodes run").add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, metavar="N", help="processes (default: one for each core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, such as tcp://host:8786")
+    add_loop_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from simreal_ros.evaluation.panel import Order, run_panel
+    from simreal_ros.evaluation.panel_summary import summarise
+
+    report = None if args.no_report else args.out / "report.html"
+    with contextlib.redirect_stdout(sys.stderr):  # Users' modules may print as they are imported.
+        order = Order(
+            task=args.task,
+            policies=args.policy,
+            seeds=args.seeds,
+            twin=args.twin,
+            calibration=load_calibration(args.calibration) if args.calibration else DEFAULT_CALIBRATION,
+            bench=args.bench,
+            options=read_loop_options(args),
+            ramps=() if args.ramps is None else select_factors(args.ramps or ["all"]),
+            variants=args.variants,
+            perturbed_seeds=args.perturbed_seeds,
+            retry_failed=args.retry_failed,
+        )
+        panel = run_panel(args.out, order, workers=args.workers, scheduler=args.scheduler)
+        summary = summarise(panel)
+        if report is not None:
+            from simreal_ros.report.panel import write_panel_report
+
+            write_panel_report(report, panel, summary, workers=args.workers)
+    emit(args, _as_json(panel, summary, report), "\n\n".join(_blocks(panel, summary)))
+    logger.info("Wrote %s%s", args.out / "scores.csv", f" and {report}" if report else "")
+
+
+def _as_json(panel: "Panel", summary: "Summary", report: Path | None) -> dict[str, Any]:
+    twin = panel.twin
+    return {
+        "task": panel.plan.task_name,
+        "backend": "sim",
+        "twin": {"name": twin.name, "digest": twin.digest, "fitted": twin.fitted, "emulated": twin.emulated},
+        "seeds": panel.plan.seeds,
+        "alpha": summary.alpha,
+        "ranking": list(summary.policies),
+        "policies": {name: asdict(standing) for name, standing in summary.policies.items()},
+        "differences": [{**asdict(one), "established": one.established} for one in summary.differences],
+        "scores": panel.folder / "scores.csv",
+        "report": report,
+    }
+
+
+def _blocks(panel: "Panel", summary: "Summary") -> Iterator[str]:
+    from simreal_ros.report import panel_tables as said
+
+    yield "\n".join([said.title(panel), said.caveat(panel)])
+    yield format_table(*said.ranking(summary))
+    if summary.differences:
+        yield format_table(*said.differences(summary, neighbours_only=True))
+    for table in (said.breaking_points(summary), said.robustness(summary)):
+        if table is not None:
+            yield format_table(*table)
+    if notes := said.notes(panel, summary):
+        yield "\n".join(notes)

@@ -1,0 +1,107 @@
+"""The figures of a panel's report."""
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Circle, Polygon
+
+from simreal_ros.evaluation.panel import Panel
+from simreal_ros.evaluation.panel_summary import Summary, unperturbed
+from simreal_ros.report.page import COLOURS, plain
+from simreal_ros.tasks.checks import BASE_OUTLINE
+from simreal_ros.tasks.factors import FACTORS, LAYERS
+from simreal_ros.tasks.task import Task
+
+WIDTH = 9.5
+_COLUMNS = 4
+_LONGEST_LABEL = 32
+
+
+def _label(name: str) -> str:
+    """Checkpoints' names differ at their ends."""
+    return plain(name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}")
+
+
+def _colour(rank: int) -> str:
+    return COLOURS[rank % len(COLOURS)]
+
+
+def ranking(panel: Panel, summary: Summary) -> Figure:
+    """Every episode's progress, behind each policy's mean and interval."""
+    count = len(summary.policies)
+    figure = Figure(figsize=(WIDTH, 0.9 + 0.6 * count), layout="constrained")
+    axes = figure.add_subplot(xlabel="Progress", xlim=(-0.02, 1.02), ylim=(count - 0.5, -0.5))
+    seeds = panel.plan.seeds
+    spread = np.random.default_rng(0).uniform(-0.3, 0.3, seeds)
+    for rank, (name, one) in enumerate(summary.policies.items()):
+        progress = [result.progress for result in unperturbed(panel, name)]
+        style = {"s": 16 if seeds <= 300 else 5, "alpha": 0.5, "linewidths": 0}
+        axes.scatter(progress, rank + spread, color=_colour(rank), **style)
+        axes.plot([one.low, one.high], [rank, rank], color="black", linewidth=2)
+        axes.plot(one.progress, rank, "o", color="black", markeredgecolor="white", markersize=8)
+    axes.set_yticks(range(count), [_label(name) for name in summary.policies])
+    return figure
+
+
+def table_map(panel: Panel, summary: Summary) -> Figure:
+    """The table from behind the arm: its left is on the left, and ahead is up."""
+    count = len(summary.policies)
+    columns = 2 if count in (1, 2, 4) else 3
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(WIDTH, 0.4 + 0.82 * WIDTH / columns * rows), layout="constrained")
+    for number, name in enumerate(summary.policies, 1):
+        axes = figure.add_subplot(rows, columns, number, xlabel="y (cm)", ylabel="x (cm)", aspect="equal")
+        axes.set_title(_label(name), fontsize=10)
+        _draw_scene(axes, panel.task)
+        results = unperturbed(panel, name)
+        x, y, progress, success = np.array([(r.start_x, r.start_y, r.progress, r.success) for r in results]).T
+        for outcome, marker in ((1, "o"), (0, "X")):
+            these = success == outcome
+            style = {"cmap": "viridis", "vmin": 0, "vmax": 1, "linewidths": 0.3, "edgecolors": "#333333"}
+            size = (28 if outcome else 40) * min(1, math.sqrt(100 / len(results)))
+            dots = axes.scatter(100 * y[these], 100 * x[these], size, progress[these], marker=marker, **style)
+        axes.invert_xaxis()
+    figure.colorbar(dots, ax=figure.axes, label="Progress", shrink=min(0.8, 1.2 / rows))
+    return figure
+
+
+def _draw_scene(axes: Axes, task: Task) -> None:
+    axes.add_patch(Polygon(100 * BASE_OUTLINE[:, ::-1], color="#e4e7ea"))
+    axes.text(0, 2.2, "arm", ha="center", va="center", color="#5c6670")
+    for name, start in task.prop_starts(0).items():
+        if task.definition.props[name].start.is_one_place:
+            axes.add_patch(Polygon(100 * task.props[name].outline(start)[:, ::-1], color="#c5cad0"))
+    if (goal := task.definition.goal).position is not None:
+        x, y = 100 * np.array(goal.position)
+        axes.add_patch(Circle((y, x), 100 * goal.radius, color="#bfe3c8"))
+        axes.text(y, x, "goal", ha="center", va="center", color="#1d5c2e", fontsize=8)
+
+
+def ramps(summary: Summary) -> dict[str, Figure]:
+    ramped = next(iter(summary.policies.values())).ramps
+    by_layer = {layer: [name for name in ramped if FACTORS[name].layer == layer] for layer in LAYERS}
+    return {layer: _layer(summary, factors) for layer, factors in by_layer.items() if factors}
+
+
+def _layer(summary: Summary, factors: list[str]) -> Figure:
+    rows = math.ceil(len(factors) / _COLUMNS)
+    legend_rows = math.ceil(len(summary.policies) / 3)
+    figure = Figure(figsize=(WIDTH, 2.1 * rows + 0.25 * legend_rows + 0.1), layout="constrained")
+    for number, factor in enumerate(factors):
+        axes = figure.add_subplot(rows, _COLUMNS, number + 1, ylim=(-0.04, 1.04), xticks=(0, 0.5, 1))
+        axes.set_title(factor, fontsize=10)
+        axes.set_xlabel(f"1 = {FACTORS[factor].describe(1)}", fontsize=8)
+        axes.set_ylabel("" if number % _COLUMNS else "Progress")
+        for rank, one in enumerate(summary.policies.values()):
+            ramp = one.ramps[factor]
+            axes.plot(ramp.levels, ramp.progress, ".-" if ramp.sensed else ":", color=_colour(rank))
+            if ramp.breaking_point is not None:
+                height = np.interp(ramp.breaking_point, ramp.levels, ramp.progress)
+                axes.plot(ramp.breaking_point, height, "X", color=_colour(rank), markersize=9, mec="white")
+    handles = [Line2D([], [], color=_colour(rank)) for rank in range(len(summary.policies))]
+    labels = [f" {_label(name)}" for name in summary.policies]  # A label that starts with _ would be hidden.
+    figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    return figure
