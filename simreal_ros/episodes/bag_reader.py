@@ -75,6 +75,8 @@ class _Scan:
         self.joints: dict[str, dict[str, _Stream]] = defaultdict(lambda: defaultdict(_Stream))
         """By topic, then by the prefix of the joints' names."""
         self.images: dict[str, _Stream] = defaultdict(_Stream)
+        self.seen: dict[str, list[tuple[str, int, int]]] = defaultdict(list)
+        """By command topic: a camera, a command's stamp, and that of the frame which its policy saw."""
         self.topics: set[str] = set()
         self.unreadable = 0
         for message in bag.messages():
@@ -95,6 +97,8 @@ class _Scan:
         if message.type_name == messages.JOINT_STATE:
             state = messages.decode(message.type_name, message.data)
             stamp, names, values = messages.stamp_ns(state), tuple(state.name), state.position.tolist()
+            for camera, captured in re.findall(r"(\w+)=([0-9]{1,19})", state.header.frame_id):
+                self.seen[topic].append((camera, stamp, int(captured)))
         elif message.type_name == messages.FLOAT_ARRAY:
             stamp, names, values = 0, (), messages.decode(message.type_name, message.data).data.tolist()
         else:
@@ -128,6 +132,9 @@ class _Scan:
         shared = {
             key: value for key, value in self.bag.metadata.items() if key not in ("sim", "real", "version")
         }
+        seen: dict[str, dict[float, float]] = defaultdict(dict)
+        for camera, stamp, captured in self.seen[base + _ISSUED[0]]:
+            seen[camera].setdefault(clock.of_stamp(stamp), clock.of_stamp(captured))
         return Take(
             index=index,
             time=clock.seconds(states),
@@ -137,6 +144,7 @@ class _Scan:
             goals=issued,
             applied=applied is not None,
             cameras=self._cameras(base.removesuffix("follower/"), clock),
+            seen=seen,
             metadata=shared | (side if isinstance(side, dict) else {}),
         )
 
@@ -177,6 +185,9 @@ class _Clock:
         self._stamps = (stamps[stamped] - self._origin) / 1e9
         self._logged = (logged[stamped] - self._log_origin) / 1e9
         self._shared = abs(np.median(logged[stamped] - stamps[stamped])) / 1e9 < _SAME_CLOCK
+
+    def of_stamp(self, stamp: int) -> float:
+        return (stamp - self._origin) / 1e9
 
     def seconds(self, stream: _Stream) -> FloatArray:
         """By header stamps. A message with none, or one from another clock, is placed by its log time."""

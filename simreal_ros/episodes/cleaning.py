@@ -29,6 +29,8 @@ class Piece:
     take: Take
     rows: Rows
     """The take's rows that the episode covers, those with a repeated stamp among them."""
+    goals: tuple[FloatArray, FloatArray] | None
+    """The take's ``goals``, in radians."""
 
 
 class Cleaner:
@@ -100,7 +102,7 @@ class Cleaner:
         if self._commands_only:
             measured[1:] = np.nan
         sent = (take.time[rows], command[rows]) if take.command_time is None else (take.command_time, command)
-        command_time, goals = commands_between(*sent, time[0], time[-1] + period(time), measured[0])
+        command_time, goals = _in_force(*fill_forward(*sent, measured[0]), time[0], time[-1] + period(time))
         episode = Episode(
             index=take.index,
             time=time,
@@ -109,7 +111,7 @@ class Cleaner:
             command=goals,
             metadata=take.metadata,
         )
-        return Piece(episode, take, rows)
+        return Piece(episode, take, rows, take.goals and (take.goals[0], self._radians(take.goals[1])))
 
     def report(self, path: Path, notes: Notes) -> None:
         counts = self._counts
@@ -143,14 +145,20 @@ def period(time: FloatArray) -> float:
     return float(np.median(steps[steps > 0])) if np.any(steps > 0) else 0.0
 
 
-def commands_between(
-    time: FloatArray, values: FloatArray, start: float, end: float, initial: FloatArray
+def fill_forward(
+    time: FloatArray, commands: FloatArray, initial: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """The commands in force from ``start`` to ``end``. A joint with no goal keeps its last."""
+    """Commands in order of time. A joint that one leaves out keeps its last goal, or at first ``initial``."""
     order = np.argsort(time, kind="stable")
-    time, values = time[order], np.vstack([initial, values[order]])
+    values = np.vstack([initial, commands[order]])
     given = np.where(np.isfinite(values), np.arange(len(values))[:, None], 0)
-    values = np.take_along_axis(values, np.maximum.accumulate(given, axis=0), axis=0)[1:]
+    return time[order], np.take_along_axis(values, np.maximum.accumulate(given, axis=0), axis=0)[1:]
+
+
+def _in_force(
+    time: FloatArray, commands: FloatArray, start: float, end: float
+) -> tuple[FloatArray, FloatArray]:
+    """Of the commands that share a stamp, or came before ``start``, the last is the one that counts."""
     time = np.maximum(time, start)
-    last_of_its_stamp = np.append(np.diff(time) > 0, True) & (time <= end)
-    return time[last_of_its_stamp], values[last_of_its_stamp]
+    kept = np.append(np.diff(time) > 0, True) & (time <= end)
+    return time[kept], commands[kept]

@@ -19,7 +19,7 @@ _ARM = slice(0, GRIPPER)
 _LIFT_AND_ELBOW = [JOINTS.index("shoulder_lift"), JOINTS.index("elbow_flex")]
 # LeRobot's own migration: shoulder_lift becomes 90° less the old angle, and elbow_flex the old less 90°.
 _OLD_SIGN = np.array([1.0, -1, 1, 1, 1, 1])
-_OLD_OFFSET = np.radians([0, 90, -90, 0, 0, 0])
+_OLD_OFFSET = unit_maps.to_radians([0, 90, -90, 0, 0, 0], "degrees") * [0, 1, 1, 0, 0, 0]
 _REACH_RAD = np.radians(120)
 """Further than shoulder_lift or elbow_flex can turn from the middle of its range."""
 _RANGE_MARGIN_RAD = np.radians(5)
@@ -52,8 +52,13 @@ class Evidence:
     """The positions of a source, or its commands: shape (N, 6), with NaN where there is none."""
 
     def __init__(self, values: FloatArray) -> None:
-        self.values = values[np.isfinite(values).all(axis=1)]
-        self.samples = [informative(column) for column in self.values.T]
+        values = values[np.isfinite(values).all(axis=1)]
+        sizes = np.abs(values[:, _ARM]).max(axis=1)
+        # A few frames ten times larger than all others are glitches, and would pass for another unit.
+        self.values = (
+            values[sizes <= 10 * np.quantile(sizes, 0.98, method="lower")] if len(sizes) > 20 else values
+        )
+        self.samples = informative(self.values)
 
     @cached_property
     def extremes(self) -> FloatArray:

@@ -10,7 +10,8 @@ from simreal_ros.arm.joints import FloatArray
 SIGNIFICANT = -14.0
 """The log of the chance, about one in a million, below which a fit is taken to be no accident."""
 
-_MAX_VALUES = 200
+_MAX_VALUES = 120
+_MANY_VALUES = 20
 _MAX_RESIDUAL = 0.15
 _SPANS = np.arange(600, 4096)
 
@@ -26,25 +27,33 @@ class Fit:
     span: int = 0
 
 
-def informative(values: FloatArray) -> FloatArray:
-    """Some distinct values, without round numbers: typed or rounded ones sit on many lattices."""
-    distinct = np.unique(values[np.abs(values) < 1e4])
-    distinct = distinct[np.abs(distinct * 10 - np.rint(distinct * 10)) > 1e-4]
-    return distinct[:: math.ceil(len(distinct) / _MAX_VALUES) or 1]
+def informative(values: FloatArray) -> list[FloatArray]:
+    """Some distinct values of each column, without round ones: those sit on many lattices.
+
+    A column of many round values beside columns of others is kept: 2,000 ticks make steps of exactly 0.1.
+    """
+    columns = [np.unique(column[np.abs(column) < 1e4]) for column in values.T]
+    uneven = [column[np.abs(column * 10 - np.rint(column * 10)) > 1e-4] for column in columns]
+    if sum(len(column) > _MANY_VALUES for column in uneven) > len(columns) / 2:
+        uneven = [
+            whole if len(whole) > _MANY_VALUES else part for whole, part in zip(columns, uneven, strict=True)
+        ]
+    return [column[:: math.ceil(len(column) / _MAX_VALUES) or 1] for column in uneven]
 
 
-def _log_chance(steps: FloatArray, hypotheses: int) -> float:
+def _log_chance(steps: FloatArray, hypotheses: int, finest: float = 1e-4) -> float:
     """A tenth of the values may be off the lattice, as glitches and interpolated frames are."""
     residuals = np.sort(np.abs(steps - np.rint(steps)))
     kept = len(residuals) - len(residuals) // 10
     if not kept or residuals[kept - 1] > _MAX_RESIDUAL:
         return 0.0
-    return min(0.0, kept * math.log(2 * max(residuals[kept - 1], 1e-4)) + math.log(hypotheses))
+    return min(0.0, kept * math.log(2 * max(residuals[kept - 1], finest)) + math.log(hypotheses))
 
 
 def fit_step(values: FloatArray, step: float) -> Fit:
     """Against multiples of a known step, whole or offset by a half. ``values`` are ``informative``."""
-    whole, half = (_log_chance(values / step + offset, 2) for offset in (0.0, 0.5))
+    # Lattices share points, as degrees do with percentages of a full turn, so one exact value proves little.
+    whole, half = (_log_chance(values / step + offset, 2, finest=0.01) for offset in (0.0, 0.5))
     return Fit(min(whole, half), half < whole)
 
 

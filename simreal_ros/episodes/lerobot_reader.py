@@ -54,7 +54,7 @@ class Sidecar(files.Document):
 
     version: int = SIDECAR_VERSION
     units: Units
-    calibration: dict[str, Any]
+    calibration: dict[str, Any] | None = None
     backend: str | None = None
     episodes: list[dict[str, Any]] = pydantic.Field(default_factory=list)
     """The metadata of each episode, by its index."""
@@ -99,6 +99,7 @@ class _Dataset:
         contents = Contents(takes=sorted(takes, key=lambda take: take.index), arm=arm, rate=self._info.fps)
         if self._sidecar:
             contents.units = self._sidecar.units
+        if self._sidecar and self._sidecar.calibration:
             contents.calibration = Calibration.from_dict(
                 self._sidecar.calibration, source=self._root / SIDECAR
             )

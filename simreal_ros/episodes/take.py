@@ -61,6 +61,8 @@ class Take:
     rows: Rows | None = None
     """Which rows of a CSV these are."""
     cameras: Mapping[str, Footage] = field(default_factory=dict)
+    seen: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
+    """By camera, then by an observation's time: when the image was captured that the policy saw with it."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 

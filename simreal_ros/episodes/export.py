@@ -1,0 +1,164 @@
+"""Any source as a LeRobot dataset."""
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from simreal_ros import files
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.arm.units import Units, from_radians
+from simreal_ros.episodes.cleaning import Piece
+from simreal_ros.episodes.lerobot_reader import Sidecar
+from simreal_ros.episodes.lerobot_writer import DatasetWriter
+from simreal_ros.episodes.resampling import Frames, natural_rate, resample
+from simreal_ros.episodes.selection import describe
+from simreal_ros.episodes.source import Source
+from simreal_ros.episodes.take import Notes
+from simreal_ros.errors import InputError
+
+NO_INSTRUCTION = "Unspecified task"
+
+_ORIGINS = {
+    "real": "It was recorded on a real SO-101.",
+    "mujoco": "It was recorded in simulation, on a MuJoCo twin of the SO-101.",
+    "emulated": "It was recorded on an emulated SO-101, and is no evidence about hardware.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exported:
+    path: Path
+    episodes: int
+    frames: int
+    fps: float
+    units: Units
+    cameras: tuple[str, ...]
+    backend: str | None
+    dropped_frames: dict[str, int]
+    """For ``joints`` and each camera: frames that the source lacked, in which the last one stands in."""
+    notes: tuple[str, ...]
+
+
+def export_dataset(
+    source: Source,
+    out: Path,
+    *,
+    units: Units = "degrees",
+    fps: float | None = None,
+    instruction: str | None = None,
+    videos: bool = True,
+    successful_only: bool = False,
+) -> Exported:
+    notes = Notes(source.notes)
+    pieces = _successful(source) if successful_only else list(source.pieces)
+    cameras = _cameras(pieces, notes) if videos else []
+    fps = fps or natural_rate(pieces, source.rate, cameras)
+    if not source.calibration_known and units in ("percent", "ticks") and units != source.units:
+        notes.warn(f"Values in {units} depend on the arm's ranges, which are assumed. Give --calibration.")
+    calibration = source.calibration.to_dict() if source.calibration_known else None
+    writer = DatasetWriter(out, fps, Sidecar(units=units, calibration=calibration, backend=source.backend))
+    dropped = Counter(dict.fromkeys(["joints", *cameras], 0))
+    for piece in tqdm(pieces, desc="Exporting", unit="episode", leave=False, disable=None):
+        try:
+            frames = _frames(piece, fps, cameras)
+            _write(writer, source, piece, frames, units, instruction or _instruction(piece, notes))
+        except InputError as error:
+            notes.warn(f"Episode {piece.episode.index} is left out: {error}.")
+        else:
+            dropped.update(frames.dropped)
+    if not writer.episodes:
+        raise InputError(f"No episode of {source.path} could be exported, for the reasons above.")
+    writer.finish()
+    files.write_text(out / "README.md", _card(source, units, fps))
+    if +dropped:
+        listed = ", ".join(f"{count:,} of {name}" for name, count in (+dropped).items())
+        notes.warn(f"Dropped frames, of {writer.frames:,}: {listed}. They are filled in, to keep time.")
+    return Exported(
+        path=out,
+        episodes=writer.episodes,
+        frames=writer.frames,
+        fps=fps,
+        units=units,
+        cameras=tuple(cameras),
+        backend=source.backend,
+        dropped_frames=dict(dropped),
+        notes=tuple(notes),
+    )
+
+
+def _successful(source: Source) -> list[Piece]:
+    if pieces := [piece for piece in source.pieces if piece.episode.metadata.get("success")]:
+        return pieces
+    raise InputError(f"No episode of {source.path} is marked as a success. Leave out --successful-only.")
+
+
+def _has(piece: Piece, camera: str) -> bool:
+    return camera in piece.take.cameras and len(piece.take.cameras[camera].time) > 0
+
+
+def _cameras(pieces: Sequence[Piece], notes: Notes) -> list[str]:
+    """A dataset has the same cameras throughout: those that at least half of the episodes have."""
+    kept = []
+    for name in dict.fromkeys(name for piece in pieces for name in piece.take.cameras):
+        lacking = [piece.episode.index for piece in pieces if not _has(piece, name)]
+        if not re.fullmatch(r"\w[\w. -]*", name):
+            notes.warn(f"The camera {name!r} is left out, since its name cannot be a folder's.")
+        elif 2 * len(lacking) > len(pieces):
+            notes.warn(
+                f"The camera {name} is left out: its video is missing for episodes {describe(lacking)}."
+            )
+        else:
+            kept.append(name)
+    return kept
+
+
+def _frames(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
+    if lacking := [name for name in cameras if not _has(piece, name)]:
+        raise InputError(f"it has no video of {', '.join(lacking)}. --no-videos exports it")
+    frames = resample(piece, fps, cameras)
+    if len(frames.time) < 2:
+        raise InputError("fewer than two of its observations are followed by a command")
+    return frames
+
+
+def _instruction(piece: Piece, notes: Notes) -> str:
+    metadata = piece.episode.metadata
+    if text := metadata.get("instruction") or metadata.get("task"):
+        return str(text)
+    notes.warn(f"Episodes with no task text get {NO_INSTRUCTION!r}. Give one with --instruction.")
+    return NO_INSTRUCTION
+
+
+def _write(
+    writer: DatasetWriter, source: Source, piece: Piece, frames: Frames, units: Units, task: str
+) -> None:
+    def converted(radians: FloatArray) -> FloatArray:
+        values = from_radians(radians, units, source.calibration)
+        # float32 hides the dust of converting there and back, except around zero.
+        return np.where(np.abs(values) < 1e-10, 0.0, values)
+
+    metadata = {key: value for key, value in piece.episode.metadata.items() if key != "calibration"}
+    metadata |= {"instruction": task, "source_episode": piece.episode.index, "dropped_frames": frames.dropped}
+    with contextlib.ExitStack() as stack:
+        images = {
+            name: stack.enter_context(contextlib.closing(piece.take.cameras[name].frames(numbers.tolist())))
+            for name, numbers in frames.images.items()
+        }
+        writer.add_episode(converted(frames.position), converted(frames.action), images, task, metadata)
+
+
+def _card(source: Source, units: Units, fps: float) -> str:
+    """The dataset card that the Hugging Face Hub shows."""
+    gripper = ", with the gripper in 0..100" if units in ("degrees", "percent") else ""
+    return (
+        "---\ntask_categories:\n- robotics\ntags:\n- LeRobot\n- so101\n---\n\n"
+        f"A LeRobot v3.0 dataset at {fps:g} frames a second, written by `simreal export`. "
+        f"States and actions are in {units}{gripper}. {_ORIGINS.get(source.backend or '', '')}".rstrip()
+        + "\n"
+    )

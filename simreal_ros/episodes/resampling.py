@@ -1,0 +1,142 @@
+"""An episode as a dataset's frames: at a fixed rate, each an observation and the command that answered it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.episodes.cleaning import Piece, fill_forward, period
+from simreal_ros.episodes.take import Rows
+
+DEFAULT_FPS = 30
+
+_SAME_RATE = 0.1
+_SLOWEST_STREAM = 4.0
+"""Commands that come less often a second than this are waypoints, and set no rate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Radians. Each camera's entry has the number, in its footage, of each frame's image."""
+
+    time: FloatArray
+    """When each frame's positions were sampled, on the episode's clock."""
+    position: FloatArray
+    action: FloatArray
+    images: dict[str, Rows]
+    dropped: dict[str, int]
+    """Frames that the source lacks, for ``joints`` and by camera. What came before stands in for each."""
+
+
+def measured_rate(time: FloatArray) -> float:
+    """Samples a second, whatever was dropped. 0 where there is no telling."""
+    steps = np.diff(np.unique(time[np.isfinite(time)]))
+    if not len(steps):
+        return 0.0
+    usual = steps[steps < 1.75 * np.median(steps)]
+    return float(1 / usual.mean())
+
+
+def natural_rate(pieces: Sequence[Piece], stated: float | None, cameras: Sequence[str]) -> float:
+    """The rate that the source states, or else that of its slowest stream."""
+    longest = max(pieces, key=lambda piece: len(piece.rows))
+    states = measured_rate(longest.episode.time)
+    if longest.take.command_time is None:
+        rate = stated if stated and _same(stated, states) else states
+    elif stated:
+        rate = stated
+    else:
+        footage = [longest.take.cameras[name].time for name in cameras if name in longest.take.cameras]
+        others = [measured_rate(time) for time in (_issued(longest)[0], *footage)]
+        rate = min(states, *(other if other >= _SLOWEST_STREAM else DEFAULT_FPS for other in others))
+        # A camera or a loop that is set to 30 seldom achieves it exactly.
+        rate = next(
+            (usual for usual in (10, 15, 20, 25, 30, 50, 60, 100) if abs(rate / usual - 1) < 0.02), rate
+        )
+    return round(rate) if abs(round(rate) / rate - 1) < 0.02 else round(rate, 3)
+
+
+def _same(rate: float, other: float) -> bool:
+    return abs(other / rate - 1) < _SAME_RATE
+
+
+def _issued(piece: Piece) -> tuple[FloatArray, FloatArray]:
+    """The commands as a policy or a person gave them, before the safety envelope."""
+    episode = piece.episode
+    if piece.goals is None:
+        return episode.command_time, episode.command
+    time, values = fill_forward(*piece.goals, episode.position[0])
+    kept = (time >= episode.time[0]) & (time <= episode.time[-1] + period(episode.time))
+    return time[kept], values[kept]
+
+
+def resample(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
+    episode = piece.episode
+    sent, commands = _issued(piece)
+    by_state = _same(fps, measured_rate(episode.time))
+    if by_state:
+        ticks, dropped = _fill_gaps(episode.time, fps)
+    elif _same(fps, measured_rate(sent)):
+        ticks, dropped = _fill_gaps(np.unique(sent), fps)
+    else:
+        ticks, dropped = _grid(episode.time, sent, fps)
+    samples = np.searchsorted(episode.time, ticks + 1e-9, "right") - 1
+    answers = np.searchsorted(sent, episode.time[samples])
+    kept = answers < len(sent)
+    if len(sent):
+        # Observations before the one that the first command answered were never acted on.
+        kept &= samples >= np.searchsorted(episode.time, sent[0], "right") - 1
+    if not by_state and piece.take.command_time is not None:
+        # No policy acts before its cameras have a frame.
+        for name in cameras:
+            kept &= _image_times(piece, name, episode.time[samples]) >= piece.take.cameras[name].time.min()
+    time = episode.time[samples[kept]]
+    images = {name: _images(piece, name, time) for name in cameras}
+    missed = {name: _missed(piece.take.cameras[name].time, time, fps) for name in cameras}
+    return Frames(
+        time, episode.position[samples[kept]], commands[answers[kept]], images, {"joints": dropped, **missed}
+    )
+
+
+def _fill_gaps(time: FloatArray, fps: float) -> tuple[FloatArray, int]:
+    """These ticks, and one more for each that is missing. A late tick that the next makes up for is not."""
+    steps = np.diff(time) * fps
+    missing = np.minimum(np.rint(steps) - 1, np.rint(steps + np.append(steps[1:], 1)) - 2).clip(0).astype(int)
+    slots = np.concatenate([[0], np.cumsum(missing + 1)])
+    return np.interp(np.arange(slots[-1] + 1), slots, time), int(missing.sum())
+
+
+def _grid(time: FloatArray, sent: FloatArray, fps: float) -> tuple[FloatArray, int]:
+    """Even ticks from the first command on, and how many find no sample or no command since the last."""
+    start = max(time[0], sent[0]) if len(sent) else time[0]
+    ticks = start + np.arange(int(max(time[-1] - start, 0) * fps + 1e-6) + 1) / fps
+    ticks = ticks[ticks <= sent.max(initial=start) + period(time)]
+    silent = [np.diff(np.searchsorted(series, ticks + 1e-9)) == 0 for series in (time, sent)]
+    return ticks, int(np.sum(silent[0] | silent[1]))
+
+
+def _image_times(piece: Piece, camera: str, time: FloatArray) -> FloatArray:
+    """For each observation, its own time, unless the recording names the very image that the policy saw."""
+    seen = piece.take.seen.get(camera, {})
+    return np.array([seen.get(moment, moment) for moment in time.tolist()])
+
+
+def _images(piece: Piece, camera: str, time: FloatArray) -> Rows:
+    """The newest image at each observation, as a live policy gets it."""
+    if piece.take.command_time is None:
+        return piece.rows[np.searchsorted(piece.take.time[piece.rows], time)]
+    captured = np.maximum.accumulate(piece.take.cameras[camera].time)
+    return np.maximum(np.searchsorted(captured, _image_times(piece, camera, time), "right") - 1, 0)
+
+
+def _missed(captured: FloatArray, time: FloatArray, fps: float) -> int:
+    """Frames that a camera owed and did not give, while the episode ran."""
+    if len(time) < 2:
+        return 0
+    inside = captured[(captured > time[0]) & (captured < time[-1])]
+    steps = np.diff(np.unique([time[0], *inside, time[-1]])) * fps
+    usual = fps / (measured_rate(captured) or fps)
+    if usual > 1 + _SAME_RATE:
+        return max(len(time) - len(inside) - 2, 0)
+    return int((np.rint(steps) - 1).clip(0).sum())
