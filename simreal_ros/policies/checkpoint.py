@@ -89,6 +89,8 @@ def describe_checkpoint(folder: Path, given: Given) -> Announcement:
     info = files.read_json(dataset / "meta/info.json") if dataset else {}
     try:
         shapes = {key: tuple(feature["shape"]) for key, feature in config["input_features"].items()}
+        if shapes.get(STATE) == (config.get("max_state_dim"),):
+            del shapes[STATE]  # The base model's padded shape, which fine-tuning leaves as it was.
         _check_shapes(folder, config["output_features"]["action"]["shape"], shapes)
         action_names = info.get("features", {}).get("action", {}).get("names")
         names = config.get("action_feature_names") or action_names
