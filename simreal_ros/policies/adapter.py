@@ -31,6 +31,10 @@ class Adapted:
     def warmup(self) -> float:
         return getattr(self._policy, "warmup", 0.0)
 
+    @property
+    def finished(self) -> bool:
+        return getattr(self._policy, "finished", False)
+
     def reset(self, seed: int) -> None:
         self._unchecked = self._doubt_units
         self._policy.reset(seed)

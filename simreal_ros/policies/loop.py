@@ -124,16 +124,21 @@ class PolicyLoop:
             self._origin = sensors.time
         self._now = sensors.time - self._origin
         # A slow policy of single actions is asked again as its answer goes out, or it would act at half rate.
-        single = self._call is not None and self._collect() == 1
+        # A quick one is not, or after one slow call it would stay a tick behind for good.
+        call = self._call
+        overlap = call is not None and self._collect() == 1 and self._is_slow(call)
         if self.failure is not None:
             return
-        if self._call is None and (single or self._queue.left <= self._ask_at):
+        if self._call is None and (overlap or self._queue.left <= self._ask_at):
             self._ask(sensors)
-            if self._call is not None and not single:
+            if self._call is not None and not overlap:
                 self._collect()
         elif self.spec.history > 1:
             due_soon = self._call is not None or self._queue.left - self._ask_at < self.spec.history
             self._remember(self._observe(sensors) if due_soon else None)
+
+    def _is_slow(self, call: Call) -> bool:
+        return self._latency_ticks > 0 or call.elapsed > self._period / 2
 
     def _ask(self, sensors: Sensors) -> None:
         observation = self._observe(sensors)

@@ -171,6 +171,15 @@ def test_in_real_time_a_quick_answer_goes_out_on_its_own_tick(start):
     assert first_joint(Sensors().run(loop, 3)) == [1, 1, 1]
 
 
+def test_in_real_time_a_quick_policy_catches_up_after_one_slow_call(start):
+    answer = threading.Event()
+    policy = Function(lambda seen: answer.wait() and np.full(6, round(seen.time * 2)), rate=2)
+    loop, sensors = start(policy, simulated_time=False, deadline=600), Sensors()
+    assert sensors.run(loop, 1) == [None]
+    answer.set()
+    wait_for(lambda: first_joint(sensors.run(loop, 1)) == [sensors.tick - 1], "an action on its own tick", 20)
+
+
 def test_in_real_time_the_old_chunk_runs_on_while_the_policy_thinks(start):
     answer = threading.Event()
     policy = Function(
