@@ -145,7 +145,10 @@ class _Scan:
             applied=applied is not None,
             cameras=self._cameras(base.removesuffix("follower/"), clock),
             seen=seen,
-            metadata=shared | (side if isinstance(side, dict) else {}),
+            metadata={"origin_ns": clock.origin}
+            | shared
+            | (side if isinstance(side, dict) else {})
+            | self.bag.marks(),
         )
 
     def _commands(
@@ -181,27 +184,27 @@ class _Clock:
         stamped[0] |= len(stamps) > 1 and 0 < stamps[1] < 10**9  # A simulated clock starts at zero.
         if len(np.unique(stamps[stamped])) < min(2, len(stamps)):
             stamps, stamped = logged, np.ones(len(logged), dtype=bool)
-        self._origin, self._log_origin = int(stamps[stamped][0]), int(logged[stamped][0])
-        self._stamps = (stamps[stamped] - self._origin) / 1e9
+        self.origin, self._log_origin = int(stamps[stamped][0]), int(logged[stamped][0])
+        self._stamps = (stamps[stamped] - self.origin) / 1e9
         self._logged = (logged[stamped] - self._log_origin) / 1e9
         self._shared = abs(np.median(logged[stamped] - stamps[stamped])) / 1e9 < _SAME_CLOCK
 
     def of_stamp(self, stamp: int) -> float:
-        return (stamp - self._origin) / 1e9
+        return (stamp - self.origin) / 1e9
 
     def seconds(self, stream: _Stream) -> FloatArray:
         """By header stamps. A message with none, or one from another clock, is placed by its log time."""
         stamps = np.array(stream.stamps)
-        seconds = (stamps - self._origin) / 1e9
+        seconds = (stamps - self.origin) / 1e9
         near = (seconds > self._stamps.min() - 10) & (seconds < self._stamps.max() + 10)
-        zero_is_a_time = (np.arange(len(stamps)) == 0) & (self._origin == 0) & (stamps[:2] != 0).any()
+        zero_is_a_time = (np.arange(len(stamps)) == 0) & (self.origin == 0) & (stamps[:2] != 0).any()
         frozen = len(stamps) > 2 and stamps.min() == stamps.max()
         trusted = near & ((stamps != 0) | zero_is_a_time) & (not frozen)
         return np.where(trusted, seconds, self._from_log(np.array(stream.log_times)))
 
     def _from_log(self, log_times: NDArray[np.int64]) -> FloatArray:
         if self._shared:
-            return (log_times - self._origin) / 1e9
+            return (log_times - self.origin) / 1e9
         order = np.argsort(self._logged)
         logged = (log_times - self._log_origin) / 1e9
         return logged + np.interp(logged, self._logged[order], (self._stamps - self._logged)[order])

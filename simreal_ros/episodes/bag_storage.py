@@ -15,7 +15,7 @@ from mcap.stream_reader import StreamReader
 from rosbags.rosbag2 import Reader, ReaderError
 
 from simreal_ros import files
-from simreal_ros.episodes.bag_writer import METADATA_RECORD, VERSION
+from simreal_ros.episodes.bag_writer import MARKS_FILE, METADATA_RECORD, VERSION
 from simreal_ros.errors import InputError
 
 MAX_RECORD_BYTES = 1 << 30
@@ -41,6 +41,11 @@ class Message(NamedTuple):
     type_name: str
     log_time: int
     data: bytes
+
+
+class _Marks(files.Document):
+    version: int = VERSION
+    success: bool
 
 
 def _natural(path: Path) -> list[str]:
@@ -81,6 +86,13 @@ class Bag:
                 raise
             except _DAMAGE as error:
                 self.damage = f"{part} is cut short or damaged" + (f" ({error})" if str(error) else "")
+
+    def marks(self) -> dict[str, Any]:
+        if not (path := self.path / MARKS_FILE).is_file():
+            return {}
+        document = files.read_json(path)
+        files.check_version(document, newest=VERSION, source=path)
+        return files.validate(_Marks, document, source=path).model_dump(exclude={"version"})
 
     def _parts(self) -> list[Path]:
         """Storage files, which need no ``metadata.yaml``, unless rosbag2 itself compressed the bag."""

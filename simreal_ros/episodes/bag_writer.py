@@ -20,12 +20,16 @@ import yaml
 from mcap.writer import Writer
 from rosbags.typesys import TypesysError
 
+from simreal_ros import files
 from simreal_ros.episodes.messages import typestore
 from simreal_ros.errors import InputError, SimrealError
 
 VERSION = 1
 METADATA_RECORD = "simreal_ros"
 """The MCAP metadata record whose ``json`` entry describes the episode. The last one counts."""
+
+MARKS_FILE = "marks.json"
+"""In a bag's folder: what a person said of the episode after it was closed. It overrides the record."""
 
 FLUSH_BYTES = 4 << 20
 
@@ -69,6 +73,12 @@ def bag_number(folder: Path) -> int:
 def next_bag_folder(root: Path) -> Path:
     """The name after the highest in ``root``, so that collection resumes. Nothing is created."""
     return Path(root) / f"episode_{max(map(bag_number, bag_folders(root)), default=-1) + 1:06d}"
+
+
+def mark_success(folder: Path, success: bool) -> None:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is gone, or on another host, so it cannot be marked.")
+    files.write_json(folder / MARKS_FILE, {"version": VERSION, "success": success})
 
 
 class _Pending:

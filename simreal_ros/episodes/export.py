@@ -24,6 +24,11 @@ from simreal_ros.errors import InputError
 
 NO_INSTRUCTION = "Unspecified task"
 
+_MISHAPS = {
+    "interrupted": "Recording was interrupted",
+    "leader_lost": "The leader was lost",
+    "arm_fault": "The arm stopped obeying",
+}
 _ORIGINS = {
     "real": "It was recorded on a real SO-101.",
     "mujoco": "It was recorded in simulation, on a MuJoCo twin of the SO-101.",
@@ -57,6 +62,9 @@ def export_dataset(
 ) -> Exported:
     notes = Notes(source.notes)
     pieces = _successful(source) if successful_only else list(source.pieces)
+    for key, what in _MISHAPS.items():
+        if affected := [piece.episode.index for piece in pieces if piece.episode.metadata.get(key)]:
+            notes.warn(f"{what} in episodes {describe(affected)}. --episodes can leave them out.")
     cameras = _cameras(pieces, notes) if videos else []
     fps = fps or natural_rate(pieces, source.rate, cameras)
     if not source.calibration_known and units in ("percent", "ticks") and units != source.units:
@@ -143,7 +151,9 @@ def _write(
         # float32 hides the dust of converting there and back, except around zero.
         return np.where(np.abs(values) < 1e-10, 0.0, values)
 
-    metadata = {key: value for key, value in piece.episode.metadata.items() if key != "calibration"}
+    metadata = {
+        key: value for key, value in piece.episode.metadata.items() if key not in ("calibration", "origin_ns")
+    }
     metadata |= {"instruction": task, "source_episode": piece.episode.index, "dropped_frames": frames.dropped}
     with contextlib.ExitStack() as stack:
         images = {

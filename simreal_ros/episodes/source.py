@@ -31,7 +31,7 @@ class Source:
     episodes: tuple[Episode, ...]
     """Never empty. Of a paired recording, the real side."""
     sim_episodes: tuple[Episode, ...]
-    """The sim side of a paired recording, with the same indices. Each side's time starts at its own zero."""
+    """The sim side of a paired recording, with the same indices. ``origin_ns`` aligns the two."""
     calibration_known: bool
     """False where ``calibration`` was recovered or assumed, so that its ranges are not the arm's stops."""
     settings: ServoSettings | None
