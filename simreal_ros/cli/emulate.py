@@ -26,6 +26,7 @@ from simreal_ros.arm.units import UNITS
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import describe_faults, parse_fault
 from simreal_ros.errors import InputError
+from simreal_ros.share import share_path
 
 if TYPE_CHECKING:
     from simreal_ros.emulator.playback import Playback
@@ -86,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"An emulator already runs at {link}. Stop it, or choose another --link.")
     if args.seed < 0:
         raise InputError(f"--seed should be a whole number from 0, not {args.seed}.")
-    default = files.share_path("config", "emulated_calibration.json")
+    default = share_path("config", "emulated_calibration.json")
     _serve(args, link, find_calibration(args.calibration or default, "leader" if args.play else "follower"))
 
 
@@ -135,6 +136,4 @@ def _playback(args: argparse.Namespace, calibration: Calibration) -> "Playback":
         episodes=args.episodes,
         commands_only=True,
     )
-    for note in source.notes:
-        logger.info("%s", note)
     return Playback(source.episodes, source.calibration, calibration)

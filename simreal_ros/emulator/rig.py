@@ -25,7 +25,7 @@ from simreal_ros.servo.registers import BAUD_RATES, MULTI_TURN_BIT, Register
 from simreal_ros.twin.model import build_spec
 
 _SETTLE_SECONDS = 0.6
-_WAKE_SECONDS = 0.008
+_IDLE_SECONDS = 0.02
 _MAX_BACKLOG_SECONDS = 1.0
 _PACKET_GAP_SECONDS = 0.05
 _BROWN_OUT_VOLTS = 3.0
@@ -57,7 +57,7 @@ class Emulator:
         self.struck: collections.Counter[str] = collections.Counter()
         self._goal_log: collections.deque[tuple[float, list[int]]] = collections.deque(maxlen=10_000)
         self._real_time, self._rng = real_time, random.Random(seed)
-        self._steps = 0
+        self._steps = self._requests = 0
         self._scheduled: list[tuple[float, Fault]] = [(fault.at, fault) for fault in faults]
         self._active: dict[Fault, tuple[float, Callable[[], None]]] = {}
         self._reachable = list(self.servos)
@@ -142,6 +142,7 @@ class Emulator:
                 "goal_writes": sum(servo.writes[Register.GOAL_POSITION.address] for servo in self.servos),
                 "writes": sum(servo.writes.total() for servo in self.servos),
                 "eeprom_writes": sum(servo.eeprom_writes for servo in self.servos),
+                "requests": self._requests,
                 "duty": [servo.pwm / 1000 for servo in self.servos],
                 "alarms": [servo.alarms for servo in self.servos],
                 "temperature": [servo.winding.temperature for servo in self.servos],
@@ -156,9 +157,11 @@ class Emulator:
             return list(self._goal_log)
 
     def _wait(self) -> None:
+        """Until a request or the next step. Stepping on time keeps the physics out of the replies' way."""
         with self.lock:
-            fd, due = self.adapter.fd, self.adapter.next_due
-        seconds = _WAKE_SECONDS if due is None else min(max(due - time.monotonic(), 0.0), _WAKE_SECONDS)
+            fd, due, now = self.adapter.fd, self.adapter.next_due, time.monotonic()
+            wake = self._epoch + self.time + STEP_SECONDS if self._real_time else now + _IDLE_SECONDS
+        seconds = max(min(wake, due or wake) - now, 0.0)
         try:
             select.select([] if fd is None else [fd], [], [], seconds)
         except OSError:
@@ -188,7 +191,7 @@ class Emulator:
         received, now = self.adapter.receive(), time.monotonic()
         if not received:
             if now - self._heard_at > _PACKET_GAP_SECONDS:
-                self._inbox = b""
+                self._inbox, self._heard_at = b"", now
                 self.adapter.forget_dead_host()
             return
         self._heard_at = now
@@ -201,6 +204,7 @@ class Emulator:
             self._answer(request, [servo for servo in self._reachable if servo.baud == baud], now)
 
     def _answer(self, request: packets.Packet, servos: list[VirtualServo], now: float) -> None:
+        self._requests += 1
         replies, busy = wire.answer(request, servos)
         if replies:
             stream, delay, struck = wire.disturb(replies, self._active, self._rng)

@@ -1,7 +1,7 @@
 """Requests and replies on one port. The SDK sends; its receiver, which accepts wrong data, is replaced."""
 
-import collections
 import contextlib
+import struct
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +19,7 @@ LONGEST_TIMEOUT = 0.06
 EEPROM_TIMEOUT = 0.05
 ATTEMPTS = 8
 
+_GOAL = Register.GOAL_POSITION.address
 _OWED_SECONDS = 2.0
 _MAX_PADDING = 15
 _RETRY_PAUSE = 0.003
@@ -33,6 +34,12 @@ class NoReplyError(BusError):
         """Whether damaged bytes came, rather than none."""
         who = ", ".join(map(str, missing or ids))
         super().__init__(f"{'Garbled' if garbled else 'No'} reply from servo {who} on {port}.")
+
+
+class NotStoredError(BusError):
+    def __init__(self, message: str, found: int) -> None:
+        super().__init__(message)
+        self.found = found
 
 
 @dataclass(slots=True)
@@ -58,7 +65,7 @@ class Bus:
         self._sdk = scservo_sdk.protocol_packet_handler()
         self._lock = threading.RLock()
         self._owed: dict[int, float] = {}
-        self._sent: collections.deque[bytes] = collections.deque(maxlen=4)
+        self._requests: dict[tuple[tuple[int, ...], int, int], bytes] = {}
         self._failures = 0
 
     def __enter__(self) -> "Bus":
@@ -71,22 +78,42 @@ class Bus:
         with self._lock:
             self.port.closePort()
 
-    def sync_read(self, ids: Sequence[int], address: int, count: int) -> bytes:
+    def sync_read(
+        self, ids: tuple[int, ...], address: int, count: int, timeout: float | None = None
+    ) -> bytes:
         """One whole packet from each servo, all of one length, with ``count`` bytes or a few more."""
         with self._lock:
             count = self._unowed(address, count)
-            self._send(self._sdk.syncReadTx, address, count, ids, len(ids))
-            return self._receive(ids, count, self._timeout())
+            self._discard_input()
+            # Every cycle asks the same, so the SDK builds each request once.
+            if request := self._requests.get((ids, address, count)):
+                self.port.writePort(request)
+            else:
+                self._send(self._sdk.syncReadTx, address, count, ids, len(ids))
+                self._requests[ids, address, count] = self.port.sent
+            return self._receive(ids, count, timeout or self._timeout())
+
+    def hail(self) -> float | None:
+        """Ping all at once, and give the seconds until anything stirs. The replies collide."""
+        with self._lock:
+            self._discard_input()
+            self._send(self._sdk.txPacket, list(packets.encode(packets.BROADCAST, packets.Instruction.PING)))
+            start, stream = time.monotonic(), b""
+            while received := self.port.receive(start + LONGEST_TIMEOUT):
+                stream += received
+                if not self.port.sent.startswith(stream):
+                    return time.monotonic() - start
+            return None
 
     def read_once(self, servo_id: int, address: int, count: int, timeout: float | None = None) -> bytes:
         with self._lock:
             padded = self._unowed(address, count)
+            self._discard_input()
             self._send(self._sdk.readTx, servo_id, address, padded)
             return self._receive((servo_id,), padded, timeout or self._timeout())[5 : 5 + count]
 
-    def read_block(self, servo_id: int, address: int, count: int) -> bytes:
-        """With retries."""
-        for _ in range(ATTEMPTS - 1):
+    def read_block(self, servo_id: int, address: int, count: int, attempts: int = ATTEMPTS) -> bytes:
+        for _ in range(attempts - 1):
             with contextlib.suppress(NoReplyError):
                 return self.read_once(servo_id, address, count)
             time.sleep(_RETRY_PAUSE)
@@ -104,11 +131,20 @@ class Bus:
                 self._sdk.syncWriteTxOnly, register.address, register.size, parameters, len(parameters)
             )
 
+    def write_goals(self, ids_and_ticks: Sequence[int]) -> None:
+        """The sync write of every cycle: each ID, then its goal. The caller keeps goals within one turn."""
+        if self._passive:
+            self._check_passive(Register.GOAL_POSITION)
+        parameters = struct.pack("<" + "BH" * (len(ids_and_ticks) // 2), *ids_and_ticks)
+        with self._lock:
+            self._send(self._sdk.syncWriteTxOnly, _GOAL, 2, parameters, len(parameters))
+
     def write_once(self, servo_id: int, register: Register, value: int) -> None:
         """Wait for the acknowledgement, but do not require it: at response level 0 there is none."""
         data = register.encode(value)
         self._check_passive(register, value)
         with self._lock:
+            self._discard_input()
             self._send(self._sdk.writeTxOnly, servo_id, register.address, len(data), data)
             with contextlib.suppress(NoReplyError):
                 self._receive((servo_id,), 0, EEPROM_TIMEOUT)
@@ -119,9 +155,10 @@ class Bus:
             self.write_once(servo_id, register, value)
             if (found := self.read(servo_id, register)) == value:
                 return
-        raise BusError(
+        raise NotStoredError(
             f"Servo {servo_id} on {self.port.port_name} keeps {found} in {register.name.lower()}, though "
-            f"{value} was written. Switch its power off and on, then run `simreal doctor`."
+            f"{value} was written.",
+            found,
         )
 
     def _check_passive(self, register: Register, *values: int) -> None:
@@ -142,17 +179,18 @@ class Bus:
         lengths = range(count, max(count, min(count + _MAX_PADDING, MEMORY_SIZE - 1 - address)) + 1)
         return min(lengths, key=lambda length: self._owed.get(length, 0.0))
 
+    def _discard_input(self) -> None:
+        if stale := self.port.discard_input():
+            self._count_strays(stale, None)
+
     def _send(self, request: Callable[..., int], *arguments: object) -> None:
         # The SDK's flag stays set after a read request or an exception. Our lock does its job.
         self.port.is_using = False
         result = request(self.port, *arguments)
-        if self.port.stale:
-            self._count_strays(self.port.stale, None)
-        self._sent.append(self.port.sent)
         if result != scservo_sdk.COMM_SUCCESS:
             raise BusError(f"Cannot send on {self.port.port_name}: {self._sdk.getTxRxResult(result)}")
 
-    def _receive(self, ids: Sequence[int], count: int, timeout: float) -> bytes:
+    def _receive(self, ids: tuple[int, ...], count: int, timeout: float) -> bytes:
         expected = len(ids) * (count + packets.OVERHEAD)
         start = time.monotonic()
         deadline = start + timeout + (expected + len(self.port.sent)) * 10 / self.port.baudrate
@@ -160,7 +198,9 @@ class Bus:
         self._owed[count] = start + _OWED_SECONDS
         stream = b""
         while len(stream) < 1 << 16 and (received := self.port.receive(deadline)):
-            stream = self._without_echoes(stream + received)
+            stream += received
+            if stream.startswith(self.port.recent):
+                stream = self._without_echoes(stream)
             if replies := packets.find_replies(stream, ids, count):
                 if len(stream) > expected:
                     self._count_strays(stream, count)
@@ -173,7 +213,7 @@ class Bus:
 
     def _without_echoes(self, stream: bytes) -> bytes:
         """An adapter that joins TX to RX returns each request, and a read request is a sound reply."""
-        for request in self._sent:
+        for request in self.port.recent:
             if stream.startswith(request):
                 self.counters.echoes += 1
                 stream = stream[len(request) :]

@@ -6,6 +6,7 @@ from typing import Literal
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN
+from simreal_ros.errors import InputError
 from simreal_ros.servo.inventory import RollCall, Servo
 from simreal_ros.servo.registers import (
     MODEL_STS3215,
@@ -45,6 +46,12 @@ class Finding:
         return f"{self.problem} {self.remedy}"
 
 
+def refuse(findings: Iterable[Finding]) -> None:
+    """Raise InputError if any of them is an error."""
+    if errors := [str(finding) for finding in findings if finding.severity == "error"]:
+        raise InputError(" ".join(errors))
+
+
 def listed(items: Iterable[object]) -> str:
     *others, last = map(str, items)
     return f"{', '.join(others)} and {last}" if others else last
@@ -82,7 +89,7 @@ def _some_silent(roll: RollCall, ids: Sequence[int], port: str) -> Finding:
         remedy = f"Check the cable from {JOINTS[joints[0] - 1]} to {JOINTS[joints[0]]}."
     else:
         remedy = f"Check the plugs of {listed(JOINTS[joint] for joint in joints)}."
-    return Finding("error", "ids", problem, f"{remedy} If it is sound, suspect the ID or the baud rate.")
+    return Finding("error", "ids", problem, f"{remedy} Otherwise an ID or a baud rate is wrong.")
 
 
 def check_servos(servos: Servos) -> Iterator[Finding]:

@@ -2,11 +2,11 @@
 
 import contextlib
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.errors import BusError
-from simreal_ros.servo.bus import Bus
+from simreal_ros.errors import ArmLostError, BusError
+from simreal_ros.servo.bus import Bus, NotStoredError
 from simreal_ros.servo.checks import Servos
 from simreal_ros.servo.inventory import Servo
 from simreal_ros.servo.registers import FIRST_RAM_ADDRESS, MULTI_TURN_BIT, Register
@@ -14,6 +14,9 @@ from simreal_ros.servo.registers import FIRST_RAM_ADDRESS, MULTI_TURN_BIT, Regis
 Values = dict[Register, int]
 
 LEROBOT = ServoSettings()
+
+_OPTIONAL = (Register.RETURN_DELAY, Register.MAX_ACCELERATION, Register.ACCELERATION)
+"""LeRobot writes these, but by Feetech's tables some firmware ignores or caps them."""
 
 
 def common_values(servo: Servo) -> Values:
@@ -45,34 +48,51 @@ def follower_values(name: str, servo: Servo) -> Values:
     return values
 
 
-def differing(servo: Servo, values: Mapping[Register, int]) -> Values:
-    return {register: value for register, value in values.items() if servo[register] != value}
-
-
 def store(bus: Bus, servo: Servo, values: Mapping[Register, int]) -> Servo:
     """Write the values that differ, and return the servo as it then is.
 
     EEPROM is unlocked only on a limp servo, as LeRobot does. On one that is holding, the values last until
     the power goes, and are stored at the next start.
     """
-    changes = differing(servo, values)
+    changes = {each: value for each, value in values.items() if each in servo and servo[each] != value}
     memory = bytearray(servo.memory)
     unlock = not servo.holding and any(register.address < FIRST_RAM_ADDRESS for register in changes)
     try:
         if unlock:
             bus.write(servo.id, Register.LOCK, 0)
         for register, value in changes.items():
-            if register is Register.MAX_ACCELERATION:
-                # LeRobot writes it, but Feetech's table calls it read-only.
-                bus.write_once(servo.id, register, value)
-            else:
-                bus.write(servo.id, register, value)
-            memory[register.address : register.address + register.size] = register.encode(value)
+            held = _write(bus, servo.id, register, value)
+            memory[register.address : register.address + register.size] = register.encode(held)
     finally:
         if unlock:
             with contextlib.suppress(BusError):
                 bus.write(servo.id, Register.LOCK, 1)
     return Servo(servo.id, bytes(memory))
+
+
+def _write(bus: Bus, servo_id: int, register: Register, value: int) -> int:
+    try:
+        bus.write(servo_id, register, value)
+    except NotStoredError as error:
+        if register not in _OPTIONAL:
+            raise
+        return error.found
+    return value
+
+
+def release(bus: Bus, ids: Sequence[int]) -> list[int]:
+    """Switch torque off, all at once and then each in turn. Returns the IDs that did not confirm it."""
+    bus.sync_write(Register.TORQUE_ENABLE, dict.fromkeys(ids, 0))
+    unconfirmed = []
+    for servo_id in ids:
+        try:
+            if bus.read(servo_id, Register.TORQUE_ENABLE):
+                bus.write(servo_id, Register.TORQUE_ENABLE, 0)
+        except ArmLostError:
+            raise
+        except BusError:
+            unconfirmed.append(servo_id)
+    return unconfirmed
 
 
 def settings_of(servos: Servos) -> ServoSettings:
@@ -82,7 +102,7 @@ def settings_of(servos: Servos) -> ServoSettings:
         p_gain=lift[Register.P_GAIN],
         i_gain=lift[Register.I_GAIN],
         d_gain=lift[Register.D_GAIN],
-        acceleration=lift[Register.ACCELERATION],
+        acceleration=min(lift[each] for each in _OPTIONAL[1:] if each in lift),
         gripper_torque_limit=gripper[Register.TORQUE_LIMIT],
         gripper_protection_current=gripper[Register.PROTECTION_CURRENT],
         gripper_overload_torque=gripper[Register.OVERLOAD_TORQUE],

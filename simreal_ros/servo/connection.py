@@ -5,18 +5,16 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterable
 
 import numpy as np
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.servo import checks, feedback
 from simreal_ros.servo.bus import Bus, BusCounters, NoReplyError
-from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo, read_servo, roll_call
+from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo, read_present, roll_call
 from simreal_ros.servo.port import stable_name
 from simreal_ros.servo.registers import MULTI_TURN_BIT, Register
 
@@ -41,8 +39,7 @@ class Connection:
         self.calibration = calibration
         self.servos: dict[str, Servo] = {}
         self._ids = tuple(joint.id for joint in calibration.joints)
-        self._trim = (profile or ArmProfile()).trim_rad
-        self._feedback = feedback.Feedback(calibration, self._trim)
+        self._feedback = feedback.Feedback(calibration, (profile or ArmProfile()).trim_rad)
         self._lock = threading.RLock()
         self._counters = BusCounters()
         self._counts: collections.Counter[str] = collections.Counter()
@@ -98,18 +95,19 @@ class Connection:
         """Make the checked servos ready, without moving them."""
 
     def _sample(self, now: float) -> ArmState:
-        address = Register.POSITION.address
-        return self._feedback.decode(self._bus.sync_read(self._ids, address, feedback.END - address), address)
+        replies = self._bus.sync_read(self._ids, feedback.START, feedback.END - feedback.START)
+        return self._feedback.decode(replies, feedback.START, now)
 
     def _start(self, patience: float) -> None:
         """Nothing is written until every check has passed, since this may be the wrong arm."""
-        _refuse(checks.check_roll_call(roll_call(self._bus, self._ids, patience), self._ids, self.port))
-        servos = {name: read_servo(self._bus, id_) for name, id_ in zip(JOINTS, self._ids, strict=True)}
+        roll = roll_call(self._bus, self._ids, patience)
+        checks.refuse(checks.check_roll_call(roll, self._ids, self.port))
+        servos = read_present(self._bus, self._ids, roll)
         findings = [
             *checks.check_servos(servos),
             *checks.check_calibration(servos, self.calibration, self.port),
         ]
-        _refuse(findings)
+        checks.refuse(findings)
         self.servos = servos
         self._configure()
         for finding in findings:
@@ -181,8 +179,3 @@ class Connection:
             if name and os.path.exists(name):
                 return name
         raise ArmLostError(reason)
-
-
-def _refuse(findings: Iterable[checks.Finding]) -> None:
-    if errors := [str(finding) for finding in findings if finding.severity == "error"]:
-        raise InputError(" ".join(errors))

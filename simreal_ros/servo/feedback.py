@@ -2,18 +2,17 @@
 
 import functools
 import struct
-import time
 
 import numpy as np
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.joints import JOINTS, TICKS_PER_TURN, JointVector
+from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN, JointVector
 from simreal_ros.errors import BusError
 from simreal_ros.servo.registers import Register, alarm_names
 
-END = Register.TEMPERATURE.address + 1
-"""Feedback runs from ``Register.POSITION`` to just before this address."""
+START, END = Register.POSITION.address, Register.TEMPERATURE.address + 1
+"""The addresses that hold the feedback."""
 
 _HALF_TURN = TICKS_PER_TURN // 2
 _JUMP_TICKS, _FASTEST_TICKS = 200, 20_000
@@ -23,75 +22,73 @@ _JUMP_TICKS, _FASTEST_TICKS = 200, 20_000
 @functools.cache
 def _layout(address: int, size: int) -> struct.Struct:
     """Of one reply: alarms, position, velocity, load, voltage, temperature."""
-    return struct.Struct(f"<4xB{Register.POSITION.address - address}x3H2B{size - 5 - END + address}x")
-
-
-def _signed_table(register: Register) -> JointVector:
-    words = np.arange(1 << 16)
-    return np.where(words & register.sign, -1.0, 1.0) * (words & register.largest)
+    return struct.Struct(f"<4xB{START - address}x3H2B{size - 5 - END + address}x")
 
 
 class Feedback:
-    """Follows each joint across the encoder's seam, so that 4095 to 0 is one tick and never a full turn."""
+    """Follows each joint across the encoder's seam, so that 4095 to 0 is one tick and never a full turn.
+
+    The arithmetic is on plain numbers: for six values, numpy's calls cost more than all else in a cycle.
+    """
 
     def __init__(self, calibration: Calibration, trim: JointVector) -> None:
         self.ticks: list[int] = []
         """The last positions. One that has crossed the seam lies outside 0 to 4095."""
-        self.errors = [0] * len(JOINTS)
         self.wrapped: list[int] = []
+        self.errors = 0
+        """The alarm bits of all the servos together."""
         self.jumps = 0
+        zero = calibration.to_ticks(np.zeros(len(JOINTS)))
+        step = calibration.to_radians(zero + 1)
+        self.scales = list(
+            zip(zero.tolist(), np.copysign(TICK_RAD, step).tolist(), trim.tolist(), strict=True)
+        )
+        """For each joint, angle = (tick - zero) * step + trim."""
         self._time = 0.0
-        self._doubted: list[int] | None = None
-        zero = calibration.to_radians(np.zeros(len(JOINTS)))
-        step = calibration.to_radians(np.ones(len(JOINTS))) - zero
-        self._to_radians = calibration.to_radians
-        self._trim = trim
-        # The load's sign bit is set while the motor drives the ticks up.
-        self._scale = np.array([step, -np.sign(step) / 1000, np.full_like(step, 0.1), np.ones_like(step)])
-        self._velocity, self._load = _signed_table(Register.VELOCITY), _signed_table(Register.LOAD)
+        self._doubted: list[int] = []
 
     def restart(self) -> None:
-        self.ticks, self._doubted = [], None
+        self.ticks, self._doubted = [], []
 
-    def decode(self, replies: bytes, address: int) -> ArmState:
-        rows = _layout(address, len(replies) // len(JOINTS)).iter_unpack(replies)
-        errors, positions, velocities, loads, volts, degrees = zip(*rows, strict=True)
-        self._follow([-(word & 0x7FFF) if word & 0x8000 else word for word in positions])
-        self.errors = list(errors)
-        values = np.array([self._velocity.take(velocities), self._load.take(loads), volts, degrees])
-        velocity, load, voltage, temperature = values * self._scale
-        alarms = self._alarms() if self.wrapped or any(errors) else ()
-        return ArmState(
-            self._to_radians(self.ticks) + self._trim, velocity, load, temperature, voltage, alarms
-        )
+    def decode(self, replies: bytes, address: int, now: float) -> ArmState:
+        rows = list(_layout(address, len(replies) // len(JOINTS)).iter_unpack(replies))
+        lasts = self.ticks or [_HALF_TURN] * len(JOINTS)
+        ticks: list[int] = []
+        values: list[float] = []
+        errors = furthest = 0
+        for row, last, (zero, step, trim) in zip(rows, lasts, self.scales, strict=True):
+            error, reading, speed, load, volts, degrees = row
+            moved = ((0x8000 - reading if reading & 0x8000 else reading) - last + _HALF_TURN) % TICKS_PER_TURN
+            moved -= _HALF_TURN
+            ticks.append(last + moved)
+            furthest = max(furthest, abs(moved))
+            errors |= error
+            # The load's sign bit is set while the motor drives the ticks up.
+            duty = (load & 0x3FF) / (1000 if (load & 0x400 > 0) == (step > 0) else -1000)
+            velocity = (0x8000 - speed if speed & 0x8000 else speed) * step
+            values += ((last + moved - zero) * step + trim, velocity, duty, degrees, volts / 10)
+        if furthest > _JUMP_TICKS and self.ticks:
+            self._doubt(ticks, furthest, now)
+        self.ticks, self.errors, self._time, self._doubted = ticks, errors, now, []
+        if self.wrapped or min(ticks) < 0 or max(ticks) >= TICKS_PER_TURN:
+            self.wrapped = [joint for joint, tick in enumerate(ticks) if not 0 <= tick < TICKS_PER_TURN]
+        table = np.array(values)
+        alarms = self._alarms([row[0] for row in rows]) if errors or self.wrapped else ()
+        return ArmState(table[0::5], table[1::5], table[2::5], table[3::5], table[4::5], alarms)
 
-    def _follow(self, readings: list[int]) -> None:
-        now = time.monotonic()
-        if not self.ticks:
-            self.ticks = [reading % TICKS_PER_TURN for reading in readings]
-        ticks = [
-            last + (reading - last + _HALF_TURN) % TICKS_PER_TURN - _HALF_TURN
-            for reading, last in zip(readings, self.ticks, strict=True)
-        ]
+    def _doubt(self, ticks: list[int], furthest: int, now: float) -> None:
+        """Two damaged bytes can cancel in the checksum. A real jump is still there at the next read."""
         reach = _JUMP_TICKS + _FASTEST_TICKS * (now - self._time)
-        # Two damaged bytes can cancel in the checksum. A real jump is still there at the next read.
-        if _distance(ticks, self.ticks) > reach and (
-            not self._doubted or _distance(ticks, self._doubted) > reach
-        ):
+        confirmed = self._doubted and np.abs(np.subtract(ticks, self._doubted)).max() <= reach
+        if furthest > reach and not confirmed:
             self._doubted = ticks
             self.jumps += 1
             raise BusError("A position jumped further than a joint can move, so the cycle was dropped.")
-        self.ticks, self._time, self._doubted = ticks, now, None
-        self.wrapped = [joint for joint, tick in enumerate(ticks) if not 0 <= tick < TICKS_PER_TURN]
 
-    def _alarms(self) -> tuple[str, ...]:
+    def _alarms(self, errors: list[int]) -> tuple[str, ...]:
         raised = [
-            f"{n}: {alarm}"
-            for n, bits in zip(JOINTS, self.errors, strict=True)
+            f"{name}: {alarm}"
+            for name, bits in zip(JOINTS, errors, strict=True)
             for alarm in alarm_names(bits)
         ]
         return (*raised, *(f"{JOINTS[joint]}: wrapped past the encoder's seam" for joint in self.wrapped))
-
-
-def _distance(these: list[int], those: list[int]) -> int:
-    return max([abs(this - that) for this, that in zip(these, those, strict=True)])

@@ -1,10 +1,9 @@
 """The real arm as a Backend."""
 
-import contextlib
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.envelope import Refusal
@@ -24,19 +23,24 @@ CREEP_FROM_TICKS = 5
 CREEP_SPEED = 100
 """Ticks a second, or 9° a second."""
 
+_TORQUE, _OVERCURRENT = Register.TORQUE_ENABLE.address, Alarm.CURRENT.value
+
 
 class ServoFollower(Connection):
     """Connecting never moves the arm and never changes its torque."""
 
     _torque: list[bool]
+    _configured: bool
     _audited_at = _read_at = -math.inf
     _creep_until: float | None = None
 
     @property
     def settings(self) -> ServoSettings:
-        """Those that the arm moves under: LeRobot's, at the supply voltage found on connecting."""
-        volts = configuration.settings_of(self.servos).supply_voltage
-        return configuration.LEROBOT.model_copy(update={"supply_voltage": volts})
+        """Those that the arm moves under, once enabled: LeRobot's, as far as the servos took them."""
+        found = configuration.settings_of(self.servos)
+        if self._configured:
+            return found
+        return configuration.LEROBOT.model_copy(update={"supply_voltage": found.supply_voltage})
 
     @property
     def torque_on(self) -> bool:
@@ -44,46 +48,61 @@ class ServoFollower(Connection):
 
     def write(self, goal_rad: JointVector) -> None:
         """Raises BusError unless the servos have just answered, since nothing acknowledges a goal."""
-        exact = self.calibration.to_ticks(goal_rad - self._trim).tolist()
-        if not math.isfinite(sum(exact)):
-            raise InputError(f"A goal must be six finite angles, not {goal_rad}.")
-        with self._lock, self._watching():
-            if not self._lost and time.monotonic() - self._read_at > AUDIT_SECONDS:
-                self.read()
-            if not self.torque_on:
+        with self._lock:
+            now = time.monotonic()
+            if self._lost or now - self._read_at > AUDIT_SECONDS:
+                self._guarded(self._refresh)
+            if True not in self._torque:
                 raise BusError("Torque is off, and a goal would switch it on. Enable the arm first.")
-            goals = [min(max(round(tick), 0), TICKS_PER_TURN - 1) for tick in exact]
-            for joint in self._feedback.wrapped:
-                # To any goal in its range, the servo would now go the long way round.
-                goals[joint] = self._feedback.ticks[joint] % TICKS_PER_TURN
-            if self._creep_until is not None and time.monotonic() > self._creep_until:
-                self._limit_speeds(dict.fromkeys(JOINTS, 0))
+            if self._creep_until is not None and now > self._creep_until:
+                self._guarded(self._limit_speeds, dict.fromkeys(JOINTS, 0))
                 self._creep_until = None
-            self._bus.sync_write(Register.GOAL_POSITION, dict(zip(self._ids, goals, strict=True)))
-            if not all(self._torque):
-                self._torque = [True] * len(JOINTS)
+            self._guarded(self._bus.write_goals, self._ids_and_ticks(goal_rad))
+            self._torque = [True] * len(JOINTS)
 
     def set_torque(self, on: bool) -> None:
         """Switching on raises Refusal where a joint lies so far outside its range that it would swing."""
-        with self._lock, self._watching():
-            if on:
-                self._switch_on()
-            else:
-                self._switch_off()
+        with self._lock:
+            self._guarded(self._switch_on if on else self._switch_off)
 
-    @contextlib.contextmanager
-    def _watching(self) -> Iterator[None]:
-        """Only ``read`` reconnects, so that no goal from before a loss reaches the arm after it."""
+    def _guarded(self, action: Callable[..., object], *arguments: object) -> None:
+        """Only the caller's ``read`` reconnects, so that no goal from before a loss is sent after it."""
         if self._lost:
             raise ArmLostError(self._lost)
         try:
-            yield
+            action(*arguments)
         except ArmLostError as error:
             raise self._lose(str(error)) from None
+
+    def _refresh(self) -> None:
+        """With retries, since this goal may be the one that freezes the arm."""
+        for attempts_left in (2, 1, 0):
+            try:
+                self.read()
+                return
+            except BusError:
+                if self._lost or not attempts_left:
+                    raise
+
+    def _ids_and_ticks(self, goal_rad: JointVector) -> list[int]:
+        pairs: list[int] = []
+        try:
+            for id_, angle, (zero, step, trim) in zip(
+                self._ids, goal_rad.tolist(), self._feedback.scales, strict=True
+            ):
+                tick = round((angle - trim) / step + zero)
+                pairs += (id_, 0 if tick < 0 else tick if tick < TICKS_PER_TURN else TICKS_PER_TURN - 1)
+        except (ValueError, OverflowError):
+            raise InputError(f"A goal must be six finite angles, not {goal_rad}.") from None
+        for joint in self._feedback.wrapped:
+            # To any goal in its range, the servo would now go the long way round.
+            pairs[2 * joint + 1] = self._feedback.ticks[joint] % TICKS_PER_TURN
+        return pairs
 
     def _configure(self) -> None:
         self._torque = [servo.holding for servo in self.servos.values()]
         self._audited_at = self._read_at = -math.inf
+        self._configured = False
         if not self.torque_on:
             self._apply_settings()
         elif differences := configuration.settings_of(self.servos).differences(configuration.LEROBOT):
@@ -98,24 +117,20 @@ class ServoFollower(Connection):
             self.servos[name] = configuration.store(
                 self._bus, servo, configuration.follower_values(name, servo)
             )
+        self._configured = True
 
     def _sample(self, now: float) -> ArmState:
-        audit = self._failures or now - self._audited_at > AUDIT_SECONDS or self._tripped()
-        address = (Register.TORQUE_ENABLE if audit else Register.POSITION).address
+        audit = self._failures or now - self._audited_at > AUDIT_SECONDS
+        address = _TORQUE if audit else feedback.START
         self._read_at = -math.inf
         replies = self._bus.sync_read(self._ids, address, feedback.END - address)
-        state = self._feedback.decode(replies, address)
-        if audit or self._tripped():
-            self._audit(
-                replies if audit else self._bus.sync_read(self._ids, Register.TORQUE_ENABLE.address, 2)
-            )
+        state = self._feedback.decode(replies, address, now)
+        # With this alarm a servo may have cut its own torque, which the next goal would switch on again.
+        if audit or self._feedback.errors & _OVERCURRENT:
+            self._audit(replies if audit else self._bus.sync_read(self._ids, _TORQUE, 2))
             self._audited_at = now
         self._read_at = now
         return state
-
-    def _tripped(self) -> bool:
-        """Whether a servo may have cut its own torque, which the next goal would switch on again."""
-        return any(self._feedback.errors) and any(error & Alarm.CURRENT for error in self._feedback.errors)
 
     def _audit(self, replies: bytes) -> None:
         """Catch a servo that restarted between two reads: it is limp, and has lost its settings."""
@@ -128,7 +143,7 @@ class ServoFollower(Connection):
             or (servo[Register.ACCELERATION] and not accelerations[joint])
         ]
         self._torque = torque
-        if dropped and self._tripped():
+        if dropped and self._feedback.errors & _OVERCURRENT:
             raise ArmLostError(
                 f"{checks.listed(dropped)} drew too much current and cut its torque. Free the joint."
             )
@@ -190,18 +205,10 @@ class ServoFollower(Connection):
             )
 
     def _switch_off(self) -> None:
-        """All at once, and then each in turn, so that one silent servo leaves no other holding."""
-        self._torque = [False] * len(JOINTS)
-        self._bus.sync_write(Register.TORQUE_ENABLE, dict.fromkeys(self._ids, 0))
-        failure = None
-        for joint, servo_id in enumerate(self._ids):
-            try:
-                if self._bus.read(servo_id, Register.TORQUE_ENABLE):
-                    self._bus.write(servo_id, Register.TORQUE_ENABLE, 0)
-            except BusError as error:
-                self._torque[joint], failure = True, error
-        if failure:
-            raise failure
+        holding = configuration.release(self._bus, self._ids)
+        self._torque = [servo_id in holding for servo_id in self._ids]
+        if holding:
+            raise BusError(f"Servo {checks.listed(holding)} on {self.port} may still be holding. Try again.")
 
 
 def _clamped(servo: Servo, tick: int) -> int:

@@ -5,8 +5,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from simreal_ros.arm.joints import JOINTS
 from simreal_ros.servo.bus import Bus, NoReplyError
-from simreal_ros.servo.registers import MEMORY_SIZE, Register
+from simreal_ros.servo.registers import Register
 
 DEFAULT_IDS = (1, 2, 3, 4, 5, 6)
 ROLL_CALL_SECONDS = 1.5
@@ -25,6 +26,9 @@ class Servo:
 
     def __getitem__(self, register: Register) -> int:
         return register.decode(self.memory)
+
+    def __contains__(self, register: Register) -> bool:
+        return register.address < len(self.memory)
 
     @property
     def firmware(self) -> str:
@@ -69,11 +73,16 @@ def roll_call(bus: Bus, ids: Sequence[int], seconds: float = ROLL_CALL_SECONDS) 
             )
 
 
+def read_present(bus: Bus, ids: Sequence[int], roll: RollCall) -> dict[str, Servo]:
+    """By joint name. ``ids`` are in the order of the joints."""
+    return {name: read_servo(bus, id_) for name, id_ in zip(JOINTS, ids, strict=True) if id_ in roll.present}
+
+
 def read_servo(bus: Bus, servo_id: int) -> Servo:
-    memory = bytearray(MEMORY_SIZE)
+    memory = bytearray(Register.MAX_ACCELERATION.address)
     for address, count in _BLOCKS:
         memory[address : address + count] = bus.read_block(servo_id, address, count)
     # Older memory tables end before this one.
     with contextlib.suppress(NoReplyError):
-        memory[Register.MAX_ACCELERATION.address] = bus.read(servo_id, Register.MAX_ACCELERATION)
+        memory += bus.read_block(servo_id, len(memory), 1, attempts=3)
     return Servo(servo_id, bytes(memory))

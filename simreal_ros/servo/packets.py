@@ -1,6 +1,6 @@
 """Feetech's packets: ``FF FF id length code parameters checksum``."""
 
-from collections.abc import Sequence
+import functools
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -51,26 +51,30 @@ def split(stream: bytes) -> tuple[list[Packet], bytes]:
     return packets, stream[unfinished:]
 
 
-def find_replies(stream: bytes, ids: Sequence[int], count: int) -> bytes | None:
+def find_replies(stream: bytes, ids: tuple[int, ...], count: int) -> bytes | None:
     """One sound reply of ``count`` bytes from each servo, in order and back to back, or None.
 
     The checksum alone is too weak. A reply that lost an FF byte borrows the next header's, and sums
     correctly with all its fields shifted. Only the gap that it leaves gives it away.
     """
+    heads = _heads(ids, count)
     size = count + OVERHEAD
-    first = bytes((0xFF, 0xFF, ids[0], count + 2))
-    start = stream.find(first)
+    start = stream.find(heads[0])
     while 0 <= start <= len(stream) - size * len(ids):
-        run = stream[start : start + size * len(ids)]
-        if (
-            run[0::size] == run[1::size] == b"\xff" * len(ids)
-            and run[2::size] == bytes(ids)
-            and run[3::size] == first[3:] * len(ids)
-            and all(_sums(run, at, at + size) for at in range(0, len(run), size))
-        ):
-            return run
-        start = stream.find(first, start + 1)
+        at = start
+        for head in heads:
+            if not stream.startswith(head, at) or sum(stream[at + 2 : at + size]) & 0xFF != 0xFF:
+                break
+            at += size
+        else:
+            return stream[start:at]
+        start = stream.find(heads[0], start + 1)
     return None
+
+
+@functools.lru_cache(maxsize=64)
+def _heads(ids: tuple[int, ...], count: int) -> list[bytes]:
+    return [HEADER + bytes((servo_id, count + 2)) for servo_id in ids]
 
 
 def _sums(stream: bytes, start: int, end: int) -> bool:

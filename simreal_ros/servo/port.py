@@ -15,6 +15,7 @@ from pathlib import Path
 import scservo_sdk
 import serial
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from simreal_ros.errors import ArmLostError, BusError, InputError, SimrealError
 from simreal_ros.servo.registers import BAUD_RATES
@@ -40,9 +41,9 @@ class SerialPort(scservo_sdk.PortHandler):
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
-        self.stale = b""
-        """What was waiting unread when the last request went out."""
         self.sent = b""
+        self.recent: tuple[bytes, ...] = ()
+        """The last few requests, whose echoes may still be on their way."""
         self.ser = _open(path)
         self.is_open = True
         self._fd: int = self.ser.fileno()
@@ -58,13 +59,20 @@ class SerialPort(scservo_sdk.PortHandler):
         return True
 
     def clearPort(self) -> None:
-        """The SDK calls this before each request, but clears nothing."""
-        self.stale = b""
-        while len(self.stale) < 1 << 16 and (waiting := self.receive(0.0)):
-            self.stale += waiting
+        """The SDK calls this before each request. Its own clears nothing, and waits for the output."""
+
+    def discard_input(self) -> bytes:
+        """Returns what was waiting."""
+        stale = b""
+        while self._poll.poll(0) and len(stale) < 1 << 16:
+            stale += self.receive(0.0)
+        return stale
 
     def writePort(self, packet: Sequence[int]) -> int:
+        if not self.is_open:
+            raise self._lost()
         self.sent = bytes(packet)
+        self.recent = (*self.recent[-3:], self.sent)
         try:
             return os.write(self._fd, self.sent)
         except BlockingIOError:
@@ -77,8 +85,6 @@ class SerialPort(scservo_sdk.PortHandler):
 
         It looks once even after the deadline, so a host that was busy elsewhere still gets its reply.
         """
-        if not self.is_open:
-            raise self._lost()
         if not self._poll.poll(max(0.0, deadline - time.monotonic()) * 1000):
             return b""
         try:
@@ -94,6 +100,7 @@ class SerialPort(scservo_sdk.PortHandler):
     def closePort(self) -> None:
         if self.is_open:
             self.is_open = False
+            self._poll.unregister(self._fd)
             with contextlib.suppress(*_DEVICE_ERRORS):
                 fcntl.ioctl(self._fd, termios.TIOCNXCL)
             with contextlib.suppress(*_DEVICE_ERRORS):
@@ -176,9 +183,9 @@ def _open_files(process: Path) -> set[str]:
     return held
 
 
-def find_ports() -> dict[str, str]:
-    """USB serial adapters, and what each says it is."""
-    return {port.device: port.description for port in sorted(list_ports.comports()) if port.vid is not None}
+def find_ports() -> dict[str, ListPortInfo]:
+    """USB serial adapters, by device name."""
+    return {port.device: port for port in sorted(list_ports.comports()) if port.vid is not None}
 
 
 def stable_name(path: str) -> str | None:

@@ -96,3 +96,25 @@ def lost(arm):
             return isinstance(error, ArmLostError) and str(error)
 
     return wait_for(attempt, "the arm to be reported lost")
+
+
+@contextlib.contextmanager
+def vendor_sdk(link):
+    """The SDK's own port and packet handlers, with none of our code."""
+    import scservo_sdk
+
+    port = scservo_sdk.PortHandler(str(link))
+    assert port.openPort()
+    try:
+        yield port, scservo_sdk.PacketHandler(0)
+    finally:
+        port.closePort()
+
+
+def run_for(controller, arm, seconds, goal=None, period=0.01):
+    """Cycle a Controller for some emulated seconds."""
+    for _ in range(round(seconds / period)):
+        if goal is not None:
+            controller.command(goal)
+        controller.cycle(period)
+        arm.advance(period)

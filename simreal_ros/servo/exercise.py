@@ -1,0 +1,126 @@
+"""Moving each joint a little, to see that it goes the right way and arrives."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros.arm.controller import Controller, Mode
+from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.joints import JOINTS, JointVector
+from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.motion import SlowMove
+from simreal_ros.servo.checks import Finding
+from simreal_ros.servo.pacing import PERIOD
+
+STEP_RAD = 0.25
+LEAST_SHARE = 0.4
+"""Of the step. On 5 V at LeRobot's gains, a joint that carries the arm loses up to half of it to sag."""
+
+_ASTRAY_RAD = 0.4
+_SETTLE_SECONDS = 0.25
+# The elbow and the wrist first, which lift the fingers of a folded arm off the table.
+_ORDER = ("elbow_flex", "wrist_flex", "shoulder_lift", "shoulder_pan", "wrist_roll", "gripper")
+
+
+@dataclass(frozen=True)
+class Move:
+    """In degrees."""
+
+    joint: str
+    asked: float
+    moved: float
+
+    @property
+    def finding(self) -> Finding | None:
+        if self.moved / self.asked >= LEAST_SHARE and abs(self.moved - self.asked) < math.degrees(STEP_RAD):
+            return None
+        problem = f"{self.joint} was sent {self.asked:+.0f}°, and moved {self.moved:+.0f}°."
+        if not -LEAST_SHARE < self.moved / self.asked < 1:
+            return Finding("error", "direction", problem, _RUNAWAY)
+        remedy = "Check that it turns freely by hand, that no cable holds it, and the power supply."
+        return Finding("error", "tracking", problem, remedy)
+
+
+_RUNAWAY = "Its motor runs the wrong way or away. Do not use the arm: replace that servo."
+
+
+class _Astray(Exception):
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class Exercise:
+    """Moves the joints out one by one and back in reverse, so that the arm ends where it began."""
+
+    def __init__(self, controller: Controller, cycle: Callable[[], None]) -> None:
+        self.moves: list[Move] = []
+        self.findings: list[Finding] = []
+        self._controller, self._cycle = controller, cycle
+        self._position = np.zeros(len(JOINTS))
+
+    def run(self) -> None:
+        try:
+            self._controller.enable()
+            self._settle(None)
+            poses = [
+                np.clip(self._position, self._controller.envelope.lower, self._controller.envelope.upper)
+            ]
+            for name in _ORDER:
+                poses.append(self._try(JOINTS.index(name), poses[-1]))
+                if self.findings:
+                    break
+            for start, end in zip(poses[:0:-1], poses[-2::-1], strict=True):
+                self._go(start, end)
+            self._settle(poses[0])
+        except Refusal as refusal:
+            self.findings.append(Finding("error", "exercise", "The exercise was cut short.", str(refusal)))
+        except _Astray as astray:
+            self._controller.stop()
+            self.findings.append(astray.finding)
+
+    def _try(self, joint: int, pose: JointVector) -> JointVector:
+        target, before = max(self._choices(joint, pose), key=_room), self._position[joint]
+        self._go(pose, target)
+        self._settle(target)
+        move = Move(JOINTS[joint], *np.degrees([target[joint] - pose[joint], self._position[joint] - before]))
+        self.moves.append(move)
+        self.findings += filter(None, [move.finding])
+        return target
+
+    def _choices(self, joint: int, pose: JointVector) -> Iterator[JointVector]:
+        """Toward the middle of the range, and away from it if there is room."""
+        lower, upper = self._controller.envelope.lower[joint], self._controller.envelope.upper[joint]
+        inward = math.copysign(STEP_RAD, (lower + upper) / 2 - pose[joint])
+        for step in (inward, -inward):
+            if step == inward or lower <= pose[joint] + step <= upper:
+                yield pose + step * np.eye(len(JOINTS))[joint]
+
+    def _go(self, start: JointVector, end: JointVector) -> None:
+        move = SlowMove([start, end])
+        for time in np.arange(0.0, move.duration, PERIOD):
+            self._command(move.at(time))
+
+    def _settle(self, goal: JointVector | None) -> None:
+        for _ in range(round(_SETTLE_SECONDS / PERIOD)):
+            self._command(goal)
+
+    def _command(self, goal: JointVector | None) -> None:
+        if self._controller.mode is not Mode.ACTIVE:
+            raise Refusal(self._controller.reason)
+        if goal is not None:
+            self._controller.command(goal)
+        self._cycle()
+        if self._controller.state is None:
+            return
+        self._position = self._controller.state.position
+        if goal is not None and (error := np.abs(self._position - goal)).max() > _ASTRAY_RAD:
+            problem = f"{JOINTS[int(error.argmax())]} ran {math.degrees(error.max()):.0f}° from its goal."
+            raise _Astray(Finding("error", "direction", problem, _RUNAWAY))
+
+
+def _room(pose: JointVector) -> tuple[bool, float]:
+    """Clear of itself first, and then high. Centimetres, so that a tie goes to the first choice."""
+    height, gap = clearance(pose)
+    return gap >= 0, round(height, 2)
