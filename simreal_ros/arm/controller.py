@@ -10,9 +10,8 @@ from simreal_ros.arm.backend import ArmState, Backend
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Refusal
 from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
-from simreal_ros.arm.kinematics import clearance
 from simreal_ros.arm.mode import Mode
-from simreal_ros.arm.motion import SlowMove
+from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.protection import DUTY_PER_RAD, WARM_C, HealthWatch, StallGuard
 from simreal_ros.errors import ArmLostError, BusError
@@ -150,7 +149,7 @@ class Controller:
         if self.mode not in (Mode.ACTIVE, Mode.HOMING):
             raise Refusal(self.reason)
         home = np.clip(self._profile.home_rad, self.envelope.lower, self.envelope.upper)
-        self._start_move(Mode.HOMING, "The arm is moving home.", [home])
+        self._start_move(Mode.HOMING, "The arm is moving home.", [self._applied, home])
 
     def rest(self, reason: str = "") -> None:
         """Start a slow move to the rest pose. Torque goes off, and the mode OFF, only on arrival."""
@@ -164,7 +163,7 @@ class Controller:
                 "torque goes off. `simreal calibrate` records a rest pose."
             )
         self._take_hold()
-        poses = [rest] if self._is_clear(self._goal, rest) else [self._profile.home_rad, rest]
+        poses = route(self._applied, rest, via=self._profile.home_rad)
         self._start_move(Mode.RESTING, f"{reason} The arm is moving to rest.".strip(), poses)
 
     def _enter(self, mode: Mode, reason: str) -> None:
@@ -234,16 +233,9 @@ class Controller:
             except Refusal:
                 self.stop("The servos are hot, and no rest pose is known. Hold the arm, then release it.")
 
-    def _is_clear(self, start: JointVector, end: JointVector) -> bool:
-        """Whether the straight way comes no nearer to the table or the arm than its ends do."""
-        margins = np.array([clearance(pose) for pose in np.linspace(start, end, 20)])
-        least = np.minimum(np.minimum(margins[0], margins[-1]), (0.02, 0.0))
-        return bool(np.all(margins >= least - 0.002))
-
     def _start_move(self, mode: Mode, reason: str, poses: list[JointVector]) -> None:
         self._enter(mode, reason)
-        self._goal = self._applied
-        self._move, self._move_s = SlowMove([self._goal, *poses]), 0.0
+        self._move, self._move_s = SlowMove(poses), 0.0
 
     def _follow_move(self, move: SlowMove, state: ArmState, dt: float) -> None:
         self._move_s += dt

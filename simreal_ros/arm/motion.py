@@ -5,10 +5,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from simreal_ros.arm.joints import JointVector, constant
+from simreal_ros.arm.joints import HOME, JointVector, constant
+from simreal_ros.arm.kinematics import clearance
 
 PEAK_SPEED = constant([0.9, 0.9, 0.9, 0.9, 0.9, 1.5])
 """Radians a second."""
+
+
+def route(start: JointVector, end: JointVector, *, via: JointVector = HOME) -> list[JointVector]:
+    """Straight if that comes no nearer to the table or the arm than its ends do, and else by ``via``."""
+    margins = np.array([clearance(pose) for pose in np.linspace(start, end, 20)])
+    least = np.minimum(np.minimum(margins[0], margins[-1]), (0.02, 0.0))
+    return [start, end] if np.all(margins >= least - 0.002) else [start, via, end]
 
 
 class SlowMove:

@@ -80,6 +80,12 @@ def check_options(options: GraphOptions) -> None:
             )
 
 
+def prepare_environment(options: GraphOptions) -> None:
+    """For this process and the nodes that it starts."""
+    os.environ.update(dds_environment(network=options.network))
+    os.environ.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{severity}] {name}: {message}")
+
+
 def ask(question: str) -> bool | None:
     """A yes or no from whoever is at the terminal. None where nobody is."""
     try:
@@ -100,7 +106,7 @@ def run_graph(options: GraphOptions, *, yes: bool, paired: bool = False) -> None
                 "The arm ignores goals until follower/enable is called. --yes enables it at the start."
             )
         options = dataclasses.replace(options, auto_enable=bool(enable))
-    os.environ.update(dds_environment(network=options.network))
+    prepare_environment(options)
     with (
         signals_interrupt(),
         tempfile.TemporaryDirectory(prefix="simreal-") as scratch,

@@ -3,15 +3,13 @@
 import argparse
 import contextlib
 import logging
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simreal_ros.cli._graph import add_graph_arguments, ask, check_options, graph_options
+from simreal_ros.cli._graph import add_graph_arguments, ask, check_options, graph_options, prepare_environment
 from simreal_ros.errors import SimrealError
-from simreal_ros.graph.isolation import dds_environment
 from simreal_ros.graph.options import CAMERAS, LEADER_OPTIONS, RIG_OPTIONS
 from simreal_ros.graph.plan import join_namespace, plan_graph
 from simreal_ros.graph.process import Stage
@@ -65,7 +63,7 @@ def open_rig(
     if not args.attach:
         check_options(graph)
     require_ros()
-    os.environ.update(dds_environment(network=graph.network))
+    prepare_environment(graph)
     from simreal_ros.nodes.rig import connect_rig
 
     with contextlib.ExitStack() as stack:

@@ -5,7 +5,7 @@ import shlex
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,18 +34,21 @@ def describe_launch(
     *,
     defaults: Mapping[str, object] | None = None,
     paired: bool = False,
-    command: Callable[[GraphOptions], Sequence[str]] | None = None,
+    command: str = "",
+    passed: Sequence[str] = (),
 ) -> LaunchDescription:
     """A launch description with the named options as its arguments.
 
-    ``command`` gives the ``simreal`` command that runs on the graph. The ``flags`` argument adds to it.
+    ``command`` is a ``simreal`` command to run on the graph. It gets the options in ``passed`` as flags,
+    ``record`` as ``--out``, and whatever the user puts in the ``flags`` argument.
     """
 
     def start(context: LaunchContext) -> list[Any]:
         given = context.launch_configurations
         options = GraphOptions(**{name: parse_option(name, given[name]) for name in names})
         scratch = tempfile.TemporaryDirectory(prefix="simreal-")
-        line = [*command(options), *shlex.split(given["flags"])] if command else []
+        flags = [_flag(name, given[name], options) for name in passed if given[name]]
+        line = [command, *flags, *shlex.split(given["flags"])] if command else []
         processes = plan_graph(options, Path(scratch.name), paired=paired, command=line)
         check_unclaimed(processes)
         return _Graph(processes, options, scratch).actions
@@ -64,6 +67,13 @@ def _argument(name: str, default: object) -> DeclareLaunchArgument:
     return DeclareLaunchArgument(
         name, default_value=text, description=about["description"], choices=list(about["choices"]) or None
     )
+
+
+def _flag(name: str, text: str, options: GraphOptions) -> str:
+    flag = "out" if name == "record" else name.replace("_", "-")
+    if OPTIONS[name].metadata["kind"] is bool:
+        return f"--{flag}" if getattr(options, name) else f"--no-{flag}"
+    return f"--{flag}={text}"
 
 
 def _simreal() -> list[str]:

@@ -86,12 +86,12 @@ class GraphOptions:
 
 OPTIONS = {option.name: option for option in fields(GraphOptions)}
 
-_ARM = ("hardware_type", "usb_port", "calibration", "twin", "namespace", "auto_enable", "network")
-_CAMERAS = ("top_camera", "wrist_camera", "camera_size", "camera_fps", "bench")
+ARM_OPTIONS = ("hardware_type", "usb_port", "calibration", "twin", "namespace", "auto_enable", "network")
+CAMERA_OPTIONS = ("top_camera", "wrist_camera", "camera_size", "camera_fps", "bench")
 _POLICY = ("policy", "task", "instruction", "seed", "episodes", "duration")
 LOOP_OPTIONS = ("execution", "horizon", "prefetch", "blend", "deadline", "latency")
 LEADER_OPTIONS = ("leader_port", "leader_calibration")
-RIG_OPTIONS = (*_ARM, *_CAMERAS)
+RIG_OPTIONS = (*ARM_OPTIONS, *CAMERA_OPTIONS)
 BRINGUP_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "lockstep", *LEADER_OPTIONS)
 AB_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "mode")
 AB_DEFAULTS = {"hardware_type": "emulated", "policy": "sweep", "record": "recordings"}

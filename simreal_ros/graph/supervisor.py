@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import FrameType
 
 from simreal_ros.errors import SimrealError
@@ -25,13 +26,15 @@ STAGE_TIMEOUT_S = 15.0
 _PR_SET_PDEATHSIG = 1
 
 
-def start_child(command: Sequence[str], *, stdout: int | None = None) -> subprocess.Popen[bytes]:
+def start_child(
+    command: Sequence[str], *, stdout: int | None = None, folder: Path | None = None
+) -> subprocess.Popen[bytes]:
     """Start a process that the terminal's keys do not reach, and that gets SIGTERM if we are killed."""
     tie = None
     if sys.platform == "linux":
         tie = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
     return subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=stdout, start_new_session=True, preexec_fn=tie
+        command, stdin=subprocess.DEVNULL, stdout=stdout, cwd=folder, start_new_session=True, preexec_fn=tie
     )
 
 

@@ -45,6 +45,7 @@ class CameraNode(ScriptNode):
         source = self.parameter("source", "0")
         if self._emulator:
             source = f"{virtual_rig.server_url(self._emulator, wait=True)}/{self._name}"
+            source += "?size={}x{}&fps={:g}".format(*self._size, self._fps)
             # The emulator renders for as long as it has a client, which takes much of a core.
             while not self._publisher.wanted:
                 time.sleep(0.05)

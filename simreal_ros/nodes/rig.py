@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import CameraInfo, JointState
 from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.calibration import Calibration
@@ -72,6 +72,19 @@ class RosRig:
         if camera not in self.senses.frames and self.senses.is_published(CAMERA_TOPICS[camera]):
             self._caller.poll(lambda: self.senses.frame(camera), APPEAR_S)
         return image_array(frame.message) if (frame := self.senses.frame(camera)) else None
+
+    def has_leader(self) -> bool:
+        return bool(self._caller.poll(lambda: self.senses.is_published(topics.LEADER_STATES), 1.0))
+
+    def await_camera(self, camera: str) -> bool:
+        """Whether a camera delivers, once it has had time to start. No frame is sent here for that."""
+        topic, heard = topics.camera_info(CAMERA_TOPICS[camera]), threading.Event()
+        if self._caller.poll(lambda: self.senses.is_published(topic), SILENCE_S) is None:
+            return False
+        self._caller.node.create_subscription(
+            CameraInfo, self._caller.name(topic), lambda _: heard.set(), topics.LATEST
+        )
+        return bool(self._caller.poll(heard.is_set, APPEAR_S))
 
     def object_pose(self) -> FloatArray | None:
         return self.senses.object_pose()
@@ -205,7 +218,9 @@ class RosRig:
                 elapsed = tick.time
                 if loop.failure or (duration is not None and elapsed >= duration - 1e-9):
                     break
-                if until and until(_glance(tick, instruction)):
+                if (duration is None and getattr(policy, "finished", False)) or (
+                    until and until(_glance(tick, instruction))
+                ):
                     break
                 goal = loop.step(tick)
                 if goal is not None or lockstep:

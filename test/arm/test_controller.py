@@ -1,0 +1,83 @@
+"""The controller over the twin, in simulated time. test/servo has the same through the serial path."""
+
+import numpy as np
+import pytest
+
+from simreal_ros.arm.controller import Controller
+from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
+from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.mode import Mode
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.twin.file import load_twin
+from simreal_ros.twin.simulation import Simulation
+
+RESTS = ArmProfile(rest=dict(zip(JOINTS, FOLDED.tolist(), strict=True)))
+REACHING = np.array([0.4, 0.3, -0.2, 0.2, 0.0, 0.5])
+
+
+def start(pose=HOME, profile=RESTS):
+    twin = Simulation(load_twin("default"))
+    twin.reset(pose)
+    controller = Controller(twin, profile=profile)
+    controller.enable()
+
+    def run(seconds):
+        positions = []
+        for _ in range(round(seconds * 100)):
+            controller.cycle(0.01)
+            twin.advance(0.01)
+            positions.append(controller.state.position)
+        return np.array(positions)
+
+    return twin, controller, run
+
+
+def test_stopping_and_enabling_again_and_again_does_not_let_the_arm_sink():
+    _, controller, run = start(REACHING)
+    held = run(1)[-1]
+    for _ in range(5):
+        controller.stop()
+        run(0.5)
+        controller.enable()
+        assert np.abs(run(0.5) - held).max() < 0.005
+
+
+def test_a_stop_in_mid_move_ends_near_where_it_was_called():
+    _, controller, run = start()
+    controller.command([1.8], names=["shoulder_pan"])
+    measured = run(0.6)[-1]
+    controller.stop()
+    assert abs(run(1)[-1][0] - measured[0]) < 0.06
+    with pytest.raises(Refusal, match="until it is enabled"):
+        controller.command(HOME)
+
+
+@pytest.mark.parametrize("pose", [REACHING, [1.2, 0.9, -0.3, 0.5, 1.5, 1.0], [0, -1.2, -1.0, 0, 0, 0]])
+def test_rest_is_slow_keeps_off_the_table_and_lets_go_only_on_arrival(pose):
+    twin, controller, run = start(np.array(pose, float))
+    controller.rest()
+    path = []
+    while controller.mode is Mode.RESTING:
+        assert twin.torque_on
+        path.extend(run(0.01))
+    assert controller.mode is Mode.OFF and not twin.torque_on
+    assert np.abs(path[-1] - FOLDED)[:5].max() < 0.12
+    assert np.abs(np.diff(path[::10], axis=0))[:, :5].max() / 0.1 < 1.2
+    assert min(clearance(pose)[0] for pose in path) > min(clearance(path[0])[0], 0) - 0.01
+
+
+def test_with_no_rest_pose_the_arm_is_not_dropped():
+    twin, controller, run = start(profile=ArmProfile())
+    with pytest.raises(Refusal, match="Hold it in your hand"):
+        controller.rest()
+    assert twin.torque_on and np.abs(run(1) - HOME).max() < 0.1
+
+
+def test_a_rest_pose_that_cannot_be_reached_keeps_torque_on():
+    through_the_table = ArmProfile(rest=dict(zip(JOINTS, [0, 1.2, 0.3, 0.5, 0, 0], strict=True)))
+    twin, controller, run = start(profile=through_the_table)
+    controller.rest()
+    run(8)
+    assert controller.mode is Mode.STOPPED and twin.torque_on
+    assert "in the way" in controller.reason

@@ -1,0 +1,122 @@
+"""Every launch file under the real `ros2 launch`, from a colcon build."""
+
+import importlib.util
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from simreal_ros.episodes.source import load_source
+from support import ROOT
+
+# Not `launch`: our own launch/ folder imports under that name.
+if not importlib.util.find_spec("launch_ros") or not shutil.which("ros2") or not shutil.which("colcon"):
+    pytest.skip(
+        "needs launch_ros, ros2 and colcon, which come with a ROS 2 installation", allow_module_level=True
+    )
+
+from support.emulator import CALIBRATION_FILE, emulated_arm
+from support.graph import Probe, Running
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workspace")
+    ignore = shutil.ignore_patterns(".*", "out", "build", "install", "log", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, folder / "src" / "simreal_ros", ignore=ignore)
+    subprocess.run([sys.executable, "-m", "colcon", "build"], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def launch(workspace, tmp_path):
+    def start(file, **arguments):
+        line = [
+            "ros2",
+            "launch",
+            "simreal_ros",
+            file,
+            *(f"{name}:={value}" for name, value in arguments.items()),
+        ]
+        script = f"source {shlex.quote(str(workspace))}/install/setup.bash && exec {shlex.join(line)}"
+        return Running(["bash", "-c", script], tmp_path, cwd=tmp_path)
+
+    return start
+
+
+@pytest.mark.parametrize("hardware_type", ["mujoco", "emulated"])
+def test_bringup_runs_a_policy_to_its_end(launch, tmp_path, hardware_type):
+    arguments = {
+        "policy": "sweep",
+        "duration": 2,
+        "record": "bags",
+        "namespace": "left",
+        "camera_size": "160x120",
+    }
+    with launch("bringup.launch.py", hardware_type=hardware_type, **arguments) as run:
+        assert run.finish() == 0 and "at rest" in run.log and "[ERROR]" not in run.log
+    assert load_source(tmp_path / "bags").backend == hardware_type
+
+
+@pytest.mark.parametrize("end", ["ctrl-c", "policy killed"])
+def test_a_launched_arm_holds_however_the_graph_ends(launch, tmp_path, end):
+    with (
+        emulated_arm(tmp_path / "arm") as servos,
+        launch(
+            "bringup.launch.py",
+            hardware_type="real",
+            usb_port=servos.link,
+            calibration=CALIBRATION_FILE,
+            policy="sweep",
+            record="bags",
+        ) as run,
+        Probe() as probe,
+    ):
+        assert not probe.connect().status["torque"]
+        assert probe.call("follower/enable", True).success
+        run.wait_for_log("Running sweep")
+        probe.cycles(100)
+        if end == "ctrl-c":
+            run.press_ctrl_c()
+        else:
+            os.kill(run.pid("node policy"), signal.SIGKILL)
+        run.finish()
+        assert all(servos.state()["torque"]) and "To release it" in run.log
+    assert load_source(tmp_path / "bags").episodes[0].metadata["interrupted"]
+
+
+@pytest.mark.parametrize("mode", ["shadow", "closed_loop"])
+def test_ab_records_pairs(launch, tmp_path, mode):
+    with launch("ab.launch.py", mode=mode, episodes=2, duration=1, use_cameras="false", record="bags") as run:
+        assert run.finish() == 0 and "[ERROR]" not in run.log
+    assert len(load_source(tmp_path / "bags").sim_episodes) == 2
+
+
+def test_capture_records(launch, tmp_path):
+    with launch("capture.launch.py", hardware_type="emulated", duration=10) as run:
+        assert run.finish() == 0 and "[ERROR]" not in run.log
+    assert load_source(tmp_path / "capture").episodes[0].duration > 8
+
+
+def test_teleop_follows_a_leader(launch, tmp_path):
+    with emulated_arm(tmp_path / "leader") as leader:
+        arguments = {
+            "leader_port": leader.link,
+            "leader_calibration": CALIBRATION_FILE,
+            "use_cameras": "false",
+        }
+        with launch(
+            "teleop.launch.py", record="bags", instruction="it's: 1", episodes=1, duration=1, **arguments
+        ) as run:
+            assert run.finish() == 0 and "[ERROR]" not in run.log
+    assert load_source(tmp_path / "bags").episodes[0].metadata["instruction"] == "it's: 1"
+
+
+def test_a_bad_argument_is_named(launch):
+    with launch("bringup.launch.py", policy="swep") as run:
+        run.finish()
+        assert "Did you mean 'sweep'" in run.log

@@ -1,0 +1,81 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from simreal_ros.graph.isolation import private_domain
+from simreal_ros.graph.options import GraphOptions
+from simreal_ros.graph.plan import plan_graph
+from support import ROOT
+
+
+def plan(paired=False, **options):
+    return {p.label: p for p in plan_graph(GraphOptions(**options), Path("/scratch"), paired=paired)}
+
+
+def test_the_policy_node_is_told_nothing_of_the_backend():
+    nodes = [plan(hardware_type=kind, policy="sweep")["policy"] for kind in ("mujoco", "real", "emulated")]
+    assert nodes[0] == nodes[1] == nodes[2]
+
+
+def test_only_a_real_arm_starts_disabled():
+    enables = [
+        plan(hardware_type=kind)["backend"].parameters["auto_enable"]
+        for kind in ("mujoco", "emulated", "real")
+    ]
+    assert enables == [True, True, False]
+
+
+def test_a_pair_is_two_whole_graphs_and_shadow_has_one_policy():
+    shared = {"hardware_type": "real", "policy": "sweep", "record": "out", "namespace": "left"}
+    expected = {
+        "left/sim/backend",
+        "left/real/backend",
+        "left/real/policy",
+        "left/episode_recorder",
+        "left/pair",
+    }
+    assert set(plan(True, mode="shadow", **shared)) == expected
+    assert set(plan(True, mode="closed_loop", **shared)) == expected | {"left/sim/policy"}
+
+
+def test_the_plan_needs_only_the_standard_library():
+    """`ros2 launch` may run under a Python that lacks our libraries."""
+    code = "import simreal_ros.graph.plan, simreal_ros.graph.supervisor"
+    subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT, check=True)
+
+
+def test_private_domains_differ_and_are_given_back():
+    outer = os.environ["ROS_DOMAIN_ID"]
+    with private_domain():
+        assert os.environ["ROS_DOMAIN_ID"] != outer
+    assert os.environ["ROS_DOMAIN_ID"] == outer
+
+
+@pytest.mark.parametrize("text", ["no", "1", "a: b", 'it\'s "here" é', "[x], #y", "back\\slash"])
+def test_any_text_reaches_a_node_as_it_was_typed(text):
+    rclpy = pytest.importorskip("rclpy")
+    arguments = plan(policy="hold", instruction=text)["policy"].ros_arguments
+    rclpy.init(args=["test", "--ros-args", *arguments], context=(context := rclpy.Context()))
+    node = rclpy.create_node("reader", context=context, automatically_declare_parameters_from_overrides=True)
+    assert node.get_parameter("instruction").value == text
+    node.destroy_node()
+    context.shutdown()
+
+
+def test_a_graph_listens_on_loopback_alone(tmp_path):
+    """Started as a user would, without the profile that tests set for themselves."""
+    from support.graph import background
+
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(("FAST", "ROS_AUTO"))}
+    with background(tmp_path, "up", "--no-use-cameras", env=plain) as up:
+        up.wait_for_log("follows commands")
+        held = {os.readlink(link) for link in Path(f"/proc/{up.pid('node backend')}/fd").iterdir()}
+        rows = [
+            line.split()
+            for table in ("udp", "udp6", "tcp")
+            for line in Path("/proc/net", table).read_text().splitlines()[1:]
+        ]
+    assert {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in held} == {"0100007F"}

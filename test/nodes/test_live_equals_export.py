@@ -1,0 +1,76 @@
+"""A policy must be trained on what it will be shown."""
+
+import json
+
+import av
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from support import simreal
+
+pytest.importorskip("rclpy", reason="needs ROS 2, sourced or from the ros extra")
+
+WITNESS = """
+import numpy as np
+
+class Witness:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def reset(self, seed):
+        self.calls = 0
+
+    def act(self, observation):
+        self.calls += 1
+        time = observation.time
+        action = [40 * np.sin(2 * time), -50, 25, 80, 50 * np.sin(3 * time), 20 + self.calls / 8]
+        seen = {"state": observation.position, "task": observation.instruction, **observation.images}
+        np.savez(f"{self.folder}/{self.calls}.npz", **seen)
+        return action
+"""
+
+
+def video(dataset, camera):
+    with av.open(str(dataset / f"videos/observation.images.{camera}/chunk-000/file-000.mp4")) as container:
+        return [frame.to_ndarray(format="rgb24").astype(float) for frame in container.decode(video=0)]
+
+
+@pytest.mark.parametrize("hardware_type", ["emulated", "mujoco"])
+def test_the_observation_a_policy_gets_live_equals_the_one_exported(tmp_path, hardware_type):
+    (live := tmp_path / "live").mkdir()
+    (tmp_path / "witness.py").write_text(WITNESS)
+    cameras = {camera: {"size": [160, 120]} for camera in ("top", "wrist")}
+    policy = {
+        "policy": "witness.py:Witness",
+        "options": {"folder": str(live)},
+        "units": "degrees",
+        "rate": 30,
+    }
+    (tmp_path / "witness.yaml").write_text(json.dumps(policy | {"cameras": cameras}))
+    simreal(
+        *("up", "--hardware-type", hardware_type, "--policy", tmp_path / "witness.yaml", "--duration", 2.5),
+        *("--camera-size", "160x120", "--instruction", "Look about", "--record", tmp_path / "bags"),
+    )
+    simreal("export", tmp_path / "bags", "--out", dataset := tmp_path / "dataset")
+
+    rows = pq.read_table(dataset / "data/chunk-000/file-000.parquet").to_pylist()
+    (task,) = pq.read_table(dataset / "meta/tasks.parquet")["task"].to_pylist()
+    seen = {int(path.stem): dict(np.load(path)) for path in live.iterdir()}
+    # The gripper's goal counts the calls. A call that overran its tick is answered on a later one, so its
+    # action rightly goes with a later observation: only a busy machine makes many of those.
+    calls = {round((row["action"][5] - 20) * 8): number for number, row in enumerate(rows)}
+    same = {
+        call: number
+        for call, number in calls.items()
+        if np.array_equal(seen[call]["state"].astype(np.float32), rows[number]["observation.state"])
+    }
+    assert len(same) > max(5, len(calls) / 2)
+    assert all(seen[call]["task"] == task == "Look about" for call in same)
+    for camera in cameras:
+        exported, shown = video(dataset, camera), np.array([each[camera] for each in seen.values()])
+        own = np.array([np.abs(exported[n] - seen[call][camera]).mean() for call, n in same.items()])
+        errors = np.array([np.abs(exported[n] - shown).mean(axis=(1, 2, 3)) for n in same.values()])
+        assert own.max() < 4, "more than compression"
+        assert np.all(own < errors.min(axis=1) + 0.1), "another frame is nearer"
+        assert np.any(errors.max(axis=1) > own + 0.3), "the frames are too alike to tell apart"
