@@ -30,12 +30,12 @@ STICTION_SPEED = 0.1
 ROWS = len(PARAMETERS) + 14
 (
     DELAY, MAX_VELOCITY, MAX_ACCELERATION, DEAD_BAND, KP, KD, START_TORQUE, MAX_TORQUE, DAMPING, FRICTION,
-    STICTION, MOTOR_FRICTION, LOAD_FRICTION, ARMATURE,
+    STICTION, LOAD_FRICTION, ARMATURE,
     MAX_DUTY, LOWEST_GOAL, HIGHEST_GOAL, LOWER_STOP, UPPER_STOP,
     GOAL, RAMP, RAMP_VELOCITY, DRIVE, ANGLE, SPEED, WEIGHT, LOAD, COMPLIANCE,
 ) = range(ROWS)  # fmt: skip
 
-_inlined = numba.njit(inline="always", error_model="numpy")
+_inlined = numba.njit(forceinline=True, error_model="numpy")
 _compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
@@ -69,7 +69,6 @@ def _servo(table: FloatArray, lane: int) -> tuple[float, float]:
     friction = (
         table[FRICTION, lane]
         + table[STICTION, lane] * STICTION_SPEED**2 / (STICTION_SPEED**2 + speed * speed)
-        + table[MOTOR_FRICTION, lane] * abs(torque)
         + table[LOAD_FRICTION, lane] * abs(table[WEIGHT, lane])
     )
     return torque, friction
@@ -205,7 +204,8 @@ def step_joints(
         while step < _whole_steps(now):
             for lane in range(LANES):
                 table[GOAL, lane] = _delayed(history, joints[lane], step, table[DELAY, lane])
-            for lane in range(LANES):
+            # A loop of constant length would be unrolled, and then not vectorised.
+            for lane in range(len(joints)):
                 _move(table, lane)
             step += 1
             _begin_step(history, held, step)

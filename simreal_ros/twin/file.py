@@ -10,6 +10,7 @@ import numpy as np
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.arm.calibration import Calibration, JointCalibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import InputError, unknown_choice
@@ -76,26 +77,28 @@ class Twin(files.Document):
     name: str = "twin"
     credit: str | None = None
     method: str | None = None
-    fitted_on: list[FittedSource] = []
+    fitted_on: list[FittedSource] = pydantic.Field(default_factory=list)
     held_out: HeldOut | None = None
-    unidentified: dict[Joint, str] = {}
+    unidentified: dict[Joint, str] = pydantic.Field(default_factory=dict)
     """Why the data does not determine a joint."""
     settings: ServoSettings = ServoSettings()
     payload: float = pydantic.Field(default=0.0, ge=0, le=MAX_PAYLOAD)
     """Kilograms on the gripper beyond the makers' model, such as a camera."""
     payload_uncertainty: float | None = pydantic.Field(default=None, ge=0)
     joints: dict[Joint, Servo]
-    stops: dict[Joint, Stops] = {}
-    uncertainty: dict[Joint, dict[str, float]] = {}
+    stops: dict[Joint, Stops] = pydantic.Field(default_factory=dict)
+    calibration: dict[Joint, JointCalibration] | None = None
+    """Of the data, as given or recovered. It reads later data that comes with none."""
+    uncertainty: dict[Joint, dict[str, float]] = pydantic.Field(default_factory=dict)
     """Standard deviations, in each parameter's unit."""
-    covariance_root: dict[Joint, Triangle] = {}
+    covariance_root: dict[Joint, Triangle] = pydantic.Field(default_factory=dict)
     """Cholesky factors, in the coordinates of ``parameters``. Unlike a covariance, one survives rounding."""
 
-    @pydantic.field_validator("joints")
+    @pydantic.field_validator("joints", "calibration")
     @classmethod
-    def _every_joint(cls, joints: dict[str, Servo]) -> dict[str, Servo]:
-        if missing := [name for name in JOINTS if name not in joints]:
-            raise ValueError(f"no parameters for {', '.join(missing)}")
+    def _every_joint(cls, joints: dict[str, Any] | None) -> dict[str, Any] | None:
+        if joints is not None and (missing := [name for name in JOINTS if name not in joints]):
+            raise ValueError(f"nothing is given for {', '.join(missing)}")
         return joints
 
     @property
@@ -106,6 +109,10 @@ class Twin(files.Document):
     @property
     def emulated(self) -> bool:
         return any(source.backend == "emulated" for source in self.fitted_on)
+
+    @property
+    def likely_calibration(self) -> Calibration | None:
+        return Calibration(tuple(self.calibration[name] for name in JOINTS)) if self.calibration else None
 
     @property
     def digest(self) -> str:

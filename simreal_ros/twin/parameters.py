@@ -40,7 +40,6 @@ class Servo(files.Document):
     friction: float = _between(0, 2, "N·m")
     stiction: float = _between(0, 2, "N·m")
     """Further dry friction, near standstill."""
-    motor_friction: float = _between(0, 0.8, "")
     load_friction: float = _between(0, 0.8, "")
     """Further dry friction, for each N·m that the links' weight asks."""
     armature: float = _between(0.001, 0.5, "kg·m²")
@@ -81,7 +80,6 @@ _SPREADS = {
     "damping": (0.6, 0.15),
     "friction": (0.012, 0.006),
     "stiction": (0.004, 0.003),
-    "motor_friction": (0.15, 0.1),
     "load_friction": (0.15, 0.1),
     "armature": (0.8, 0.4),
 }

@@ -31,7 +31,6 @@ _LIMP = {
     dynamics.DAMPING: 0.059,
     dynamics.FRICTION: 0.052,
     dynamics.STICTION: 0.0,
-    dynamics.MOTOR_FRICTION: 0.0,
     dynamics.LOAD_FRICTION: 0.0,
 }
 

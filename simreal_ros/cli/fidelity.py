@@ -1,0 +1,69 @@
+"""Score a twin against recordings, or a paired recording's two sides against each other.
+
+Each episode is replayed open loop from its first position, as `simreal replay` does it.
+
+Example:
+  simreal fidelity my-lerobot-dataset --episodes 40-49 --twin twin.yaml --report fidelity.html
+  simreal fidelity today --twin twin.yaml --earlier last-month
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from simreal_ros.cli._output import add_json_argument, emit, format_table
+from simreal_ros.cli._source import SOURCE_HELP, add_source_arguments, read_source
+from simreal_ros.cli._twin import TWIN_HELP, check_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", metavar="SOURCE", help=SOURCE_HELP)
+    parser.add_argument(
+        "--twin", help=f"{TWIN_HELP}; without it, a pair's sim side, or else the default twin"
+    )
+    parser.add_argument("--report", type=Path, metavar="F.html", help="also write a page with plots")
+    parser.add_argument(
+        "--earlier",
+        metavar="SOURCE",
+        help="all of an earlier recording of this arm, to measure drift since then",
+    )
+    add_source_arguments(parser)
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from simreal_ros.sysid.fidelity import score_fidelity
+    from simreal_ros.sysid.summary import summarise
+    from simreal_ros.twin.file import load_twin
+
+    if args.report:
+        check_output(args.report, args.source, args.twin, args.earlier, args.calibration)
+    twin = load_twin(args.twin) if args.twin else None
+    likely = twin.likely_calibration if twin else None
+    source = read_source(args.source, args, likely_calibration=likely)
+    whole = argparse.Namespace(**vars(args) | {"episodes": None})
+    earlier = read_source(args.earlier, whole, likely_calibration=likely) if args.earlier else None
+    fidelity = score_fidelity(source, twin, earlier=earlier, progress=True)
+    summary = summarise(fidelity)
+    if args.report:
+        from simreal_ros.report.fidelity import write_fidelity_report
+
+        write_fidelity_report(args.report, fidelity, summary)
+    emit(args, {**summary, "report": args.report}, _text(summary, args.report))
+
+
+def _text(summary: dict[str, Any], report: Path | None) -> str:
+    from simreal_ros.report import fidelity_tables as tables
+
+    parts = [
+        tables.headline(summary),
+        format_table(*tables.joint_table(summary)),
+        format_table(*tables.model_table(summary)),
+        format_table(*tables.episode_table(summary)),
+        tables.drift_sentence(summary),
+    ]
+    if summary["drift"]:
+        parts.append(format_table(*tables.drift_table(summary)))
+    if summary["also_fitted_on"]:
+        parts.append(f"Note: {len(summary['also_fitted_on'])} of the scored episodes were also fitted on.")
+    return "\n\n".join([*parts, *([f"Wrote {report}."] if report else [])])

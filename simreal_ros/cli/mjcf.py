@@ -1,0 +1,41 @@
+"""Export a twin as plain MJCF, and say what MJCF cannot express and what that costs.
+
+The file needs only MuJoCo. Its six position actuators take goal angles in radians.
+
+Example:
+  simreal mjcf twin.yaml --out so101.xml
+"""
+
+import argparse
+import math
+from pathlib import Path
+
+from simreal_ros import files
+from simreal_ros.cli._output import add_json_argument, emit
+from simreal_ros.cli._twin import TWIN_HELP, check_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("twin", metavar="TWIN", help=TWIN_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="F.xml", help="the file to write")
+    add_json_argument(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from simreal_ros.sysid.mjcf import STAND_INS, export_mjcf
+    from simreal_ros.twin.file import load_twin
+
+    check_output(args.out, args.twin)
+    twin = load_twin(args.twin)
+    export = export_mjcf(twin)
+    files.write_text(args.out, export.xml)
+    cost = math.degrees(export.cost)
+    lines = [f"Wrote {args.out}{', the twin of an emulated arm' * twin.emulated}."]
+    if export.lost:
+        lines.append(f"MJCF cannot express: {'; '.join(export.lost)}.")
+        lines.append(f"To make up for them, these were fitted again: {', '.join(STAND_INS)}.")
+    lines.append(
+        f"The cost: on a sweep of all joints, its arm joints are {cost:.2f}° from the twin's on average."
+    )
+    result = {"out": args.out, "emulated": twin.emulated, "cannot_express": export.lost, "cost_deg": cost}
+    emit(args, result, "\n".join(lines))

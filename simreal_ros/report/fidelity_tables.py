@@ -1,0 +1,99 @@
+"""The tables and sentences of a fidelity summary, the same in the terminal and on the page."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from simreal_ros.sysid.drift import BLOCK_SECONDS, LEAST_BLOCKS
+
+Summary = Mapping[str, Any]
+Table = tuple[list[str], list[list[str]]]
+
+BASELINES = {
+    "sim_side": "The recording's sim side",
+    "default": "Default twin",
+    "stock": "Stock model",
+    "command": "Position = command",
+}
+
+
+def subject(summary: Summary) -> str:
+    return f"Twin '{summary['twin']['name']}'" if summary["twin"] else "Sim side"
+
+
+def arm_label(summary: Summary) -> str:
+    """Only a recording that does not say otherwise is called real."""
+    return {"emulated": "emulated", "mujoco": "simulated"}.get(summary["backend"], "real")
+
+
+def headline(summary: Summary) -> str:
+    arm = f", arm {summary['arm']}" if summary["arm"] else ""
+    twin_of = " The twin is of an emulated arm." * (summary["emulated"] and arm_label(summary) != "emulated")
+    return (
+        f"{subject(summary)} against the {arm_label(summary)} arm in {summary['source']}{arm}, episodes "
+        f"{summary['episodes']} ({summary['frames']:,} frames).{twin_of}\n"
+        f"Mean absolute error of the five arm joints: {summary['mae_deg']:.3f}°. "
+        f"The stock model scores {summary['baselines']['stock']['mae_deg']:.2f}°."
+    )
+
+
+def joint_table(summary: Summary) -> Table:
+    rows = [
+        [
+            name,
+            f"{joint['mae_deg']:.2f}",
+            f"{joint['p95_deg']:.2f}",
+            f"{round(joint['lag_ms']):+d}" if math.isfinite(joint["lag_ms"]) else "-",
+            f"{joint['bias_deg']:+.2f}",
+            *(f"{summary['baselines'][key]['joints'][name]['mae_deg']:.2f}" for key in ("default", "stock")),
+        ]
+        for name, joint in summary["joints"].items()
+    ]
+    return ["Joint", "Mean °", "95th °", "Lag ms", "Bias °", "Default twin °", "Stock °"], rows
+
+
+def model_table(summary: Summary) -> Table:
+    baselines = summary["baselines"]
+    models = {subject(summary): summary} | {
+        label: baselines[k] for k, label in BASELINES.items() if k in baselines
+    }
+    rows = [
+        [
+            label,
+            f"{figures['mae_deg']:.3f}",
+            f"{figures['gripper_frame']['translation_mm']:.1f}",
+            f"{figures['gripper_frame']['translation_p95_mm']:.1f}",
+            f"{figures['gripper_frame']['rotation_deg']:.2f}",
+            f"{figures['gripper_frame']['simpler_loss']:.4f}",
+        ]
+        for label, figures in models.items()
+    ]
+    return ["Model", "Arm joints °", "Gripper frame mm", "95th mm", "Rotation °", "SIMPLER loss"], rows
+
+
+def episode_table(summary: Summary) -> Table:
+    rows = [
+        [str(row["episode"]), f"{row['mae_deg']:.3f}", f"{row['translation_mm']:.1f}", row["worst_joint"]]
+        for row in summary["worst_episodes"]
+    ]
+    return ["Worst episodes", "Arm joints °", "Gripper frame mm", "Worst joint"], rows
+
+
+def drift_sentence(summary: Summary) -> str:
+    if not (drift := summary["drift"]):
+        least = LEAST_BLOCKS * BLOCK_SECONDS
+        return f"Drift was not measured: that takes {3 * least:g} s, or two recordings of {least:g} s."
+    if not drift["drifted"]:
+        return f"No drift between {drift['between']}."
+    return (
+        f"Drift between {drift['between']}: {', '.join(drift['drifted'])}. Heat, wear, a loose horn or "
+        "another supply can cause it, and so can other motions."
+    )
+
+
+def drift_table(summary: Summary) -> Table:
+    rows = [
+        [name, f"{joint['mae_change_deg']:+.2f}", f"{joint['bias_change_deg']:+.2f}"]
+        for name, joint in summary["drift"]["joints"].items()
+    ]
+    return ["Joint", "Change in mean °", "Change in bias °"], rows

@@ -1,0 +1,75 @@
+"""Recording the excitation on a rig, and stopping if the arm does not follow it."""
+
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
+from simreal_ros.errors import SimrealError
+from simreal_ros.policies.protocol import Observation, PolicySpec
+from simreal_ros.policies.rig import Rig
+from simreal_ros.sysid.excitation import RATE, USUAL, plan_excitation
+
+MAX_TRACKING_ERROR = np.radians(12)
+TRACKING_SECONDS = 0.6
+"""A joint may be anywhere that it was told to be within this time: a healthy one lags by a quarter of it."""
+_LONGEST_TICK = 3 / RATE
+
+
+class Excitation:
+    """The policy that plays planned goals, and watches that the arm follows."""
+
+    spec = PolicySpec(rate=RATE, family="capture")
+    never_blocks = True
+
+    def __init__(self, goals: FloatArray) -> None:
+        self._goals = goals
+        self.duration = len(goals) / RATE
+        self.reset(0)
+
+    def reset(self, seed: int) -> None:
+        self.played = 0.0
+        self.problem: str | None = None
+        self._recent: deque[tuple[float, JointVector]] = deque([(0.0, self._goals[0])])
+
+    def act(self, observation: Observation) -> JointVector:
+        # A host that stalls pauses the motion. Skipping ahead would cut corners that nobody checked.
+        self.played += min(observation.time - self._recent[-1][0], _LONGEST_TICK)
+        goal = self._goals[min(round(self.played * RATE), len(self._goals) - 1)]
+        self._recent.append((observation.time, goal))
+        while self._recent[1][0] < observation.time - TRACKING_SECONDS:
+            self._recent.popleft()
+        return goal
+
+    def over(self, observation: Observation) -> bool:
+        recent = np.array([goal for _, goal in self._recent])
+        errors = np.abs(observation.position - np.clip(observation.position, recent.min(0), recent.max(0)))
+        if errors.max() > MAX_TRACKING_ERROR:
+            self.problem = (
+                f"{JOINTS[errors.argmax()]} has a tracking error of {np.degrees(errors.max()):.0f}°. "
+                "Check that nothing is in its way, and run `simreal doctor`."
+            )
+        return self.problem is not None or self.played >= self.duration
+
+
+def capture(rig: Rig, *, duration: float = USUAL, seed: int = 0, progress: bool = False) -> Path:
+    """Home the enabled arm, record the excitation, and return the bag. An abort freezes the arm."""
+    rig.home()
+    policy = Excitation(plan_excitation(rig.position(), rig.calibration, duration=duration, seed=seed))
+    rig.start_recording({"policy": "capture", "seed": seed, "rate": RATE})
+    with tqdm(
+        total=round(policy.duration), desc="Capturing", unit="s", disable=not progress, leave=False
+    ) as bar:
+
+        def over(observation: Observation) -> bool:
+            bar.update(int(policy.played) - bar.n)
+            return policy.over(observation)
+
+        outcome = rig.run_policy(policy, seed=seed, until=over)
+    if problem := policy.problem or outcome.arm_fault or outcome.failure:
+        rig.stop()
+        bag = rig.stop_recording({"failure": problem})
+        raise SimrealError(f"The capture was aborted after {policy.played:.0f} s, and is in {bag}. {problem}")
+    return rig.stop_recording({"timing": dict(outcome.timing)})

@@ -1,0 +1,249 @@
+"""Fitting a twin: first without some of the data, to measure its error there, and then on everything."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+from tqdm import tqdm
+
+from simreal_ros.arm.joints import GRIPPER, JOINTS, FloatArray
+from simreal_ros.arm.kinematics import gripper_pose
+from simreal_ros.arm.settings import ServoSettings
+from simreal_ros.episodes.selection import describe
+from simreal_ros.episodes.source import Source
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.sysid import anneal, screening
+from simreal_ros.sysid.limits import ANY_ANGLE, assumed_range, find_stops
+from simreal_ros.sysid.measures import pose_errors
+from simreal_ros.sysid.posterior import Posterior, point_of, twin_at
+from simreal_ros.sysid.replay import Schedule, play
+from simreal_ros.sysid.rollouts import LinkLoads, Rollouts, Trial
+from simreal_ros.twin import parameters
+from simreal_ros.twin.file import FittedSource, HeldOut, Stops, Twin, load_twin
+
+logger = logging.getLogger(__name__)
+
+Method = Literal["bayes", "anneal"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
+LEAST_SECONDS = 2.0
+_SAMPLE_SECONDS = 150.0
+"""So much of the data serves for the wide search. All of it then settles the answer."""
+_SEARCHES, _SEARCH_ITERATIONS, _FINAL_ITERATIONS = 2, 12, 8
+_ITERATIONS = _SEARCHES * _SEARCH_ITERATIONS + 2 * _FINAL_ITERATIONS
+
+Progress = Callable[[], object]
+
+
+def fit_twin(
+    *sources: Source,
+    method: Method = "bayes",
+    prior: Twin | None = None,
+    name: str = "twin",
+    progress: bool = False,
+) -> Twin:
+    """Fit one arm's twin to its recordings. The same sources always give the same twin.
+
+    What the data leaves open stays near ``prior``, which is the default twin unless one is given.
+    ``progress`` shows a bar on stderr.
+    """
+    if method not in METHODS:
+        raise unknown_choice("method", method, METHODS)
+    trials, unidentified = prepare(sources)
+    calibration = sources[0].calibration.to_dict()
+    base = _with_settings(prior or load_twin("default"), _settings(sources))
+    training, testing, held = _split(trials)
+    steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
+    with tqdm(total=steps, desc="Fitting", disable=not progress, leave=False, mininterval=0.5) as bar:
+        if method == "anneal":
+            first, final = (_anneal(part, base, bar.update) for part in (training, trials))
+        else:
+            first = estimate(training, base, bar.update)
+            final = estimate(trials, base, bar.update, start=first)
+    left_out = {j: base.joints[j] for j, why in unidentified.items() if why == screening.NOT_FOLLOWING}
+    described = {
+        "name": name,
+        "method": method,
+        "fitted_on": [provenance(source) for source in sources],
+        "held_out": _held_out(first, testing, held),
+        "unidentified": unidentified,
+        "joints": {**final.joints, **(left_out if method == "bayes" else {})},
+        "calibration": calibration,
+    }
+    return rounded({**dict(final), **described})
+
+
+def prepare(sources: Sequence[Source]) -> tuple[list[Trial], dict[str, str]]:
+    """The episodes to fit, and why any joint cannot be identified from them."""
+    if not sources or not all(isinstance(source, Source) for source in sources):
+        raise InputError("A fit takes one or more sources, each as load_source gives it.")
+    trials, strays, links = [], set(JOINTS), LinkLoads()
+    for source in sources:
+        if any(np.isnan(episode.position).any() for episode in source.episodes):
+            raise InputError(f"{source.path} was read with commands_only, so it has no positions to fit to.")
+        episodes, left_out = screening.screen(source)
+        strays &= set(left_out)
+        assumed = assumed_range(source, source.calibration)
+        trials += [Trial(samples, assumed, links.along(samples.episode)) for samples in episodes]
+    named = ", ".join(str(source.path) for source in sources)
+    if (seconds := _seconds(trials)) < LEAST_SECONDS:
+        raise InputError(
+            f"There is only {seconds:.1f} s of data in {named}. Record {LEAST_SECONDS:g} s or more."
+        )
+    still = [name for name in screening.still_joints([t.samples for t in trials]) if name not in strays]
+    if len(still) + len(strays) == len(JOINTS):
+        raise InputError(
+            f"In {named} every joint {screening.MOVED_TOO_LITTLE}. Record with `simreal capture`."
+        )
+    for name in still:
+        logger.warning("%s %s. It follows the prior and the other joints.", name, screening.MOVED_TOO_LITTLE)
+    reasons = dict.fromkeys(still, screening.MOVED_TOO_LITTLE) | dict.fromkeys(
+        strays, screening.NOT_FOLLOWING
+    )
+    return trials, {name: reasons[name] for name in JOINTS if name in reasons}
+
+
+def estimate(
+    trials: Sequence[Trial],
+    prior: Twin,
+    done: Progress = lambda: None,
+    *,
+    start: Twin | None = None,
+    fixed: Collection[str] = (),
+) -> Twin:
+    """One fit, with its uncertainty. ``fixed`` may name parameters, ``payload`` and ``stops``."""
+
+    def stops_at(point: FloatArray) -> dict[str, Stops]:
+        return {} if "stops" in fixed else _stops(trials, twin_at(point, prior))
+
+    point = point_of(start or prior)
+    if start is None:
+        sample, stops = _sample(trials), {}
+        for _ in range(_SEARCHES):
+            posterior = Posterior(Rollouts(sample, stops, prior.max_duty), prior, fixed)
+            point = posterior.descend(posterior.scan(point), _SEARCH_ITERATIONS, done)
+            stops = stops_at(point)
+    else:
+        stops = stops_at(point)
+    posterior = Posterior(Rollouts(trials, stops, prior.max_duty), prior, fixed)
+    point = posterior.descend(posterior.scan(point), _FINAL_ITERATIONS, done)
+    twin = twin_at(point, Twin(settings=prior.settings, joints=prior.joints, stops=stops))
+    return with_uncertainty(twin, posterior.covariance(point))
+
+
+def with_uncertainty(twin: Twin, covariance: FloatArray) -> Twin:
+    """``covariance`` is as ``Posterior`` gives it."""
+    uncertainty, roots = {}, {}
+    for name, values, matrix in zip(JOINTS, twin.table().T, covariance[:, :-1, :-1], strict=True):
+        deviations = parameters.deviations(values, matrix).tolist()
+        uncertainty[name] = dict(zip(parameters.PARAMETERS, deviations, strict=True))
+        roots[name] = [row[: number + 1] for number, row in enumerate(np.linalg.cholesky(matrix).tolist())]
+    payload = float(np.sqrt(covariance[:, -1, -1].mean()))
+    update = {"uncertainty": uncertainty, "covariance_root": roots, "payload_uncertainty": payload}
+    return twin.model_copy(update=update)
+
+
+def _stops(trials: Sequence[Trial], twin: Twin) -> dict[str, Stops]:
+    unlimited = [dataclasses.replace(trial, assumed=ANY_ANGLE) for trial in trials]
+    joints, payloads = np.arange(len(JOINTS)), np.full(len(JOINTS), twin.payload)
+    unstopped = Rollouts(unlimited, {}, twin.max_duty).angles(joints, twin.table(), payloads)
+    return find_stops([trial.samples for trial in trials], unstopped)
+
+
+def _anneal(trials: Sequence[Trial], base: Twin, done: Progress) -> Twin:
+    stops = _stops(trials, base)
+    stock = Twin(settings=base.settings, joints=load_twin("stock").joints, stops=stops)
+    return anneal.anneal(Rollouts(trials, stops, stock.max_duty), stock, done)
+
+
+def _seconds(trials: Sequence[Trial]) -> float:
+    return sum(trial.samples.episode.duration for trial in trials)
+
+
+def _sample(trials: Sequence[Trial]) -> Sequence[Trial]:
+    return trials[:: max(1, int(_seconds(trials) / _SAMPLE_SECONDS))]
+
+
+def _split(trials: Sequence[Trial]) -> tuple[list[Trial], list[Trial], str]:
+    """What to fit first, what to test that on, and the latter in words."""
+    chosen = range(2, len(trials), 5)
+    testing = [trials[number] for number in chosen]
+    if len(trials) >= 5 and 0.1 < _seconds(testing) / _seconds(trials) < 0.35:
+        training = [trial for number, trial in enumerate(trials) if number not in chosen]
+        return training, testing, f"every fifth episode ({len(testing)} of {len(trials)})"
+    training, testing = [], []
+    for trial in trials:
+        count = len(trial.samples.position)
+        tested = (np.arange(count)[:, None] * 10 // count) % 5 == 2
+        training.append(dataclasses.replace(trial, samples=trial.samples.only(~tested)))
+        testing.append(dataclasses.replace(trial, samples=trial.samples.only(tested)))
+    return training, testing, "the third and eighth tenths of each episode"
+
+
+def _held_out(twin: Twin, trials: Sequence[Trial], data: str) -> HeldOut | None:
+    schedules = (Schedule.of(trial.samples.episode, trial.assumed, twin.stops) for trial in trials)
+    real = np.concatenate([trial.samples.position for trial in trials])
+    scored = np.concatenate([trial.samples.seconds > 0 for trial in trials])
+    if not scored[:, :GRIPPER].any():
+        return None
+    predicted = np.where(scored, np.concatenate(play(twin, schedules)), real)
+    errors = np.abs(predicted - real)
+    distances, _ = pose_errors(gripper_pose(real), gripper_pose(predicted))
+    return HeldOut(
+        data=data,
+        error=errors[:, :GRIPPER][scored[:, :GRIPPER]].mean(),
+        joints={name: errors[scored[:, j], j].mean() for j, name in enumerate(JOINTS) if scored[:, j].any()},
+        gripper_frame=distances[scored[:, :GRIPPER].any(axis=1)].mean(),
+    )
+
+
+def _settings(sources: Sequence[Source]) -> ServoSettings | None:
+    stated = [(source.path, source.settings) for source in sources if source.settings is not None]
+    for path, settings in stated[1:]:
+        if differences := settings.differences(stated[0][1]):
+            logger.warning(
+                "%s and %s have different servo settings: %s. One twin cannot match both.",
+                *(path, stated[0][0], ", ".join(differences)),
+            )
+    if any(settings.i_gain for _, settings in stated):
+        logger.warning("The servos had an integral gain, which the twin does not model.")
+    return stated[0][1] if stated else None
+
+
+def _with_settings(prior: Twin, settings: ServoSettings | None) -> Twin:
+    """The prior as it would be with these registers, where their effect is plain."""
+    if settings is None:
+        return prior
+    table = prior.table()
+    for name, register in (("kp", "p_gain"), ("kd", "d_gain"), ("max_acceleration", "acceleration")):
+        mine, theirs = getattr(settings, register), getattr(prior.settings, register)
+        # An acceleration of zero means the greatest, so it gives no ratio.
+        if theirs > 0 and (mine > 0 or name == "kd"):
+            table[parameters.PARAMETERS.index(name)] *= mine / theirs
+    return prior.with_table(parameters.from_coordinates(parameters.to_coordinates(table)), settings=settings)
+
+
+def provenance(source: Source) -> FittedSource:
+    return FittedSource(
+        source=source.path.resolve().name,
+        arm=source.arm or None,
+        backend=source.backend,
+        episodes=describe(episode.index for episode in source.episodes),
+        seconds=sum(episode.duration for episode in source.episodes),
+        fingerprints=" ".join(map(screening.fingerprint, source.episodes)),
+    )
+
+
+def rounded(fields: dict[str, Any]) -> Twin:
+    """A twin of these fields, to five figures, so that its file is readable and equals it."""
+
+    def shorten(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shorten(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [shorten(item) for item in value]
+        return float(f"{value:.5g}") if isinstance(value, float) else value
+
+    return Twin.model_validate(shorten(Twin.model_validate(fields).model_dump()))

@@ -1,0 +1,132 @@
+"""A twin as plain MJCF, which any MuJoCo program can load, and what is lost on the way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.joints import HOME, JOINTS, FloatArray
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.policies.builtin import Sweep
+from simreal_ros.policies.protocol import Observation
+from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fit import estimate
+from simreal_ros.sysid.posterior import NAMES
+from simreal_ros.sysid.replay import Schedule, play
+from simreal_ros.sysid.rollouts import LinkLoads, Trial
+from simreal_ros.sysid.samples import Samples, command_at
+from simreal_ros.twin.file import Twin, load_twin
+from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.parameters import PARAMETERS, TIMESTEP
+from simreal_ros.twin.simulation import add_mechanics
+
+INEXPRESSIBLE = {
+    "max_velocity": "the goal's speed limit",
+    "max_acceleration": "the goal's acceleration limit",
+    "dead_band": "the dead band",
+    "start_torque": "the start torque",
+    "stiction": "stiction",
+    "load_friction": "friction that grows with load",
+}
+STAND_INS = ("delay", "damping", "friction")
+"""These are fitted again, to make up for the rest as well as they can."""
+
+_SWEEP_SECONDS, _SWEEP_RATE = 40, 30
+
+
+@dataclass(frozen=True)
+class Export:
+    xml: str
+    lost: list[str]
+    cost: float
+    """Radians: the arm joints' mean distance from the twin's, on a sweep that the stand-ins did not see."""
+
+
+def export_mjcf(twin: Twin) -> Export:
+    plain = twin.table()
+    rows = [PARAMETERS.index(name) for name in INEXPRESSIBLE]
+    plain[rows] = load_twin("stock").table()[rows]
+    lost = [INEXPRESSIBLE[PARAMETERS[row]] for row in rows if np.any(plain[row] != twin.table()[row])]
+    nearest = twin.with_table(plain)
+    if lost:
+        # Without the ramp, the derivative term sees only steps. It becomes part of the damping.
+        plain[PARAMETERS.index("kd")] = 0
+        lost.append("the derivative term's response to a moving goal")
+        sweep = _sweep(twin, seed=0)
+        trial = Trial(Samples.of(sweep), np.array(DEFAULT_CALIBRATION.limits), LinkLoads().along(sweep))
+        fixed = {*NAMES, "stops"} - set(STAND_INS)
+        nearest = estimate([trial], twin.with_table(plain), fixed=fixed).model_copy(
+            update={"stops": twin.stops}
+        )
+    xml = _spec(nearest, twin).to_xml()
+    sweep = _sweep(twin, seed=1)
+    cost = Comparison.of([sweep], replay_mjcf(xml, [sweep])).arm_error
+    return Export(_note(twin, lost, cost) + xml, lost, cost)
+
+
+def _spec(nearest: Twin, twin: Twin) -> mujoco.MjSpec:
+    limits = np.array((twin.likely_calibration or DEFAULT_CALIBRATION).limits)
+    for name, stops in twin.stops.items():
+        for side, stop in enumerate((stops.lower, stops.upper)):
+            if stop is not None:
+                limits[side, JOINTS.index(name)] = stop
+    spec = build_spec()
+    add_mechanics(spec, nearest, limits)
+    for name, duty in zip(JOINTS, twin.max_duty, strict=True):
+        servo = nearest.joints[name]
+        spec.joint(name).damping[0] = servo.damping
+        actuator = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+        actuator.set_to_position(kp=servo.kp, kv=servo.kd)
+        actuator.forcerange = (-servo.max_torque * duty, servo.max_torque * duty)
+        if servo.delay > 0:
+            actuator.delay, actuator.nsample = servo.delay, math.ceil(servo.delay / TIMESTEP) + 2
+    spec.add_key(name="home", qpos=HOME, ctrl=HOME)
+    return spec
+
+
+def _note(twin: Twin, lost: list[str], cost: float) -> str:
+    text = f"An SO-101 twin from simreal_ros, digest {twin.digest}. Controls are goal angles in radians."
+    if lost:
+        text += f"\n     MJCF cannot express {', '.join(lost)}."
+        text += f"\n     Its {', '.join(STAND_INS)} were fitted again to make up for them."
+    text += (
+        f"\n     On a sweep of all joints it stays {np.degrees(cost):.2f} degrees from the twin, on average."
+    )
+    return f"<!-- {text}{' The twin is of an emulated arm.' * twin.emulated} -->\n"
+
+
+def _sweep(twin: Twin, seed: int) -> Episode:
+    """The twin's own answer to the built-in ``sweep`` policy."""
+    policy, time = Sweep(), np.arange(_SWEEP_SECONDS * _SWEEP_RATE) / _SWEEP_RATE
+    policy.reset(seed)
+    command = np.array([policy.act(Observation(time=now, position=HOME)) for now in time])
+    blank = Episode(
+        index=0, time=time, position=np.tile(HOME, (len(time), 1)), command_time=time, command=command
+    )
+    [position] = play(twin, [Schedule.of(blank, np.array(DEFAULT_CALIBRATION.limits), {})])
+    return Episode(index=0, time=time, position=position, command_time=time, command=command)
+
+
+def replay_mjcf(xml: str, episodes: Sequence[Episode]) -> list[FloatArray]:
+    """As ``replay``, in nothing but MuJoCo."""
+    model = mujoco.MjModel.from_xml_string(xml)
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+    data = mujoco.MjData(model)
+    predictions = []
+    for episode in episodes:
+        times = np.arange(episode.time[0], episode.time[-1] + TIMESTEP, TIMESTEP)
+        mujoco.mj_resetData(model, data)
+        data.qpos[:] = data.ctrl[:] = episode.position[0]
+        # This fills the delay lines, which begin at zero.
+        for _ in range(int(model.actuator_history[:, 0].max())):
+            mujoco.mj_step(model, data)
+            data.qpos[:], data.qvel[:] = episode.position[0], 0
+        angles = np.empty((len(times), len(JOINTS)))
+        for row, goal in enumerate(command_at(episode, times + TIMESTEP / 2)):
+            angles[row], data.ctrl[:] = data.qpos, goal
+            mujoco.mj_step(model, data)
+        predictions.append(np.column_stack([np.interp(episode.time, times, joint) for joint in angles.T]))
+    return predictions

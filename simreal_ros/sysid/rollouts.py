@@ -1,0 +1,121 @@
+"""Many guesses at the servos, tried at once.
+
+The joints barely couple: what each feels of the others is a torque that the recorded motion already tells.
+So a fit computes those torques once, and then steps the servo law on lone joints, sixteen at a time and
+without MuJoCo. Every error that is reported comes from ``replay`` instead, which sees no recorded motion.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d, median_filter
+
+from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
+from simreal_ros.episodes.cleaning import period
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.sysid.replay import Schedule
+from simreal_ros.sysid.samples import Samples
+from simreal_ros.twin import dynamics
+from simreal_ros.twin.file import Stops
+from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.parameters import PARAMETERS
+from simreal_ros.twin.simulation import add_payload
+
+_SMOOTHING = 0.025
+"""Seconds. Enough to differentiate encoder ticks twice."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One episode, ready to be stepped."""
+
+    samples: Samples
+    assumed: FloatArray
+    """The range of each joint, where no stop was seen."""
+    loads: FloatArray
+    """Shape (N, 6, 2, 3), at each position: see ``dynamics.step_joints``."""
+
+
+class LinkLoads:
+    """The inverse dynamics of the links alone."""
+
+    def __init__(self) -> None:
+        bare, laden = build_spec(), build_spec()
+        add_payload(laden, 1.0)
+        self._models = [bare.compile(), laden.compile()]
+
+    def along(self, episode: Episode) -> FloatArray:
+        step = period(episode.time)
+        position = median_filter(episode.position, size=(5, 1), mode="nearest")
+        width = min(_SMOOTHING / step, len(position))
+        velocity = np.gradient(gaussian_filter1d(position, width, axis=0, mode="nearest"), step, axis=0)
+        acceleration = np.gradient(velocity, step, axis=0)
+        bare, laden = (_inverse(model, position, velocity, acceleration) for model in self._models)
+        return np.stack([bare, laden - bare], axis=2)
+
+
+def _inverse(
+    model: mujoco.MjModel, position: FloatArray, velocity: FloatArray, acceleration: FloatArray
+) -> FloatArray:
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
+    data = mujoco.MjData(model)
+    qpos, qvel, qacc, bias, total, inertia = (
+        data.qpos, data.qvel, data.qacc, data.qfrc_bias, data.qfrc_inverse, data.M
+    )  # fmt: skip
+    diagonal = model.M_rowadr + model.M_rownnz - 1
+    loads = np.empty((3, *position.shape))
+    for row in range(len(position)):
+        qpos[:], qvel[:], qacc[:] = position[row], velocity[row], acceleration[row]
+        mujoco.mj_inverse(model, data)
+        loads[0, row], loads[1, row], loads[2, row] = bias, total, inertia[diagonal]
+    # A joint's own inertia is stepped, so it is no part of the load.
+    loads[1] -= loads[2] * acceleration
+    return np.moveaxis(loads, 0, -1)
+
+
+class Rollouts:
+    """``position`` and ``seconds`` have shape (N, 6), over all trials in order."""
+
+    def __init__(self, trials: Sequence[Trial], stops: Mapping[str, Stops], max_duty: JointVector) -> None:
+        self.position = np.concatenate([trial.samples.position for trial in trials])
+        self.seconds = np.concatenate([trial.samples.seconds for trial in trials])
+        self.lengths = [len(trial.samples.position) for trial in trials]
+        self._schedules = [Schedule.of(trial.samples.episode, trial.assumed, stops) for trial in trials]
+        self._loads = [_between(t.loads, s) for t, s in zip(trials, self._schedules, strict=True)]
+        self._starts = [_start(schedule, max_duty) for schedule in self._schedules]
+
+    def angles(self, joints: NDArray[np.int64], servos: FloatArray, payloads: FloatArray) -> FloatArray:
+        """Shape (N, lanes): in each lane, that joint with that column of ``servos`` and that payload."""
+        lanes = np.minimum(np.arange(dynamics.LANES), len(joints) - 1)
+        padded, servos, payloads = joints[lanes], servos[:, lanes], payloads[lanes]
+        parts = []
+        for schedule, loads, start in zip(self._schedules, self._loads, self._starts, strict=True):
+            table = start.take(padded, axis=1)
+            table[: len(PARAMETERS)] = servos
+            angles = np.empty((len(schedule.ends), dynamics.LANES))
+            dynamics.step_joints(
+                table, padded, payloads, schedule.held.copy(), schedule.ends, schedule.goals, loads, angles
+            )
+            parts.append(angles[schedule.sampled, : len(joints)])
+        return np.concatenate(parts)
+
+
+def _between(loads: FloatArray, schedule: Schedule) -> FloatArray:
+    """The loads in the middle of each of the schedule's intervals."""
+    middles = schedule.ends - np.diff(schedule.ends, prepend=0) / 2
+    times = schedule.ends[schedule.sampled]
+    columns = [np.interp(middles, times, column) for column in loads.reshape(len(times), -1).T]
+    return np.column_stack(columns).reshape(len(middles), *loads.shape[1:])
+
+
+def _start(schedule: Schedule, max_duty: JointVector) -> FloatArray:
+    table = np.zeros((dynamics.ROWS, len(JOINTS)))
+    table[dynamics.MAX_DUTY] = max_duty
+    table[[dynamics.LOWEST_GOAL, dynamics.HIGHEST_GOAL]] = schedule.limits.goals
+    table[[dynamics.LOWER_STOP, dynamics.UPPER_STOP]] = schedule.limits.stops
+    table[dynamics.ANGLE] = np.clip(schedule.start, *schedule.limits.stops)
+    table[dynamics.RAMP] = schedule.held
+    return table

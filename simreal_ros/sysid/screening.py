@@ -1,0 +1,124 @@
+"""What in a recording can be fitted to, and what must be refused or left out."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, JOINTS, TICK_RAD, FloatArray
+from simreal_ros.episodes.cleaning import period
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.episodes.selection import describe
+from simreal_ros.episodes.source import Source
+from simreal_ros.errors import InputError
+from simreal_ros.sysid.samples import Samples
+
+logger = logging.getLogger(__name__)
+
+NOT_FOLLOWING = "does not follow its commands"
+MOVED_TOO_LITTLE = "moved too little to be identified"
+LEAST_RANGE = np.radians(5)
+
+_COPIES = {0: "state", 1: "next state", -1: "previous state", 2: "state two frames on"}
+_FAR = np.radians(12)
+"""More than weight and friction hold back even a 5 V arm."""
+
+
+def fingerprint(episode: Episode) -> str:
+    """Of the directions in which the arm moved, which no unit, calibration or file format changes."""
+    directions = np.sign(np.trunc(np.diff(episode.position[:, :GRIPPER], axis=0) / (TICK_RAD / 3)))
+    return hashlib.sha256(directions.astype(np.int8).tobytes()).hexdigest()[:8]
+
+
+def copied_state(source: Source) -> str | None:
+    """Which state the actions are copies of, if any."""
+    for shift, copied in _COPIES.items():
+        gaps = np.concatenate([_gaps_while_moving(episode, shift) for episode in source.episodes])
+        if len(gaps) >= 5 and np.median(gaps) < TICK_RAD / 4:
+            return copied
+    return None
+
+
+def _gaps_while_moving(episode: Episode, shift: int) -> FloatArray:
+    """How far each command is from the position ``shift`` frames after the one that it answered."""
+    answered = np.searchsorted(episode.time, episode.command_time, "right") - 1
+    inside = (answered >= 1) & (answered + max(shift, 1) < len(episode.time))
+    rows, position = answered[inside], episode.position[:, :GRIPPER]
+    moving = np.abs(position[rows + 1] - position[rows]).max(axis=1) > 1.5 * TICK_RAD
+    return np.abs(episode.command[inside, :GRIPPER] - position[rows + shift]).max(axis=1)[moving]
+
+
+def stray_joints(episodes: Sequence[Samples], least_motion: float = np.radians(1.5)) -> list[str]:
+    """Joints that are stuck, limp, reversed, scaled or far off."""
+    position = np.concatenate([episode.position for episode in episodes])
+    command = np.concatenate([episode.command for episode in episodes])
+    return [
+        name
+        for joint, name in enumerate(JOINTS)
+        if _strays(position[:, joint], command[:, joint], joint == GRIPPER, least_motion)
+    ]
+
+
+def _strays(position: FloatArray, command: FloatArray, grips: bool, least_motion: float) -> bool:
+    # An object in the jaws keeps them from most of their commands, so a gripper is given more room.
+    if np.quantile(np.abs(position - command), 0.05 if grips else 0.5) > _FAR:
+        return True
+    # A glitch must not set the slope.
+    position, command = (np.clip(x, *np.quantile(x, [0.02, 0.98])) for x in (position, command))
+    commanded = command - command.mean()
+    if np.abs(commanded).mean() < least_motion:
+        return bool(np.std(position) > _FAR / 2 + 2 * np.std(command))
+    slope = commanded @ position / (commanded @ commanded)
+    return not (0.1 if grips else 0.35) < slope < 1.6
+
+
+def screen(source: Source) -> tuple[list[Samples], list[str]]:
+    """The source's samples, without those that the servo law cannot explain, and the joints left out."""
+    if copied := copied_state(source):
+        raise InputError(
+            f"The actions in {source.path} copy the {copied}, as in hand-guided or simulated data, so "
+            "there are no commands to fit to. Record with a leader arm, a policy or `simreal capture`."
+        )
+    episodes = [Samples.of(episode) for episode in source.episodes]
+    strays = stray_joints(episodes)
+    if set(ARM_JOINTS) <= set(strays):
+        raise InputError(
+            f"In {source.path} no arm joint follows its commands. Actions must be position goals, in the "
+            "positions' unit and order, and not changes or end-effector poses."
+        )
+    kept = np.array([~np.isin(JOINTS, strays + _strays_within(episode)) for episode in episodes])
+    for name, follows in zip(JOINTS, kept.T, strict=True):
+        if not follows.all():
+            failing = describe(episodes[number].episode.index for number in np.flatnonzero(~follows))
+            where = f" in episodes {failing}, and is left out there" if follows.any() else ", and is left out"
+            logger.warning("%s: %s %s%s.", source.path, name, NOT_FOLLOWING, where)
+    screened = [episode.only(row & ~_gripping(episode)) for episode, row in zip(episodes, kept, strict=True)]
+    return screened, [name for name, follows in zip(JOINTS, kept.T, strict=True) if not follows.any()]
+
+
+def _strays_within(samples: Samples) -> list[str]:
+    """One episode is weaker evidence than a source, so it takes more motion to condemn a joint."""
+    if samples.episode.duration < 3:
+        return []
+    return [name for name in stray_joints([samples], np.radians(5)) if name in ARM_JOINTS]
+
+
+def _gripping(samples: Samples) -> np.ndarray:
+    """Shape (N, 6): where the gripper stands still on an object, and the moments around that."""
+    step, jaw = period(samples.episode.time), samples.position[:, GRIPPER]
+    soon = np.interp(samples.episode.time + 0.15, samples.episode.time, jaw)
+    stalled = (jaw - samples.command[:, GRIPPER] > np.radians(2.5)) & (np.abs(soon - jaw) < np.radians(0.5))
+    gripping = np.zeros(samples.position.shape, bool)
+    gripping[:, GRIPPER] = maximum_filter1d(stalled, min(2 * round(0.25 / step) + 1, 2 * len(jaw)))
+    return gripping
+
+
+def still_joints(episodes: Sequence[Samples]) -> list[str]:
+    """Joints that moved over less than ``LEAST_RANGE`` in every episode, but for glitches."""
+    moved = np.zeros(len(JOINTS), bool)
+    for episode in episodes:
+        lowest, highest = np.quantile(episode.position, [0.01, 0.99], axis=0)
+        moved |= (highest - lowest >= LEAST_RANGE) & episode.seconds.any(axis=0)
+    return [name for name, enough in zip(JOINTS, moved, strict=True) if not enough]
