@@ -74,10 +74,11 @@ def _issued(piece: Piece) -> tuple[FloatArray, FloatArray]:
 def resample(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
     episode = piece.episode
     sent, commands = _issued(piece)
-    by_state = _same(fps, measured_rate(episode.time))
+    answered = _answers_observations(sent, episode.time, fps) and piece.take.command_time is not None
+    by_state = not answered and _same(fps, measured_rate(episode.time))
     if by_state:
         ticks, dropped = _fill_gaps(episode.time, fps)
-    elif _same(fps, measured_rate(sent)):
+    elif answered or _same(fps, measured_rate(sent)):
         ticks, dropped = _fill_gaps(np.unique(sent), fps)
     else:
         ticks, dropped = _grid(episode.time, sent, fps)
@@ -97,6 +98,12 @@ def resample(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
     return Frames(
         time, episode.position[samples[kept]], commands[answers[kept]], images, {"joints": dropped, **missed}
     )
+
+
+def _answers_observations(sent: FloatArray, sampled: FloatArray, fps: float) -> bool:
+    """Whether commands echo the stamps that they answer, as ours do, however unevenly a busy host ran."""
+    unhurried = len(sent) > 1 and len(sent) - 2 < (1 + _SAME_RATE) * fps * np.ptp(sent)
+    return bool(unhurried and np.isin(sent, sampled).mean() > 0.9)
 
 
 def _fill_gaps(time: FloatArray, fps: float) -> tuple[FloatArray, int]:

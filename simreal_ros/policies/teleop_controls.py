@@ -1,0 +1,208 @@
+"""What a person drives the arm with: a leader arm, or the keyboard. Each is a policy like any other."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import GRIPPER, GRIPPER_CLOSED_RAD, JOINTS, WRIST_ROLL, JointVector, constant
+from simreal_ros.arm.kinematics import gripper_pose, solve_ik
+from simreal_ros.arm.motion import SlowMove
+from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
+
+NEAR_RAD = 0.1
+"""A leader this near to the follower's goal is followed at once."""
+OVERSHOOT_RAD = 0.2
+"""How far past the follower's limits a leader's goal may lie: less than the envelope refuses."""
+
+STEP_RAD = math.radians(2)
+STEP_M = 0.005
+FINE = 0.25
+KEY_SPEED = constant([1.2, 1.2, 1.2, 1.2, 1.5, 2.5])
+"""Radians a second."""
+LEASH_RAD = 0.35
+"""How far a target may lead the arm, so that a key held against an obstacle stores up no motion."""
+
+_SHIFTS = {
+    "up": (1, 0, 0),
+    "down": (-1, 0, 0),
+    "left": (0, 1, 0),
+    "right": (0, -1, 0),
+    "i": (0, 0, 1),
+    "k": (0, 0, -1),
+}
+_WRIST_FLEX = JOINTS.index("wrist_flex")
+_TURNS = {
+    ",": (_WRIST_FLEX, -1),
+    ".": (_WRIST_FLEX, 1),
+    "j": (WRIST_ROLL, -1),
+    "l": (WRIST_ROLL, 1),
+    "o": (GRIPPER, 2),
+    "p": (GRIPPER, -2),
+}
+
+
+class Controls(Policy, Protocol):
+    """``reset`` begins each stretch of driving, and keeps the goal."""
+
+    help: str
+
+    @property
+    def ready(self) -> bool:
+        """Whether the person has the arm, so that an episode may start."""
+
+    @property
+    def lost(self) -> bool: ...
+
+    def status(self) -> str: ...
+
+    def press(self, key: str) -> None: ...
+
+    def release(self) -> None:
+        """Forget the goal: something else has moved the arm, or stopped it."""
+
+
+class LeaderControls:
+    """Follows a leader. It ramps to it at the start and after a loss, and holds while it is lost."""
+
+    never_blocks = True
+    help = ""
+
+    def __init__(
+        self,
+        read: Callable[[], JointVector | None],
+        follower: Calibration,
+        leader: Calibration | None,
+        *,
+        rate: float,
+    ) -> None:
+        self.spec = PolicySpec(rate=rate, repeatable=False)
+        self._read = read
+        self._lower, self._upper = follower.limits[0] - OVERSHOOT_RAD, follower.limits[1] + OVERSHOOT_RAD
+        # As in LeRobot, the trigger's whole travel opens the jaw all the way.
+        self._grip_scale = _gripper_travel(follower) / _gripper_travel(leader or follower)
+        self._seen = self.lost = False
+        self.release()
+
+    def release(self) -> None:
+        self._goal: JointVector | None = None
+        self.reset(0)
+
+    def reset(self, seed: int) -> None:
+        """The leader has moved on since the last tick, so the way to it is planned anew."""
+        self._ramp: tuple[JointVector, float, float] | None = None
+        self.ready = False
+
+    def act(self, observation: Observation) -> JointVector:
+        if self._goal is None:
+            self._goal = observation.position
+        leader = self._read()
+        if leader is None or not np.isfinite(leader).all():
+            self.lost = self._seen
+            self.reset(0)
+            return self._goal
+        self._seen, self.lost = True, False
+        wanted = leader.copy()
+        wanted[GRIPPER] = GRIPPER_CLOSED_RAD + (leader[GRIPPER] - GRIPPER_CLOSED_RAD) * self._grip_scale
+        wanted = np.clip(wanted, self._lower, self._upper)
+        self._goal = wanted if self.ready else self._toward(self._goal, wanted, observation.time)
+        return self._goal
+
+    def _toward(self, goal: JointVector, wanted: JointVector, now: float) -> JointVector:
+        """A fade from where the arm was to where the leader is. It ends even if the leader keeps moving."""
+        if self._ramp is None:
+            near = np.abs(wanted - goal).max() < NEAR_RAD
+            self._ramp = (goal, now, 0.0 if near else SlowMove([goal, wanted]).duration)
+        start, began, duration = self._ramp
+        share = min((now - began) / duration, 1.0) if duration else 1.0
+        self.ready = share == 1.0
+        return start + (wanted - start) * share**2 * (3 - 2 * share)
+
+    def status(self) -> str:
+        if self.ready:
+            return "following the leader"
+        if self._ramp is not None:
+            return "ramping to the leader"
+        return "LEADER LOST: holding" if self.lost else "waiting for the leader"
+
+    def press(self, key: str) -> None:
+        """No key moves an arm that a leader drives."""
+
+
+def _gripper_travel(calibration: Calibration) -> float:
+    return float(calibration.range_max[GRIPPER] - calibration.range_min[GRIPPER])
+
+
+class KeyboardControls:
+    """Each press moves a target by one step, and the goal follows it smoothly. A held key repeats."""
+
+    never_blocks = True
+    ready, lost = True, False
+    help = (
+        "  arrows  forward, back, left, right   i k  up, down      o p  open, close\n"
+        "  1 to 6  choose a joint   + -  turn it   , .  tilt   j l  roll   tab  fine steps"
+    )
+
+    def __init__(self, calibration: Calibration, *, rate: float) -> None:
+        self.spec = PolicySpec(rate=rate, repeatable=False)
+        self._limits = calibration.limits
+        self._joint, self._scale = 0, 1.0
+        self._pending: list[str] = []
+        self._goal: JointVector | None = None
+        self._target = self._position = np.zeros(len(JOINTS))
+        solve_ik((0.2, 0, 0.1), seed=self._target, limits=self._limits)  # compiled now, not on the first key
+
+    def release(self) -> None:
+        self._goal = None
+        self._pending.clear()
+
+    def reset(self, seed: int) -> None:
+        """The target outlives an episode."""
+
+    def press(self, key: str) -> None:
+        self._pending.append(key)
+
+    def act(self, observation: Observation) -> JointVector:
+        self._position = observation.position
+        if self._goal is None:
+            self._goal = self._target = np.clip(observation.position, *self._limits)
+        for key in self._pending:
+            target = np.clip(self._moved(key), *self._limits)
+            lead, before = (np.abs(pose - self._position) for pose in (target, self._target))
+            if np.all(lead <= np.maximum(before, LEASH_RAD)):
+                self._target = target
+        self._pending.clear()
+        way = self._target - self._goal
+        self._goal = self._goal + way / max(1.0, np.max(np.abs(way) * self.spec.rate / KEY_SPEED))
+        return self._goal
+
+    def _moved(self, key: str) -> JointVector:
+        target = self._target.copy()
+        turns = {**_TURNS, "+": (self._joint, 1), "=": (self._joint, 1), "-": (self._joint, -1)}
+        if key in turns:
+            joint, steps = turns[key]
+            target[joint] += steps * STEP_RAD * self._scale
+        elif key in _SHIFTS:
+            return self._shifted(np.array(_SHIFTS[key]) * STEP_M * self._scale)
+        elif key in tuple("123456"):
+            self._joint = int(key) - 1
+        elif key == "tab":
+            self._scale = 1.0 if self._scale == FINE else FINE
+        return target
+
+    def _shifted(self, shift: np.ndarray) -> JointVector:
+        """The gripper moved in the base frame. The fingers keep their slope as the arm turns."""
+        position, rotation = gripper_pose(self._target)
+        turned = solve_ik(position + shift, seed=self._target, limits=self._limits)
+        panned = np.array([turned[0], *self._target[1:]])
+        approach = gripper_pose(panned)[1][:, 0] if shift[:2].any() else rotation[:, 0]
+        return solve_ik(position + shift, seed=self._target, limits=self._limits, approach=approach)
+
+    def status(self) -> str:
+        x, y, z = gripper_pose(self._position)[0] * 1000
+        angle = math.degrees(self._position[self._joint])
+        return f"{x:.0f} {y:.0f} {z:.0f} mm, {JOINTS[self._joint]} {angle:.0f}°" + ", fine" * (
+            self._scale == FINE
+        )
