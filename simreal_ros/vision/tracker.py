@@ -126,27 +126,44 @@ class ObjectTracker:
         return np.array([centre.real, centre.imag, np.angle(similarity)])
 
     def _by_colour(self, rgb: Image) -> FloatArray:
-        patches = self._patches(rgb)
+        hsv = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL))
+        hue = round(self._hue * 256)
+        outline, centre = self._only_patch(hsv, hue)
+        try:
+            return self._place(outline, centre)
+        except _UnseenError:
+            # Where the real hue is near the edge of the tolerance, a shaded face falls outside it.
+            inside = cv2.fillPoly(np.zeros(hsv.shape[:2], np.uint8), [outline.astype(np.int32)], (1,)) > 0
+            offset = round(float(np.median((hsv[..., 0][inside].astype(int) - hue + 128) % 256 - 128)))
+            if abs(offset) < 2:
+                raise
+        return self._place(*self._only_patch(hsv, hue + offset))
+
+    def _only_patch(self, hsv: Image, hue: int) -> tuple[FloatArray, FloatArray]:
+        patches = self._patches(hsv, hue)
         if not patches:
             raise _UnseenError("the object is not in view")
         if len(patches) > 1:
             raise _UnseenError("more than one patch of the object's colour and size is in view")
-        outline, centre = patches[0]
+        return patches[0]
+
+    def _place(self, outline: FloatArray, centre: FloatArray) -> FloatArray:
         width, height = self._camera.size
         if outline.min() <= 0 or outline[:, 0].max() >= width - 1 or outline[:, 1].max() >= height - 1:
             raise _UnseenError("the object is at the edge of the picture")
         place, misfit = self._fit(self._camera.normalise(outline), centre)
         depth = self._camera.to_optical(centre)[2]
         allowed = max(_OUTLINE_TOLERANCE_M / depth, _OUTLINE_TOLERANCE_PX / self._camera.focal[0])
-        if misfit > allowed or self._share_seen(outline, place) < 0.88:
+        # Blur and bevels take more off a corner than off a side.
+        fits = math.sqrt(np.mean(misfit**2)) < allowed / 2 and np.abs(misfit).max() < 1.5 * allowed
+        if not fits or self._share_seen(outline, place) < 0.88:
             raise _UnseenError("the object is partly hidden, lifted or tipped over")
         return place
 
-    def _patches(self, rgb: Image) -> list[tuple[FloatArray, FloatArray]]:
+    def _patches(self, hsv: Image, hue: int) -> list[tuple[FloatArray, FloatArray]]:
         """The outline, and the rough place, of each patch that could be the object or much of it."""
-        hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL)
-        hue, reach = round(self._hue * 256), round(HUE_TOLERANCE_DEG / 360 * 256)
-        mask = np.zeros(rgb.shape[:2], np.uint8)
+        reach = round(HUE_TOLERANCE_DEG / 360 * 256)
+        mask = np.zeros(hsv.shape[:2], np.uint8)
         for turn in (-256, 0, 256):
             low, high = max(hue + turn - reach, 0), min(hue + turn + reach, 255)
             if low <= high:
@@ -175,8 +192,8 @@ class ObjectTracker:
         optical = self._camera.to_optical(np.stack([flat.real, flat.imag, heights], axis=-1))
         return (optical[..., :2] / optical[..., 2:] @ _DIRECTIONS).max(axis=1)
 
-    def _fit(self, outline: FloatArray, centre: FloatArray) -> tuple[FloatArray, float]:
-        """The place whose silhouette has the outline's extents, and the worst misfit in image units."""
+    def _fit(self, outline: FloatArray, centre: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The place whose silhouette has the outline's extents, and by how much each extent misses."""
         seen = (outline @ _DIRECTIONS).max(axis=0)
         symmetry = self._target.symmetry
         count = max(1, round(math.degrees(symmetry) / 2))
@@ -191,7 +208,7 @@ class ObjectTracker:
             best = np.square(gaps - steps @ slopes.T).sum(axis=1).argmin()
             place = np.array([*(place[:2] + steps[best, :2]), yaws[best]])
         margin = np.clip(steps[best, 2], -1.2 / self._camera.focal[0], 0.5 / self._camera.focal[0])
-        return place, float(np.abs(seen - self._extents(place[None])[0] - margin).max())
+        return place, seen - self._extents(place[None])[0] - margin
 
     def _share_seen(self, outline: FloatArray, place: FloatArray) -> float:
         """Of the silhouette but for its rim. A finger across the object leaves its extents as they were."""

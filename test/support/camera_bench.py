@@ -1,7 +1,10 @@
 """A staged bench, photographed through a webcam that distorts and is off centre."""
 
+import http.client
+import json
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import mujoco
@@ -12,6 +15,8 @@ from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import FOLDED, HOME
 from simreal_ros.arm.kinematics import solve_ik
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.task import Task
 from simreal_ros.twin.model import build_spec, look_at
 from simreal_ros.twin.render import gl_problem, update_poses
 from simreal_ros.vision.bench import Bench
@@ -41,6 +46,23 @@ def pose_error(found, true):
     """Millimetres and degrees between two cameras."""
     turn = cv2.Rodrigues(found.rotation.T @ true.rotation)[0]
     return math.dist(found.position, true.position) * 1000, math.degrees(np.linalg.norm(turn))
+
+
+def ask_scene(url, method, path, headers=None):
+    """The status and the JSON of one request to the emulator's scene."""
+    connection = http.client.HTTPConnection(url.strip().removeprefix("http://"), timeout=60)
+    try:
+        connection.request(method, path, headers=headers or {})
+        response = connection.getresponse()
+        return response.status, json.load(response)
+    finally:
+        connection.close()
+
+
+def task_with(changes, folder=Path()):
+    """``pick_place`` with another object."""
+    document = load_task("pick_place").definition.model_dump()
+    return Task({**document, "object": {**document["object"], **changes}}, source=folder / "task.yaml")
 
 
 def wooden_bench(camera):
