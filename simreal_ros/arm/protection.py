@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_ros.arm.backend import ArmState
-from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
+from simreal_ros.arm.joints import GRIPPER, JOINTS, TICK_RAD, JointVector
 from simreal_ros.arm.settings import ServoSettings
 
 # A servo drops to a fifth of its torque once its duty has been over its overload threshold for 2 s.
@@ -16,6 +16,8 @@ BACK_OFF_AT, BACK_OFF_TO = 0.9, 0.8
 STALLED_S, STRAINED_S = 0.3, 1.2
 """How long a high load is borne by a joint that does not move, and by one that does."""
 STALLED_RAD = 0.02
+EASE_S = 0.2
+"""The time constant of backing off. Any quicker, and the servo's D term opens the jaws for a moment."""
 DUTY_PER_RAD = 0.166
 """For each unit of P gain, as measured by Rhoban's BAM project."""
 
@@ -42,6 +44,8 @@ class _Bound:
     direction: float
     lead_rad: float
     goal_rad: float
+    slack_rad: float
+    """What is still allowed beyond that, while the joint is eased back."""
 
 
 class StallGuard:
@@ -75,8 +79,9 @@ class StallGuard:
             ahead = state.position[joint] + bound.direction * bound.lead_rad
             if bound.direction * (ahead - bound.goal_rad) > 0:
                 bound.goal_rad = ahead
-            if bound.direction * (goal[joint] - bound.goal_rad) > 0:
-                limited[joint] = bound.goal_rad
+            bound.slack_rad = bound.slack_rad * math.exp(-dt / EASE_S) if bound.slack_rad > TICK_RAD else 0.0
+            if (beyond := bound.direction * (goal[joint] - bound.goal_rad)) > 0:
+                limited[joint] = bound.goal_rad + bound.direction * min(beyond, bound.slack_rad)
             else:
                 del self._bounds[joint]
         return limited
@@ -89,11 +94,15 @@ class StallGuard:
             strain.start_rad = position
         if strain.seconds < (STRAINED_S if moving else STALLED_S):
             return
-        error = (self._bounds[joint].goal_rad if joint in self._bounds else goal) - position
+        if bound := self._bounds.get(joint):
+            if bound.slack_rad > STALLED_RAD:
+                return
+            goal = bound.goal_rad + bound.direction * bound.slack_rad
+        error = goal - position
         share = min(1.0, BACK_OFF_TO * self._overload[joint] / max(abs(load), 1e-3))
         lead = min(abs(error) * share, self.safe_lead_rad[joint])
         direction = math.copysign(1.0, error)
-        self._bounds[joint] = _Bound(direction, lead, position + direction * lead)
+        self._bounds[joint] = _Bound(direction, lead, position + direction * lead, abs(error) - lead)
         del self._strains[joint]
 
 

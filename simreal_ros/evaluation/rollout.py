@@ -10,6 +10,7 @@ from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.joints import HOME, FloatArray, JointVector
 from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.tasks.grasps import Trace
 from simreal_ros.tasks.scoring import SETTLE_TIME, Score
 from simreal_ros.tasks.world import World
@@ -50,8 +51,10 @@ class _Sensors:
 
     age = 0.0
 
-    def __init__(self, world: World, sizes: Mapping[str, tuple[int, int] | None]) -> None:
-        self._world, self._sizes = world, sizes
+    def __init__(self, world: World, spec: PolicySpec) -> None:
+        self._world = world
+        # A policy that fits frames itself gets them whole, as from a real camera.
+        self._sizes = dict.fromkeys(spec.cameras, NATIVE_SIZE) if spec.resizes_images else spec.cameras
         self.time = 0.0
         self.position: JointVector = HOME
 
@@ -59,7 +62,7 @@ class _Sensors:
         return self._world.object_pose()
 
     def image(self, camera: str) -> Image:
-        return self._world.image(camera, self._sizes[camera] or NATIVE_SIZE)
+        return self._world.image(camera, self._sizes[camera])
 
 
 def run_episode(
@@ -72,13 +75,13 @@ def run_episode(
     controller = Controller(world, world.calibration)
     controller.enable()
     loop.reset(seed, world.instruction)
-    sensors, scorer = _Sensors(world, loop.spec.cameras), task.scorer()
+    sensors, scorer = _Sensors(world, loop.spec), task.scorer()
     period, acting = 1 / loop.spec.rate, round(task.time_limit * loop.spec.rate)
     refusal = None
     for tick in range(acting + max(round(SETTLE_TIME / period), 2) + 1):
         state = controller.sense()
         assert state is not None
-        sensors.time, sensors.position = world.time, state.position
+        sensors.time, sensors.position = tick / loop.spec.rate, state.position
         scorer.add(sensors.time, world.true_position(state), world.object_pose())
         command = loop.step(sensors) if tick < acting else None
         if command is not None:

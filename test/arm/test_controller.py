@@ -53,7 +53,7 @@ def test_a_stop_in_mid_move_ends_near_where_it_was_called():
         controller.command(HOME)
 
 
-@pytest.mark.parametrize("pose", [REACHING, [1.2, 0.9, -0.3, 0.5, 1.5, 1.0], [0, -1.2, -1.0, 0, 0, 0]])
+@pytest.mark.parametrize("pose", [REACHING, [1.2, 0.6, -0.3, 0.5, 1.5, 1.0], [0, -1.2, -1.0, 0, 0, 0]])
 def test_rest_is_slow_keeps_off_the_table_and_lets_go_only_on_arrival(pose):
     twin, controller, run = start(np.array(pose, float))
     controller.rest()

@@ -1,4 +1,4 @@
-"""What the arm does when things end badly. The emulator runs apart from the graph, so it can be asked after."""
+"""What the arm does when things end badly. The emulator outlives the graph, so it can be asked after."""
 
 import os
 import signal
