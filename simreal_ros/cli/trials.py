@@ -134,7 +134,7 @@ def _run_on_rig(args: argparse.Namespace, panel: Panel, log: TrialLog) -> str | 
             policies[name] = panel.load_policy(name, rig.calibration)
             stack.callback(close_policy, policies[name])
             _check(rig, spec_of(policies[name]), f"Policy {name} cannot run")
-        if args.reset == "scripted" or args.unattended:
+        if args.reset == "scripted":
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
         log.plan = trial_folder.commit(panel, log.folder, log.plan, rig.hardware_type)
         logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
@@ -206,7 +206,7 @@ def _summarise(args: argparse.Namespace, log: TrialLog) -> None:
         "They are no evidence about hardware." * (plan.hardware_type != "real"),
         f"A policy failed in {failures} of them; the log says how." * bool(failures),
         "Each policy stopped once its comparisons were decided, as planned." * stopped_early,
-        f"{left} are left. The same command resumes them." * bool(left),
+        f"{left} left to run. The same command resumes the trials." * bool(left),
         f"Next: simreal verdict {shlex.join(map(str, [args.panel, *[log.folder] * bool(args.out)]))}",
     ]
     result = {

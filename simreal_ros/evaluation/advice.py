@@ -69,6 +69,11 @@ def _doubts(name: str, one: Estimate) -> Iterator[str]:
             f"The score of {one.unscored} of the {len(one.scores)} trials of {name}. Its interval and its "
             "comparisons allow for any score that they could have had."
         )
+    if one.failures:
+        yield (
+            f"How {name} does when it keeps running: it crashed or was late in {one.failures} of its trials, "
+            "which count as they ended."
+        )
     if one.repeated:
         yield (
             f"How {name} would have scored in {one.repeated} redone or interrupted "

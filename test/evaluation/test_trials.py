@@ -1,0 +1,97 @@
+"""Trials through the real graph, driver and tracker, on the emulated rig."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from simreal_ros.arm.joints import HOME
+from simreal_ros.episodes.source import load_source
+from simreal_ros.twin.render import gl_problem
+from simreal_ros.vision.bench_file import BenchFile, write_bench_file
+from simreal_ros.vision.calibration import rendered_camera
+from support import simreal, wait_for
+from support.emulator import CALIBRATION_FILE, emulated_arm
+from support.graph import background
+from support.scores import command
+from support.trials import POLICIES, logged, short_panel
+
+pytestmark = pytest.mark.skipif(bool(gl_problem()), reason="the tracker needs rendered cameras")
+
+
+def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_themselves(tmp_path):
+    """Given as a real arm with a real camera, so that the path of a user's bench is the one tested."""
+    panel, folder = short_panel(tmp_path, time_limit=3), tmp_path / "panel" / "trials-real"
+    write_bench_file(tmp_path / "bench.yaml", BenchFile(camera=rendered_camera()))
+    with emulated_arm(tmp_path / "arm", "--task", tmp_path / "task.yaml", "--fault", "heat:58") as arm:
+        arguments = [
+            "trials",
+            panel,
+            "--hardware-type",
+            "real",
+            "--usb-port",
+            arm.link,
+            "--unattended",
+            "--yes",
+        ]
+        arguments += [
+            "--calibration",
+            CALIBRATION_FILE,
+            "--top-camera",
+            f"{arm.url}/top",
+            "--bench",
+            tmp_path / "bench.yaml",
+        ]
+        with background(tmp_path, *arguments, "--trials", 1, "--seed", 1) as first:
+            first.wait_for_log("Resting the arm")
+            wait_for(lambda: not any(arm.state()["torque"]), "the arm to rest")
+            assert (folder / "plan.yaml").is_file() and not logged(folder)
+            arm.inject("heat:30")
+            wait_for(
+                lambda: [row for row in logged(folder) if row["recording"]], "the first trial", timeout=180
+            )
+            for pid in first.processes:
+                os.kill(pid, signal.SIGKILL)
+            wait_for(lambda: not first.processes, "the crash")
+        output = simreal(*arguments)
+    log = logged(folder)
+    assert (log[0]["status"], log[0]["policy"]) == ("interrupted", log[1]["policy"])
+    scored = {row["policy"]: row for row in log if row["status"] == "scored"}
+    assert {(row["scored_by"], row["placed_by"]) for row in scored.values()} == {("tracker", "reset")}
+    assert float(scored["scripted"]["progress"]) > 0.7 > 0.1 > float(scored["hold"]["progress"])
+    for policy, row in scored.items():
+        (episode,) = load_source(folder / row["recording"]).episodes
+        assert (episode.metadata["policy"], episode.metadata["seed"]) == (policy, int(row["seed"]))
+        assert np.allclose(episode.position[0], HOME, atol=0.1)
+    assert "no evidence" in output.stdout
+    assert command("verdict", panel, "--json")["tasks"]["reach"]["hardware_type"] == "emulated"
+
+
+def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
+    panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.01, marker=3, colour="grey")
+    arguments, folder = ("trials", panel, "--hardware-type", "emulated"), panel / "trials-emulated"
+    simreal(*arguments, "--trials", 1, "--unattended", "--reset", "hand")
+    assert [(row["status"], row["progress"]) for row in logged(folder)] == [("unscored", "")]
+    assert command("verdict", panel, "--json")["tasks"]["reach"]["policies"]["hold"]["unscored"] == 1
+    asked = simreal(*arguments, "--terminal", input="\n0.25 n\n").stderr
+    assert "Give the progress" in asked and str(next(Path(folder, "photographs").iterdir())) in asked
+    assert [(row["status"], row["progress"], row["scored_by"]) for row in logged(folder)] == [
+        ("scored", "0.25", "operator")
+    ]
+
+
+def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
+    panel = short_panel(tmp_path, time_limit=0.5)
+    answers = "\nredo\nredo the cable snagged\n\n\n"
+    done = simreal("trials", panel, "--hardware-type", "mujoco", "--trials", 1, "--terminal", input=answers)
+    log = logged(panel / "trials-mujoco")
+    assert [(row["status"], row["reason"]) for row in log] == [
+        ("redone", "the cable snagged"),
+        ("scored", ""),
+    ]
+    assert log[0]["policy"] == log[1]["policy"] and log[0]["recording"] != log[1]["recording"]
+    assert "cm ahead of the base" in done.stderr and "Give a reason" in done.stderr
+    assert not set(POLICIES) & set((done.stdout + done.stderr).split())
+    assert "1 left" in done.stdout and "no evidence" in done.stdout
