@@ -4,11 +4,13 @@ A third each has one byte changed, is dropped (whole, one servo's part, or one b
 The emulated arm swings all the while, and its clock stands still during each read, so that every published
 position can be compared with the encoders' true count, and a stale one counts as wrong. To show that the
 comparison can fail, the vendor's `GroupSyncRead` meets the same faults for a twentieth of the cycles.
+Last, the plug is pulled and the power cut, ten times each, under a reader that pauses 10 ms between reads.
 """
 
 import contextlib
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from simreal_ros.errors import ArmLostError, BusError
 from simreal_ros.servo.follower import ServoFollower
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
-from support.emulator import CALIBRATION, threaded_arm, vendor_sdk
+from support.emulator import CALIBRATION, fresh, lost, threaded_arm, vendor_sdk
 
 FAULTS = ("corrupt:0.00667", "drop:0.00667", "late:0.00667,delay=0.03")
 LATE_FOR_THE_SDK = "late:0.00667,delay=0.045"
@@ -74,9 +76,28 @@ def _vendor_wrong(cycles: int) -> int:
     return wrong
 
 
+def _slowest_report(fault: str, repeats: int) -> float:
+    """Seconds from a fault until a 100 Hz reader is told that the arm is lost."""
+    slowest = 0.0
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        threaded_arm(Path(folder) / "arm") as arm,
+        contextlib.closing(ServoFollower(arm.adapter.link, CALIBRATION)) as follower,
+    ):
+        for _ in range(repeats):
+            fresh(follower)
+            start = time.monotonic()
+            arm.inject(fault)
+            lost(follower)
+            slowest = max(slowest, time.monotonic() - start)
+            arm.clear(fault)
+    return slowest
+
+
 def run(quick: bool = False) -> list[Row]:
     cycles = 4000 if quick else 100_000
     counts = soak(cycles)
+    delays = {fault: _slowest_report(fault, 2 if quick else 10) for fault in ("unplug", "power-loss")}
     return [
         Row(
             f"Wrong positions in {cycles:,} cycles with {counts['faults']:,} faulty replies",
@@ -89,5 +110,9 @@ def run(quick: bool = False) -> list[Row]:
         Row(
             f"Wrong positions from the bare SDK in {cycles // 20:,} cycles",
             f"{_vendor_wrong(cycles // 20):,}",
+        ),
+        *(
+            Row(f"Slowest report of `{fault}`", f"{seconds:.2f} s", "≤ 0.5 s", seconds <= 0.5)
+            for fault, seconds in delays.items()
         ),
     ]

@@ -108,12 +108,15 @@ def _limp_servos(bus: Bus, ids: tuple[int, ...]) -> checks.Servos:
 
 
 def _calibrate(bus: Bus, servos: checks.Servos, path: Path, role: Role) -> None:
+    if (known := identify(servos)) and known.path.resolve() != path.resolve():
+        _port.say(f"This arm is the {known.role} of {known.path}. That file will no longer match it.")
     encoders = Encoders(bus, servos)
     _ask(f"Hold each joint in the middle of its range: {_ZERO_POSE} and half open. Press Enter.")
     calibration = _sweep(Sweep(encoders))
     # Of an older profile, only what the user chose outlives the zeros that it was measured under.
     profile = _poses(encoders, calibration, role, ArmProfile(home=load_profile(path).home))
-    with storing(bus, servos, calibration), on_signals(lambda: None):
+    # Once the file is written there is no way back, so this last moment is not interrupted.
+    with on_signals(lambda: None), storing(bus, servos, calibration):
         for old in filter(Path.exists, (path, profile_path(path))):
             shutil.copyfile(old, f"{old}.previous")
         with files.replacing(profile_path(path)) as scratch:

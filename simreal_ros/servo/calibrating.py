@@ -16,7 +16,7 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, JointC
 from simreal_ros.arm.joints import JOINTS, TICKS_PER_TURN, WRIST_ROLL, JointVector
 from simreal_ros.errors import BusError, InputError, SimrealError
 from simreal_ros.servo import configuration, feedback
-from simreal_ros.servo.bus import ATTEMPTS, Bus
+from simreal_ros.servo.bus import ATTEMPTS, Bus, NoReplyError
 from simreal_ros.servo.checks import Servos, listed
 from simreal_ros.servo.inventory import read_servo
 from simreal_ros.servo.pacing import on_signals
@@ -47,7 +47,10 @@ class Encoders:
         for _ in range(2 * ATTEMPTS):
             with contextlib.suppress(BusError):
                 return self._read()
-        return self._read()
+        try:
+            return self._read()
+        except NoReplyError as error:
+            raise BusError(f"{error} Check the power and the cables. Nothing was changed.") from error
 
     def angles(self, calibration: Calibration) -> JointVector:
         offsets = [joint.homing_offset for joint in calibration.joints]

@@ -24,7 +24,8 @@ SILENT_SECONDS = 0.33
 """Of asking in vain, after which the arm is lost. With the last timeout, that is under half a second."""
 UNUSABLE_SECONDS = 2.0
 """The same while late replies show that the arm is there, and the host or the link is only slow."""
-RETRY_SECONDS = 0.2
+RETRY_SECONDS, REFUSED_SECONDS = 0.2, 1.0
+"""Between two looks for a lost arm, and after finding one that is unfit."""
 
 
 class Connection:
@@ -48,7 +49,7 @@ class Connection:
         self._closed = False
         self._failures = self._late_replies = 0
         self._failing_since = self._silent_since = self._retry_at = 0.0
-        self._stable_name = stable_name(self.port)
+        self._names = [stable_name(self.port) or self.port, self.port]
         self._bus = Bus(self.port, passive=self.passive, counters=self._counters)
         try:
             self._start(ROLL_CALL_SECONDS)
@@ -148,9 +149,9 @@ class Connection:
         roll = RollCall([id_ for id_ in self._ids if id_ not in error.missing], [], list(error.missing))
         return str(next(checks.check_roll_call(roll, self._ids, self.port)))
 
-    def _lose(self, reason: str) -> ArmLostError:
+    def _lose(self, reason: str, pause: float = RETRY_SECONDS) -> ArmLostError:
         self._lost = reason
-        self._retry_at = time.monotonic() + RETRY_SECONDS
+        self._retry_at = time.monotonic() + pause
         return ArmLostError(reason)
 
     def _reconnect(self, reason: str) -> None:
@@ -169,13 +170,14 @@ class Connection:
         except InputError as error:
             # Another arm may have taken this name, and its own driver will want the port.
             self._bus.close()
-            raise self._lose(f"The arm cannot be taken back. {error}") from None
+            raise self._lose(f"The arm cannot be taken back. {error}", REFUSED_SECONDS) from None
         self._lost = None
         self._counts["reconnections"] += 1
 
     def _present_name(self, reason: str) -> str:
         """A replugged adapter may come back under another number."""
-        for name in (self._stable_name, self.port):
-            if name and os.path.exists(name):
-                return name
-        raise ArmLostError(reason)
+        if not (names := [name for name in self._names if os.path.exists(name)]):
+            raise ArmLostError(reason)
+        # In turns, since adapters without a serial number share one stable name.
+        self._names.append(self._names.pop(self._names.index(names[0])))
+        return names[0]

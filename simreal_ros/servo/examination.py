@@ -11,7 +11,7 @@ from tqdm import tqdm
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.arm.protection import WARM_C
-from simreal_ros.errors import BusError
+from simreal_ros.errors import BusError, InputError
 from simreal_ros.servo import checks, feedback
 from simreal_ros.servo.bus import TIMEOUT, Bus, NoReplyError
 from simreal_ros.servo.checks import Finding, listed
@@ -176,6 +176,12 @@ def _check_calibration(exam: Examination) -> Iterator[Finding]:
         if other := identify(exam.servos):
             problem = f"These servos hold the calibration of the {other.role} in {other.path}."
             yield Finding("note", "calibration", problem, "Use that file with this port.")
-    elif exam.arm.role == "follower" and load_profile(exam.arm.path).rest is None:
+        return
+    try:
+        rest = load_profile(exam.arm.path).rest
+    except InputError as error:
+        yield Finding("error", "profile", str(error), "Or delete it, and record the poses again.")
+        return
+    if exam.arm.role == "follower" and rest is None:
         problem = "No rest pose is recorded, so this arm cannot park itself."
         yield Finding("note", "profile", problem, f"Run `{calibrate} --poses-only {exam.arm.path}`.")

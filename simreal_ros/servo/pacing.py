@@ -4,8 +4,10 @@ import contextlib
 import signal
 import time
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
-from simreal_ros.arm.controller import Controller
+if TYPE_CHECKING:
+    from simreal_ros.arm.controller import Controller
 
 PERIOD = 0.01
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -23,7 +25,7 @@ def on_signals(action: Callable[[], object]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def paced(controller: Controller) -> Iterator[Callable[[], None]]:
+def paced(controller: "Controller") -> Iterator[Callable[[], None]]:
     """Yield a function that runs one cycle on time. A signal or an error freezes the arm between cycles."""
     signals: list[bool] = []
     last = time.monotonic()

@@ -47,8 +47,7 @@ class SerialPort(scservo_sdk.PortHandler):
         self.ser = _open(path)
         self.is_open = True
         self._fd: int = self.ser.fileno()
-        self._poll = select.poll()
-        self._poll.register(self._fd, select.POLLIN)
+        self._watched = [self._fd]
 
     def setBaudRate(self, baudrate: int) -> bool:
         """Without reopening, which would drop the lock."""
@@ -64,8 +63,8 @@ class SerialPort(scservo_sdk.PortHandler):
     def discard_input(self) -> bytes:
         """Returns what was waiting."""
         stale = b""
-        while self._poll.poll(0) and len(stale) < 1 << 16:
-            stale += self.receive(0.0)
+        while len(stale) < 1 << 16 and (waiting := self.receive(0.0)):
+            stale += waiting
         return stale
 
     def writePort(self, packet: Sequence[int]) -> int:
@@ -85,7 +84,8 @@ class SerialPort(scservo_sdk.PortHandler):
 
         It looks once even after the deadline, so a host that was busy elsewhere still gets its reply.
         """
-        if not self._poll.poll(max(0.0, deadline - time.monotonic()) * 1000):
+        # Not poll, which macOS does not offer on devices.
+        if not select.select(self._watched, (), (), max(0.0, deadline - time.monotonic()))[0]:
             return b""
         try:
             data = os.read(self._fd, 4096)
@@ -100,7 +100,7 @@ class SerialPort(scservo_sdk.PortHandler):
     def closePort(self) -> None:
         if self.is_open:
             self.is_open = False
-            self._poll.unregister(self._fd)
+            self._watched = []
             with contextlib.suppress(*_DEVICE_ERRORS):
                 fcntl.ioctl(self._fd, termios.TIOCNXCL)
             with contextlib.suppress(*_DEVICE_ERRORS):
