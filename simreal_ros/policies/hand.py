@@ -27,6 +27,8 @@ CORRECTION_RATE = 7.0
 """How many times its error a still joint's goal is moved on in a second."""
 MAX_CORRECTION = 0.12
 STILL_SPEED = 0.12
+SQUEEZE = 0.075
+"""Radians by which a gripping jaw's goal leads it: as hard as a servo can press for ever."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +62,24 @@ class Hand:
         """Where the joints should be."""
         # A servo makes torque only from error, so gravity and friction hold each joint short of its goal.
         self._correction = np.zeros(len(JOINTS))
+        self.squeeze: float | None = None
+        """While it grips, the jaw's goal, which follows the jaw as it closes and overrides the reference."""
 
     def observe(self, observation: Observation) -> None:
         self._before, self.observation = self.observation, observation
+        if self.squeeze is not None:
+            self.squeeze = max(min(self.squeeze, self.jaw - SQUEEZE), self.limits[0][GRIPPER])
 
     @property
     def goal(self) -> JointVector:
-        return self.reference + self._correction
+        goal = self.reference + self._correction
+        if self.squeeze is not None:
+            goal[GRIPPER] = self.squeeze
+        return goal
+
+    @property
+    def jaw(self) -> float:
+        return float(self.observation.position[GRIPPER])
 
     @property
     def time(self) -> float:
@@ -143,6 +156,18 @@ class Hand:
                 np.maximum(self._correction + change, -MAX_CORRECTION), MAX_CORRECTION
             )
             yield
+
+    def grip(self) -> Steps[None]:
+        """Close the jaw until something stops it, and go on pressing until ``loosen``."""
+        self.squeeze = self.reference[GRIPPER]
+        yield from self.wait(0.1)
+        before = math.inf
+        while before - self.jaw > 0.005:
+            before = self.jaw
+            yield from self.wait(0.12)
+
+    def loosen(self) -> None:
+        self.squeeze, self.reference = None, np.append(self.reference[:GRIPPER], self.squeeze)
 
     def wait(self, seconds: float) -> Steps[None]:
         until = self.time + seconds

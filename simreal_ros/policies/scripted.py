@@ -109,6 +109,7 @@ class Scripted:
         """Try, look from home, and try again while it is worth it."""
         task, goal = self._task, self._task.definition.goal
         aim = self._mistakes.aim(first[:3], task.goal(first))
+        tallest = max((prop.height for prop in task.props.values()), default=0.0)
         pose: FloatArray | None = first
         while pose is first or skills.hand.time + ATTEMPT_TIME[task.kind] < deadline:
             if pose is None or math.dist(pose[:2], aim[:2]) < NEAR_ENOUGH * goal.radius:
@@ -120,7 +121,9 @@ class Scripted:
                 to = np.append(aim[:2], grip.point[2] + task.goal(pose)[2] - pose[2])
                 # The same turn of the wrist at both ends.
                 heading = grip.heading + heading_of(to) - heading_of(grip.point)
-                yield from skills.carry(grip, to, heading, clear=goal.lift + LIFT_MARGIN)
+                yield from skills.carry(
+                    grip, to, heading, clear=max(goal.lift, tallest - goal.height) + LIFT_MARGIN
+                )
             yield from skills.let_go()
             yield from skills.withdraw()
             pose = yield from skills.look()

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simreal_ros.arm.joints import GRIPPER, GRIPPER_CLOSED_RAD, HOME, FloatArray
+from simreal_ros.arm.joints import GRIPPER, HOME, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.policies.hand import Hand, Steps, Waypoint, heading_of, wrap
 from simreal_ros.tasks import jaws
@@ -26,6 +26,8 @@ LOWEST = jaws.FINGER_OVERHANG + 0.005
 HEADROOM = jaws.FINGER_OVERHANG + 0.018
 GRASP_DEPTH = 0.03
 EMPTY_GAP = 0.007
+SLIPPED = 0.012
+"""Jaws that close by this much have lost their object. By less, it may only have turned."""
 FORK_SHARE = 0.6
 """The jaws' gap in a push, against the object's width. Two fingers steer an object where one cannot."""
 
@@ -34,6 +36,7 @@ class Skills:
     def __init__(self, hand: Hand, item: TableObject, *, misjudgement: FloatArray | None = None) -> None:
         """``misjudgement`` is added to every pose that is seen."""
         self.hand, self._item = hand, item
+        self._gripped = 0.0
         self._misjudgement = np.zeros(7) if misjudgement is None else misjudgement
 
     def glimpse(self) -> FloatArray | None:
@@ -104,15 +107,14 @@ class Skills:
         # The fixed finger comes to meet the object, which would otherwise be dragged, and might tip.
         touching = replace(around, jaw=jaws.angle_for(width), offset=width / 2 + 0.002)
         yield from hand.move_joints(hand.solve(touching), 0.25)
-        grip = replace(touching, jaw=GRIPPER_CLOSED_RAD, offset=width / 2)
-        yield from hand.move_joints(hand.solve(grip))
-        yield from hand.wait(0.15)
-        return grip if self.is_holding() else None
+        yield from hand.grip()
+        self._gripped = jaws.gap_at(hand.jaw)
+        if self._gripped < min(EMPTY_GAP, min(self._item.extents)):
+            return None
+        return replace(touching, offset=width / 2)
 
     def is_holding(self) -> bool:
-        return jaws.gap_at(float(self.hand.observation.position[GRIPPER])) > min(
-            EMPTY_GAP, min(self._item.extents)
-        )
+        return jaws.gap_at(self.hand.jaw) > max(self._gripped - SLIPPED, self._gripped / 2)
 
     def carry(self, grip: Waypoint, to: FloatArray, heading: float, *, clear: float) -> Steps[None]:
         """Lift what is held ``clear`` above both ends of its way, and set its grip point down at ``to``."""
@@ -132,10 +134,11 @@ class Skills:
     def let_go(self) -> Steps[None]:
         """Open the moving finger, and back the fixed one off, so that neither drags the object up."""
         hand = self.hand
-        if hand.reference[GRIPPER] > hand.limits[0][GRIPPER] + 0.02:
+        if hand.squeeze is None:
             return
+        hand.loosen()
         position, rotation = gripper_pose(hand.reference)
-        gap = jaws.gap_at(float(hand.observation.position[GRIPPER]))
+        gap = jaws.gap_at(hand.jaw)
         wide = Waypoint(position, heading_of(rotation[:, 2]), jaws.angle_for(gap + 2 * FINGER_ROOM), 0.005)
         loose = hand.reference.copy()
         loose[GRIPPER] = jaws.angle_for(gap + 0.004)

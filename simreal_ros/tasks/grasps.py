@@ -1,6 +1,7 @@
 """When the gripper held the object, judged without a contact sensor."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,7 @@ from simreal_ros.tasks.objects import TableObject
 SQUEEZE = 0.008
 """Fingers bend and gears have play, so a held object seems up to this much narrower than it is."""
 PLAY = 0.003
+SHUT = 0.005
 SHORTEST_GRASP = 0.3
 DROP_HEIGHT = 0.015
 LET_GO_WITHIN = 0.03
@@ -83,25 +85,30 @@ def find_grasps(trace: Trace, item: TableObject, *, tracked: bool) -> list[Grasp
     A tracker loses a carried object. There a grasp lasts while the jaws keep that width, and counts only
     if the object then turns up where they let go.
     """
-    fits = (trace.gap >= min(item.extents) - SQUEEZE) & (trace.gap <= 2 * item.radius + PLAY)
-    latest = np.maximum.accumulate(np.where(trace.seen, np.arange(len(trace.time)), 0))
-    around = np.linalg.norm(trace.between_jaws - trace.pose[latest, :3], axis=1) <= _reach(item)
-    spans = _spans(fits if tracked else fits & around)
     grasps = []
-    for begin, end in spans:
-        if not around[begin:end].any():
-            continue
-        first = begin + int(around[begin:end].argmax())
+    for first, end in _closed_spans(trace, item, tracked):
         if trace.time[end - 1] - trace.time[first] < SHORTEST_GRASP:
             continue
         if tracked and not _turned_up(trace, first, end):
             continue
-        heights = trace.between_jaws[first:end, 2]
-        # Jaws that are narrow enough may come down around the object before they close.
-        rise = heights - np.minimum.accumulate(heights)
-        let_go = float(heights[-1] - heights[: rise.argmax() + 1].min()) if end < len(trace.time) else None
-        grasps.append(Grasp(float(rise.max()), let_go))
+        heights = trace.between_jaws[first:end, 2] - trace.between_jaws[first, 2]
+        grasps.append(Grasp(float(heights.max()), float(heights[-1]) if end < len(trace.time) else None))
     return grasps
+
+
+def _closed_spans(trace: Trace, item: TableObject, tracked: bool) -> Iterator[tuple[int, int]]:
+    latest = trace.pose[np.maximum.accumulate(np.where(trace.seen, np.arange(len(trace.time)), 0))]
+    around = np.linalg.norm(trace.between_jaws - latest[:, :3], axis=1) <= _reach(item)
+    fits = (trace.gap >= max(min(item.extents) - SQUEEZE, SHUT)) & (trace.gap <= 2 * _reach(item))
+    lasts = fits if tracked else fits & around
+    end = 0
+    for first in np.flatnonzero(fits & around).tolist():
+        if first < end or trace.gap[first] > item.width_along(trace.opening[first], latest[first]) + PLAY:
+            continue
+        gap = trace.gap[first:]
+        over = ~lasts[first:] | (gap > np.minimum.accumulate(gap) + PLAY)
+        end = first + int(np.append(over, True).argmax())
+        yield first, end
 
 
 def _turned_up(trace: Trace, first: int, end: int) -> bool:
@@ -109,8 +116,3 @@ def _turned_up(trace: Trace, first: int, end: int) -> bool:
     from_release = np.linalg.norm(later - trace.between_jaws[end - 1, :2], axis=1)
     from_pickup = np.linalg.norm(later - trace.between_jaws[first, :2], axis=1)
     return bool(np.any(from_release <= np.minimum(from_pickup, LET_GO_WITHIN)))
-
-
-def _spans(mask: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))

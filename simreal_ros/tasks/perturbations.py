@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.tasks.checks import BASE_OUTLINE
+from simreal_ros.tasks.checks import BASE_OUTLINE, REACH_TOLERANCE, shortfall
 from simreal_ros.tasks.factors import Perturbation
 from simreal_ros.tasks.objects import Start, TableObject, add_decoration, outlines_overlap
 from simreal_ros.tasks.task import Task, random_stream
@@ -54,6 +54,8 @@ def _reshaped(item: TableObject, level: float) -> TableObject:
     """Stretched, then of another kind, then a ball; a ball ends as a box."""
     x, y, z = item.extents
     stretch = 1 + level
+    if not level:
+        return item
     if level < 0.4 and not item.is_round:
         return replace(item, extents=(x * stretch, y / math.sqrt(stretch), z))
     plain = replace(item, vertices=None, faces=None)
@@ -71,9 +73,9 @@ def changed_instruction(task: Task, change: Perturbation) -> str:
 
 
 def changed_start(task: Task, item: TableObject, seed: int, change: Perturbation) -> Start:
-    """For ``object_pose``, the seed's start moved out past one edge of the range, to a free place."""
+    """For ``object_pose``, the seed's start moved out past one edge of the range, to a free place in reach."""
     start = replace(task.start(seed), z=item.height / 2)
-    if change.factor != "object_pose":
+    if change.factor != "object_pose" or not change.level:
         return start
     region, beyond = task.definition.start, change.amount / 100
     places = [
@@ -87,7 +89,8 @@ def changed_start(task: Task, item: TableObject, seed: int, change: Perturbation
 
     def is_free(place: Start) -> bool:
         near_goal = goal is not None and math.dist((place.x, place.y), goal) < 0.08
-        return not near_goal and not any(outlines_overlap(item.outline(place), other) for other in taken)
+        blocked = any(outlines_overlap(item.outline(place), other) for other in taken)
+        return not near_goal and not blocked and shortfall(place.pose[:3]) <= REACH_TOLERANCE
 
     return next(filter(is_free, (places[index] for index in stream_of(change).permutation(4))), start)
 
@@ -157,7 +160,7 @@ def change_image(
             # On the picture rather than the lights, so that a bench's photograph dims too.
             warmth = 0.3 * change.level * float(stream_of(change).choice([-1, 1]))
             return cv2.transform(image, np.diag(change.amount * np.array([1 + warmth, 1, 1 - warmth])))
-        case "blur":
+        case "blur" if change.level:
             return cv2.GaussianBlur(image, (0, 0), change.amount * width)
         case "noise":
             grain = random_stream(change.seed, f"{camera} {time:.4f}").standard_normal(

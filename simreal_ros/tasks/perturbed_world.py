@@ -17,7 +17,7 @@ from simreal_ros.arm.joints import GRIPPER, HOME, JOINTS, JointVector
 from simreal_ros.tasks import perturbations
 from simreal_ros.tasks.factors import Perturbation
 from simreal_ros.tasks.objects import place_body
-from simreal_ros.tasks.task import OBJECT, Task
+from simreal_ros.tasks.task import OBJECT, Task, random_stream
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.render import Image, Size
@@ -25,8 +25,8 @@ from simreal_ros.twin.render import Image, Size
 if TYPE_CHECKING:
     from simreal_ros.vision.bench import Bench
 
-SHOVE_AT = 0.25
-"""As a share of the time limit."""
+SHOVE_BETWEEN = (0.1, 0.5)
+"""As shares of the time limit."""
 SHOVE_TIME = 0.2
 
 
@@ -73,7 +73,8 @@ class PerturbedWorld(World):
         super().reset(seed, position)
         self._events.clear()
         if self._change.factor == "shove":
-            self._at(SHOVE_AT * self.task.time_limit, self._shove)
+            share = random_stream(self._change.seed, "shove time").uniform(*SHOVE_BETWEEN)
+            self._at(share * self.task.time_limit, self._shove)
 
     def _place(self, task: Task, seed: int) -> None:
         self._usual.place(self.model, self.data, seed)

@@ -71,7 +71,9 @@ class Task:
     @cached_property
     def digest(self) -> str:
         """Changes with anything that could change a score, and not with comments or the file's place."""
-        digest = hashlib.sha256(json.dumps([self.definition.model_dump(), self.code_digest]).encode())
+        # Without defaults, so that a key added in a later release changes no digest.
+        stated = self.definition.model_dump(exclude_defaults=True, exclude={"version"})
+        digest = hashlib.sha256(json.dumps([stated, self.code_digest], sort_keys=True).encode())
         for item in (self.target, *self.props.values()):
             if item.vertices is not None:
                 digest.update(np.rint(item.vertices * item.extents * 1e5).astype("<i8").tobytes())

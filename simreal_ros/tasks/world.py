@@ -13,7 +13,7 @@ from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.tasks.task import OBJECT, Task
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.model import build_spec
-from simreal_ros.twin.render import Image, Renderer, Size
+from simreal_ros.twin.render import Image, Renderer, Size, update_poses
 from simreal_ros.twin.simulation import Simulation
 
 if TYPE_CHECKING:
@@ -98,9 +98,7 @@ class World:
         source, posed = self.data if data is None else data, self._posed
         # After a step, MuJoCo's own poses are one step behind its joints.
         posed.qpos, posed.mocap_pos, posed.mocap_quat = source.qpos, source.mocap_pos, source.mocap_quat
-        mujoco.mj_kinematics(self.model, posed)
-        mujoco.mj_comPos(self.model, posed)
-        mujoco.mj_camlight(self.model, posed)
+        update_poses(self.model, posed)
         if self._view is None:
             self._view = self._open_view()
         return self._view.render(posed, camera, size)

@@ -1,0 +1,47 @@
+"""Running one episode in the twin, without a panel."""
+
+import functools
+
+from simreal_ros.evaluation.rollout import run_episode
+from simreal_ros.policies.hand import Hand
+from simreal_ros.policies.loading import load_policy
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.skills import Skills
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.world import World
+from simreal_ros.twin.file import load_twin
+
+
+@functools.cache
+def world_of(task, twin="default"):
+    return World(load_twin(twin), load_task(task))
+
+
+def roll_out(world, policy, seed=0, *, task=None, watch=None):
+    if isinstance(policy, str):
+        policy = load_policy(policy, task=task or world.task)
+    loop = PolicyLoop(policy, simulated_time=True)
+    try:
+        return run_episode(world, loop, seed, watch=watch)
+    finally:
+        loop.close()
+
+
+class Script:
+    """A policy from a generator function of the skills and the object's first pose."""
+
+    never_blocks = True
+
+    def __init__(self, world, steps):
+        self.world, self.steps = world, steps
+
+    def reset(self, seed):
+        self.hand = None
+
+    def act(self, observation):
+        if self.hand is None:
+            self.hand = Hand(self.world.calibration, observation)
+            self.running = self.steps(Skills(self.hand, self.world.task.target), observation.object_pose)
+        self.hand.observe(observation)
+        next(self.running, None)
+        return self.hand.goal
