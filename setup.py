@@ -60,6 +60,7 @@ setup(
             "pytest>=8",
             "pytest-timeout",
             "pytest-xdist",
+            "uv",
             "hypothesis",
             "playwright",
             "dask[distributed]",

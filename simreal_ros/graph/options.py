@@ -25,7 +25,9 @@ class GraphOptions:
         "mujoco", str, "the twin, a physical arm, or the driver on a virtual rig", HARDWARE_TYPES
     )
     usb_port: str = _option("/dev/ttyACM0", str, "the real arm's serial port")
-    calibration: str = _option("", str, "the follower's LeRobot calibration: a file or its id")
+    calibration: str = _option(
+        "", str, "a LeRobot calibration file or id; a real arm's is found if not given"
+    )
     twin: str = _option("default", str, "a twin file, default or stock")
     namespace: str = _option("", str, "the namespace of every node")
     auto_enable: bool | None = _option(

@@ -40,26 +40,29 @@ class Arm:
 
 
 def open_arm(node: GraphNode) -> Arm:
-    hardware_type, name = node.option("hardware_type"), node.option("calibration")
+    hardware_type = node.option("hardware_type")
     if hardware_type not in HARDWARE_TYPES:
         raise unknown_choice("hardware_type", hardware_type, HARDWARE_TYPES)
-    calibration = load_calibration(name) if name else DEFAULT_CALIBRATION
-    profile = load_profile(find_calibration(name)) if name else ArmProfile()
-    if hardware_type != "real" and profile.rest is None:
-        # Where a virtual arm rests is known without being told.
-        folded = FOLDED.clip(*calibration.limits) + profile.trim_rad
-        profile = profile.model_copy(update={"rest": dict(zip(JOINTS, folded.tolist(), strict=True))})
-    if hardware_type == "mujoco":
-        return _twin(node, calibration, profile)
-    return _servos(node, hardware_type, calibration, profile)
+    return _twin(node) if hardware_type == "mujoco" else _servos(node, hardware_type)
+
+
+def _virtual(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
+    """Where a virtual arm rests is known without being told."""
+    folded = FOLDED.clip(*calibration.limits) + profile.trim_rad
+    return profile.model_copy(
+        update={"rest": profile.rest or dict(zip(JOINTS, folded.tolist(), strict=True))}
+    )
 
 
 # Each imports its backend late, so that the driver starts without MuJoCo and the twin without the SDK.
 
 
-def _twin(node: GraphNode, calibration: Calibration, profile: ArmProfile) -> Arm:
+def _twin(node: GraphNode) -> Arm:
     from simreal_ros.nodes.bridge import Bridge
 
+    name = node.option("calibration")
+    calibration = load_calibration(name) if name else DEFAULT_CALIBRATION
+    profile = _virtual(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
     bridge = Bridge(node, calibration, profile)
     return Arm(
         hardware_type="mujoco",
@@ -71,8 +74,9 @@ def _twin(node: GraphNode, calibration: Calibration, profile: ArmProfile) -> Arm
     )
 
 
-def _servos(node: GraphNode, hardware_type: str, calibration: Calibration, profile: ArmProfile) -> Arm:
+def _servos(node: GraphNode, hardware_type: str) -> Arm:
     from simreal_ros.servo.follower import ServoFollower
+    from simreal_ros.servo.identity import follower_on
 
     port, name = node.option("usb_port"), node.option("calibration")
     if node.option("lockstep"):
@@ -80,19 +84,17 @@ def _servos(node: GraphNode, hardware_type: str, calibration: Calibration, profi
     deadline = time.monotonic() + node.parameter("usb_port_timeout", 0.0)
     while not Path(port).exists() and time.monotonic() < deadline:
         time.sleep(0.02)
-    if not name:
-        missing = "" if Path(port).exists() else f" Also, there is no port {port}: `simreal doctor` finds it."
-        raise InputError(
-            "A real arm needs its calibration: give `calibration` a LeRobot file or id. "
-            f"`simreal calibrate --port {port}` makes one.{missing}"
-        )
+    known = follower_on(port, name)
+    calibration, profile = known.calibration, load_profile(known.path)
+    if hardware_type == "emulated":
+        profile = _virtual(profile, calibration)
     backend = ServoFollower(port, calibration, profile)
     if hardware_type == "real" and os.path.realpath(port).startswith("/dev/pts/"):
         logger.warning(
             "%s is a pseudo-terminal, not a USB adapter, so its results are labelled emulated.", port
         )
         hardware_type = "emulated"
-    command = shlex.join(["simreal", "rest", "--port", port, "--calibration", name])
+    command = shlex.join(["simreal", "rest", "--port", port, "--calibration", str(known.path)])
     return Arm(
         hardware_type=hardware_type,
         backend=backend,

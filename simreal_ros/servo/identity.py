@@ -1,15 +1,19 @@
 """Which calibration file belongs to the arm on a port. Six homing offsets are as good as a serial number."""
 
 import contextlib
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from simreal_ros.arm.calibration import Calibration, Role, find_calibration, lerobot_path, load_calibration
 from simreal_ros.arm.profile import profile_path
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.servo.checks import Servos, offsets_match, stored_range
-from simreal_ros.servo.inventory import DEFAULT_IDS
+from simreal_ros.servo.bus import Bus
+from simreal_ros.servo.checks import Servos, check_roll_call, offsets_match, stored_range
+from simreal_ros.servo.inventory import DEFAULT_IDS, read_present, roll_call
 from simreal_ros.share import share_path
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,29 @@ def identify(servos: Servos) -> KnownArm | None:
         return same_ranges, profile_path(arm.path).exists(), arm.path.stat().st_mtime
 
     return max(found, key=fit, default=None)
+
+
+def follower_on(port: str, name: str = "") -> KnownArm:
+    """The named calibration or, with no name, the one that the servos hold. A leader's is refused."""
+    arm = named_arm(name) if name else _held_on(port)
+    if arm.role == "leader":
+        raise InputError(
+            f"{arm.path} is a leader arm's calibration, and a leader is never sent a goal. "
+            "Give the follower's port and calibration."
+        )
+    return arm
+
+
+def _held_on(port: str) -> KnownArm:
+    with Bus(port, passive=True) as bus:
+        roll = roll_call(bus, DEFAULT_IDS)
+        for finding in check_roll_call(roll, DEFAULT_IDS, port):
+            raise InputError(str(finding))
+        arm = identify(read_present(bus, DEFAULT_IDS, roll))
+    if arm is None:
+        raise InputError(
+            f"No calibration in LeRobot's folder matches the arm on {port}. Give `calibration` its file, "
+            f"or make one with `simreal calibrate --port {port}`."
+        )
+    logger.info("The arm on %s holds the calibration %s.", port, arm.path)
+    return arm

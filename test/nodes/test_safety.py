@@ -51,7 +51,7 @@ def test_the_arm_holds_however_the_graph_ends(servos, tmp_path, end):
 
 
 def test_a_real_arm_waits_for_enable_and_again_after_each_loss(servos, tmp_path):
-    with background(tmp_path, "up", *servos.flags), Probe() as probe:
+    with background(tmp_path, "up", "--hardware-type", "real", "--port", servos.link), Probe() as probe:
         probe.connect().cycles(20)
         assert not any(servos.state()["torque"]) and not servos.state()["goal_writes"]
         for fault in ("unplug", "power-loss"):
@@ -114,6 +114,12 @@ def test_bad_input_is_named_before_anything_starts(flags, message):
 
 
 def test_another_arms_calibration_is_refused(servos, shared_data):
-    other = shared_data / "calibration" / "desk-leader.json"
+    other = shared_data / "calibration" / "other-follower.json"
     done = simreal("up", *servos.flags, "--calibration", other, "--yes", expect=2)
     assert "offset" in done.stderr and not any(servos.state()["torque"])
+
+
+def test_a_leader_is_never_driven(servos, tmp_path):
+    (leader := tmp_path / "my_leader.json").write_text(CALIBRATION_FILE.read_text())
+    done = simreal("up", *servos.flags, "--calibration", leader, "--yes", expect=2)
+    assert "never sent a goal" in done.stderr and not servos.state()["goal_writes"]

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 import uuid
 from collections import deque
@@ -90,7 +91,7 @@ class Running:
         for pid in self.processes:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-        print(self.log)
+        print(self.log, file=sys.stderr)
 
 
 def background(folder, *arguments, **options):
