@@ -26,7 +26,8 @@ import sys, time, rclpy
 from sensor_msgs.msg import JointState
 rclpy.init()
 node, heard = rclpy.create_node("bare"), []
-node.create_subscription(JointState, "bare/follower/joint_commands", lambda _: heard.append(time.monotonic()), 200)
+topic = "bare/follower/joint_commands"
+node.create_subscription(JointState, topic, lambda _: heard.append(time.monotonic()), 200)
 while len(heard) < int(sys.argv[1]):
     rclpy.spin_once(node)
 print(*heard)

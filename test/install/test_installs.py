@@ -1,4 +1,4 @@
-"""Every way to install runs the main job, away from the checkout. uv makes the environments, for its speed."""
+"""Every way to install runs the main job away from the checkout. For speed, uv makes the environments."""
 
 import json
 import os
