@@ -6,8 +6,9 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias
 from urllib.parse import urlsplit
@@ -56,6 +57,15 @@ class CameraStatus:
         return self.state in ("ok", "slow")
 
 
+@dataclass(frozen=True, eq=False)
+class _Capture:
+    """A frame as it arrived. It is converted only if somebody asks for it."""
+
+    convert: Callable[[], Image | None]
+    size: Size
+    stamp_ns: int
+
+
 class _LostError(Exception):
     """The source gives no frames now, and may later."""
 
@@ -79,7 +89,7 @@ class Camera:
         self._size, self._fps = size, fps
         self._changed = threading.Condition()
         self._closing = threading.Event()
-        self._unread: Frame | None = None
+        self._unread: _Capture | None = None
         self._arrivals: deque[float] = deque()
         self._source_size: Size | None = None
         self._problem: str | None = None
@@ -91,15 +101,23 @@ class Camera:
         """The newest frame that has not been returned yet, or None if none comes in time."""
         with self._changed:
             self._changed.wait_for(lambda: self._unread is not None or self._closing.is_set(), timeout)
-            frame, self._unread = self._unread, None
-        return frame
+            capture, self._unread = self._unread, None
+        if capture is None or (rgb := capture.convert()) is None:
+            return None
+        return Frame(fit_image(rgb, self._size) if self._size else rgb, capture.stamp_ns)
 
     def fresh_frame(self, timeout: float = 10.0) -> Frame:
         """A frame that arrives after this call, or an error that says why there is none."""
-        self.wait_frame(0)
-        if (frame := self.wait_frame(timeout)) is None:
-            raise SimrealError(self.status().message)
-        return frame
+        with self._changed:
+            self._unread = None
+        deadline = time.monotonic() + timeout
+        while (left := deadline - time.monotonic()) > 0 and not self._closing.is_set():
+            if frame := self.wait_frame(min(left, 0.1)):
+                return frame
+            # A server may still be starting, but an absent device or a bad file will not mend itself.
+            if self._problem and not self._count and self._kind != "stream":
+                break
+        raise SimrealError(self.status().message)
 
     def status(self) -> CameraStatus:
         with self._changed:
@@ -148,14 +166,13 @@ class Camera:
     def _run(self) -> None:
         while not self._closing.is_set():
             try:
-                for rgb, stamp_ns in self._frames():
-                    self._deliver(rgb, stamp_ns)
+                for capture in self._frames():
+                    self._deliver(capture)
             except (_LostError, InputError, cv2.error) as error:
                 self._problem = str(error) if isinstance(error, _LostError) else f"failed: {error}"
                 self._closing.wait(_RETRY_S)
 
-    def _deliver(self, rgb: Image, stamp_ns: int) -> None:
-        frame = Frame(fit_image(rgb, self._size) if self._size else rgb, stamp_ns)
+    def _deliver(self, capture: _Capture) -> None:
         now = time.monotonic()
         with self._changed:
             if self._problem and self._count:
@@ -164,15 +181,15 @@ class Camera:
             self._arrivals.append(now)
             while len(self._arrivals) > 2 and self._arrivals[0] < now - _RATE_WINDOW_S:
                 self._arrivals.popleft()
-            self._unread, self._problem, self._source_size = frame, None, size_of(rgb)
+            self._unread, self._problem, self._source_size = capture, None, capture.size
             self._count += 1
             self._changed.notify_all()
 
-    def _frames(self) -> Iterator[tuple[Image, int]]:
+    def _frames(self) -> Iterator[_Capture]:
         if self._kind == "picture":
             picture = read_image(Path(self._source).expanduser())
             for _ in self._ticks(self._fps or _DEFAULT_FPS):
-                yield picture.copy(), time.time_ns()
+                yield _Capture(picture.copy, size_of(picture), time.time_ns())
             return
         capture = self._open()
         try:
@@ -186,18 +203,20 @@ class Camera:
             yield
             due = max(due + 1 / rate, time.monotonic() - 1 / rate)
 
-    def _play(self, capture: cv2.VideoCapture) -> Iterator[tuple[Image, int]]:
+    def _play(self, capture: cv2.VideoCapture) -> Iterator[_Capture]:
         rate = capture.get(cv2.CAP_PROP_FPS)
         for number, _ in enumerate(self._ticks(rate if 0 < rate <= 1000 else _DEFAULT_FPS)):
             if capture.grab():
-                yield _retrieve(capture), time.time_ns()
+                yield _retrieve(capture, time.time_ns())
             elif number:
                 return
             else:
                 raise _LostError("holds no frame that OpenCV can decode. Convert it to H.264 or MJPEG.")
 
-    def _follow(self, capture: cv2.VideoCapture) -> Iterator[tuple[Image, int]]:
+    def _follow(self, capture: cv2.VideoCapture) -> Iterator[_Capture]:
+        jpeg_size = None
         if self._kind == "stream":
+            jpeg_size = _leave_jpegs_packed(capture)
             _skip_backlog(capture)
         while not self._closing.is_set():
             if not capture.grab():
@@ -205,7 +224,7 @@ class Camera:
             stamp_ns = time.time_ns()
             if self._kind == "device":
                 stamp_ns -= buffer_age_ns(capture.get(cv2.CAP_PROP_POS_MSEC), time.monotonic_ns())
-            yield _retrieve(capture), stamp_ns
+            yield _retrieve(capture, stamp_ns, jpeg_size)
 
     def _open(self) -> cv2.VideoCapture:
         if self._kind == "device":
@@ -278,11 +297,26 @@ def buffer_age_ns(buffer_ms: float, now_ns: int) -> int:
     return int(age) if 0 <= age < 1e9 else 0
 
 
-def _retrieve(capture: cv2.VideoCapture) -> Image:
-    decoded, bgr = capture.retrieve()
-    if not decoded:
+def _leave_jpegs_packed(capture: cv2.VideoCapture) -> Size | None:
+    """For an MJPEG stream, its size. A reader that decoded every frame would fall behind on a busy machine,
+    and then stamp old frames as new.
+    """
+    codec = (int(capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little").lower()
+    size = int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+    return size if codec.startswith(b"mjp") and capture.set(cv2.CAP_PROP_FORMAT, -1) else None
+
+
+def _retrieve(capture: cv2.VideoCapture, stamp_ns: int, jpeg_size: Size | None = None) -> _Capture:
+    found, content = capture.retrieve()
+    if not found:
         raise _LostError("sent a frame that cannot be decoded. Check its cable.")
-    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+    pixels = np.asarray(content)
+    return _Capture(partial(_to_rgb, pixels, packed=bool(jpeg_size)), jpeg_size or size_of(pixels), stamp_ns)
+
+
+def _to_rgb(content: Image, *, packed: bool) -> Image | None:
+    bgr = cv2.imdecode(content, cv2.IMREAD_COLOR) if packed else content
+    return None if bgr is None else np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
 
 
 def _skip_backlog(capture: cv2.VideoCapture) -> None:

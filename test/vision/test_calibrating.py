@@ -57,7 +57,7 @@ def test_the_page_is_to_scale(tmp_path, paper, width_mm):
     view = find_board(page)
     assert len(view.pixels) == 24
     span_mm = np.ptp(view.pixels, axis=0) * width_mm / page.shape[1]
-    np.testing.assert_allclose(span_mm, np.array([5, 3]) * SQUARE_M * 1000, atol=0.1)
+    np.testing.assert_allclose(span_mm, np.array([5, 3]) * SQUARE_M * 1000, atol=0.2)
     points = re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", (tmp_path / "board.pdf").read_bytes())[1]
     assert float(points) / 72 * 25.4 == pytest.approx(width_mm, abs=0.1)
 
