@@ -87,13 +87,13 @@ def run(args: argparse.Namespace) -> None:
 
 def _load(folder: Path, announcement: Announcement, device: str | None, key: str) -> PolicyServer:
     logger.info("Loading %s", folder)
+    # LeRobot gives the root logger a handler, which would print our lines a second time.
+    logging.getLogger("simreal_ros").propagate = False
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     try:
         from simreal_ros.policies.lerobot_model import LeRobotModel
 
         model = LeRobotModel(folder, device)
-        # LeRobot gives the root logger a handler, which would print our lines a second time.
-        logging.getLogger("simreal_ros").propagate = False
         announcement = announcement.model_copy(update={"history": model.history})
         server = PolicyServer(model.new_session, announcement, key)
         steps = len(server.warm_up())

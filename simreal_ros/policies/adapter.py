@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.units import Units, from_radians, to_radians
+from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.chunks import BadAction, as_chunk
 from simreal_ros.policies.images import fit_image
 from simreal_ros.policies.interface import Announcement, Camera, plausible_units
-from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, close_policy, spec_of
+from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, spec_of
 
 
 class Adapted:

@@ -2,11 +2,18 @@
 
 import contextlib
 import ctypes
+import logging
 import queue
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
+
+from simreal_ros.plugins import describe_error
+
+logger = logging.getLogger(__name__)
+
+CLOSE_DEADLINE = 5.0
 
 
 class Call:
@@ -76,3 +83,16 @@ def _work(calls: "queue.SimpleQueue[Call | None]") -> None:
     with contextlib.suppress(SystemExit):
         while (call := calls.get()) is not None:
             call.run()
+
+
+def close_policy(policy: object) -> None:
+    """Call the policy's ``close``, if it has one. One that hangs or fails there loses no result."""
+    if (close := getattr(policy, "close", None)) is None:
+        return
+    caller = Caller()
+    call = caller.start(lambda _: close(), None)
+    done = call.wait(CLOSE_DEADLINE)
+    caller.release(interrupt=not done)
+    if not done or call.error is not None:
+        reason = describe_error(call.error) if done and call.error else f"it took over {CLOSE_DEADLINE:g} s"
+        logger.warning("The policy did not close: %s", reason)

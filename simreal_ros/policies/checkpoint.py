@@ -92,11 +92,8 @@ def describe_checkpoint(folder: Path, given: Given) -> Announcement:
         if shapes.get(STATE) == (config.get("max_state_dim"),):
             del shapes[STATE]  # The base model's padded shape, which fine-tuning leaves as it was.
         _check_shapes(folder, config["output_features"]["action"]["shape"], shapes)
-        action_names = info.get("features", {}).get("action", {}).get("names")
-        names = config.get("action_feature_names") or action_names
-        stated = {
+        stated = _joints(config, info) | {
             "family": config["type"],
-            "joints": next(iter(names.values())) if isinstance(names, dict) else names or JOINTS,
             "cameras": _cameras(config, shapes, _renames(steps), info, given),
             "object_pose_key": OBJECT_POSE if OBJECT_POSE in shapes else None,
             "rate": _rate(info.get("fps"), given.rate, dataset),
@@ -114,6 +111,8 @@ def describe_checkpoint(folder: Path, given: Given) -> Announcement:
         )
     stated |= {
         "state_key": STATE,
+        "prompt_key": "prompt",
+        "action_key": "actions",
         "seeded": True,
         "digest": _digest(folder),
         "instruction": given.instruction,
@@ -130,6 +129,12 @@ def _check_shapes(folder: Path, action: list[int], shapes: Mapping[str, tuple[in
                 f"{folder} expects {key} of shape {shape}; one SO-101 offers {have}. "
                 "Serve a checkpoint that was trained on one SO-101."
             )
+
+
+def _joints(config: Mapping[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
+    """Nothing where the order is unknown, so that a policy YAML may give it."""
+    names = config.get("action_feature_names") or info.get("features", {}).get("action", {}).get("names")
+    return {"joints": next(iter(names.values())) if isinstance(names, dict) else names} if names else {}
 
 
 def _is_image(key: str) -> bool:
@@ -185,7 +190,8 @@ def _cameras(
                 f"The checkpoint expects the cameras {', '.join(inputs)}; the rig offers top and wrist. "
                 f"Say which is which, each once, as in --camera {name}={free}."
             )
-        cameras[ours] = {"key": key, "size": given.image_size or _size(key, shape, config, info)}
+        size = given.image_size or _size(key, shape, config, info)
+        cameras[ours] = {"key": key, "size": size, "colour": "rgb", "layout": "hwc"}
     return cameras
 
 

@@ -14,6 +14,7 @@ from lerobot.configs import PreTrainedConfig
 from lerobot.policies import get_policy_class, make_pre_post_processors
 from lerobot.policies.utils import prepare_observation_for_inference
 from lerobot.utils.import_utils import register_third_party_plugins
+from safetensors import safe_open
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
@@ -61,7 +62,9 @@ def _best_device() -> str:
 def _load_policy(folder: Path, config: Any) -> Any:
     policy_class = get_policy_class(config.type)
     if not (folder / "adapter_config.json").is_file():
-        return policy_class.from_pretrained(folder, config=config)
+        policy = policy_class.from_pretrained(str(folder), config=config)
+        _check_loaded(policy, folder)
+        return policy
     from peft import PeftConfig, PeftModel
 
     if not (folder / "adapter_model.safetensors").is_file():
@@ -70,6 +73,18 @@ def _load_policy(folder: Path, config: Any) -> Any:
         PeftConfig.from_pretrained(str(folder)).base_model_name_or_path, config=config
     )
     return PeftModel.from_pretrained(base, str(folder)).merge_and_unload().to(config.device).eval()
+
+
+def _check_loaded(policy: Any, folder: Path) -> None:
+    """Where loading fails, some of LeRobot's policies print a line and go on with random weights."""
+    own = policy.state_dict()
+    for path in folder.glob("model*.safetensors"):
+        with safe_open(path, "pt") as saved:
+            pairs = [(key, own.get(key, own.get(f"model.{key}"))) for key in list(saved.keys())]
+            matrices = [(key, mine) for key, mine in pairs if mine is not None and mine.ndim > 1]
+            if any(torch.equal(saved.get_tensor(key).to(mine), mine) for key, mine in matrices):
+                return
+    raise InputError("none of its saved weights reached the model. Was it saved by another LeRobot release?")
 
 
 def _predicts_chunks(policy: Any) -> bool:

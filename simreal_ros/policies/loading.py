@@ -5,9 +5,10 @@ import json
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.mismatch import Offered, check_rig
 from simreal_ros.policies.names import parse
-from simreal_ros.policies.protocol import Policy, close_policy, spec_of
+from simreal_ros.policies.protocol import Policy, spec_of
 
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task

@@ -76,7 +76,7 @@ def _is_yaml(name: str) -> bool:
 
 
 def _options(text: str, name: str) -> dict[str, Any]:
-    options = {}
+    options: dict[str, Any] = {}
     for key, value in _pairs(text, name).items():
         options[key] = value
         for convert in (lambda word: json.loads(word.lower() if word.isalpha() else word), float):

@@ -82,8 +82,3 @@ def spec_of(policy: Policy) -> PolicySpec:
             "Make it a simreal_ros.policies.protocol.PolicySpec."
         )
     return spec
-
-
-def close_policy(policy: Policy) -> None:
-    """Call the policy's ``close``, if it has one."""
-    getattr(policy, "close", lambda: None)()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from socket import SHUT_RDWR
 from typing import Any
@@ -179,9 +180,14 @@ def _exchange(
     except ConnectionClosed as error:
         raise ServerError(f"{url} dropped the connection ({error})") from error
     if isinstance(frame, str):
-        # A text frame is the server's traceback, whose last line names the error.
-        raise ServerError(f"{url} reported {frame.strip().rpartition(chr(10))[2][:400] or 'an error'}")
+        raise ServerError(f"{url} reported {_last_error(frame)}")
     try:
         return wire.unpack(frame)
     except ValueError as error:
         raise ServerError(f"{url} sent a message that cannot be read: {error}") from error
+
+
+def _last_error(text: str) -> str:
+    """A text frame is the server's traceback. Its error follows the last of its frames."""
+    message = re.split(r'^  File ".*\n(?:    .*\n)*', text[-20_000:], flags=re.MULTILINE)[-1]
+    return " ".join(message.split())[:400] or "an error"

@@ -7,9 +7,8 @@ from typing import cast
 import numpy as np
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
-from simreal_ros.arm.joints import HOME, JointVector
-from simreal_ros.arm.kinematics import clearance
-from simreal_ros.arm.motion import SlowMove
+from simreal_ros.arm.joints import JointVector
+from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.units import Units
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.source import load_source
@@ -82,10 +81,3 @@ def _rate(times: np.ndarray) -> float:
     rate = 1 / float(np.mean(usual if len(usual) else steps))
     # Commands that came only now and then are held, as they were, so that the slow move stays smooth.
     return float(min(round(rate), MAX_RATE)) if rate >= 10 else PolicySpec().rate
-
-
-def route(start: JointVector, end: JointVector) -> list[JointVector]:
-    """Straight if that comes no nearer to the table or the arm than its ends do, and else by way of home."""
-    margins = np.array([clearance(pose) for pose in np.linspace(start, end, 20)])
-    least = np.minimum(np.minimum(margins[0], margins[-1]), (0.02, 0.0))
-    return [start, end] if np.all(margins >= least - 0.002) else [start, HOME, end]

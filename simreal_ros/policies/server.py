@@ -21,7 +21,7 @@ from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies import wire
-from simreal_ros.policies.interface import METADATA_KEY, Announcement
+from simreal_ros.policies.interface import METADATA_KEY, VERSION, Announcement
 
 logger = logging.getLogger(__name__)
 
@@ -141,7 +141,9 @@ class PolicyServer:
         return None
 
     async def _handle(self, connection: ServerConnection) -> None:
-        announced = self._announcement.model_dump(exclude_none=True)
+        announced = {"version": VERSION} | self._announcement.model_dump(
+            exclude_unset=True, exclude_none=True
+        )
         session: Session | None = None
         try:
             await connection.send(wire.pack({METADATA_KEY: announced}))

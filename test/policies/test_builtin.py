@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -109,3 +110,10 @@ def test_the_example_waves_clear_of_the_table(start):
     goals = np.array(Sensors(FOLDED).run(loop, 200))
     assert np.ptp(goals[:, 0]) == pytest.approx(1.0, abs=0.01)
     assert speeds(goals, FOLDED).max() < 1.1 and (margins(goals[30:]) > 0).all()
+
+
+def test_the_manuals_policy_runs(start, tmp_path):
+    (source,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/policies.md").read_text(), re.DOTALL)
+    (tmp_path / "nod.py").write_text(source)
+    goals = np.array(Sensors().run(start(load_policy(f"{tmp_path}/nod.py:Nod:depth=0.3")), 100))
+    assert np.ptp(goals, axis=0) == pytest.approx([0, 0, 0, 0.6, 0, 0], abs=0.01)

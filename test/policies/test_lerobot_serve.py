@@ -13,9 +13,9 @@ from support.lerobot_env import lerobot_environ, lerobot_python, run_lerobot
 from support.sensors import Sensors
 from support.served import serving_checkpoint
 
-pytestmark = pytest.mark.lerobot
+pytestmark = [pytest.mark.lerobot, pytest.mark.timeout(900)]
 
-CALLS = {"act": 3, "act-ensemble": 12, "diffusion": 3, "vqbet": 3, "smolvla": 3}
+NAMES = ("act", "act-ensemble", "act-lora", "diffusion", "vqbet", "smolvla", "pi0", "groot")
 SEED, PROMPT, TICKS = 5, "pick the cube", 12
 POSITIONS = HOME + np.random.default_rng(0).normal(0, 0.2, (TICKS, 6))
 IMAGES = np.random.default_rng(1).integers(0, 256, (TICKS, 48, 64, 3), dtype=np.uint8)
@@ -37,14 +37,16 @@ def checkpoints(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoints")
     states = from_radians(POSITIONS, "degrees").astype(np.float32)
     np.savez(folder / "observations.npz", **{"observation.state": states, "observation.images.front": IMAGES})
-    run_lerobot(ROOT / "test/support/tiny_checkpoints.py", folder, *CALLS)
+    run_lerobot("-m", "support.tiny_checkpoints", folder, *NAMES, cwd=ROOT / "test", timeout=600)
     return folder
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", NAMES)
 def test_interleaved_clients_each_get_what_lerobots_own_loop_gives(checkpoints, start, name):
     expected = np.load(checkpoints / f"{name}.npy")
-    with serving_checkpoint(checkpoints / name, "--rate", 30, "--camera", "front=top") as url:
+    flags = ("--rate", 30, "--units", "degrees", "--camera", "front=top", "--image-size", "64x48")
+    module = "support.tiny_backbones" if name == "pi0" else "simreal_ros"
+    with serving_checkpoint(checkpoints / name, *flags, module=module) as url:
         loops = [start(load_policy(url), seed=seed, instruction=PROMPT) for seed in (SEED, SEED + 1, SEED)]
         rigs = [Recorded() for _ in loops]
         ticks = [[rig.next_action(loop) for rig, loop in zip(rigs, loops, strict=True)] for _ in range(TICKS)]
@@ -56,7 +58,7 @@ def test_interleaved_clients_each_get_what_lerobots_own_loop_gives(checkpoints, 
     assert np.ptp(expected, axis=0).max() > 0.1, "the actions must vary, or the comparison shows nothing"
     assert (first == twin).all() and (first == again).all()
     assert (first == other_seed).all() == name.startswith("act")
-    assert loops[0].timing()["calls"] == CALLS[name]
+    assert loops[0].timing()["calls"] == (TICKS if name == "act-ensemble" else TICKS / 4)
     assert (loops[0].spec.family, loops[0].spec.repeatable) == (name.partition("-")[0], True)
 
 

@@ -3,6 +3,7 @@ import json
 import sys
 import threading
 import time
+import types
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros.errors import InputError
+from simreal_ros.policies import caller
 from simreal_ros.policies.loop import LoopOptions, PolicyLoop
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.policies.timing import describe_timing, measured_latency
@@ -150,6 +152,15 @@ def test_a_spinning_policy_is_stopped(start):
     Sensors().run(loop, 1)
     assert loop.failure.startswith("late")
     wait_for(lambda: not any(thread.is_alive() for thread in threads), "the policy's thread to end")
+
+
+@pytest.mark.parametrize(
+    ("close", "words"), [(lambda: explode(0), "no luck"), (threading.Event().wait, "took over")]
+)
+def test_a_policy_that_cannot_close_is_only_reported(caplog, monkeypatch, close, words):
+    monkeypatch.setattr(caller, "CLOSE_DEADLINE", 0.05 if words == "took over" else 60)
+    caller.close_policy(types.SimpleNamespace(close=close))
+    assert words in caplog.text
 
 
 def test_a_crash_in_reset_is_recorded(start):

@@ -132,6 +132,7 @@ def raises(error):
     ("bad", "words"),
     [
         (raises(KeyError("observation/image")), ["crashed", "KeyError: 'observation/image'"]),
+        (raises(ValueError("too wide\nsee above")), ["reported ValueError: too wide see above"]),
         (raises(Drop()), ["crashed", "dropped the connection"]),
         (lambda _: b"\xc1 not msgpack", ["crashed", "cannot be read"]),
         (lambda _: encode({"actions": np.zeros(6, object)}), ["crashed", "object"]),

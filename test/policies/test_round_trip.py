@@ -30,8 +30,10 @@ root, report, *sys.argv[1:] = sys.argv[1:]
 dataset = LeRobotDataset("local/demos", root=root, video_backend="pyav")
 frames = [dataset[index] for index in range(0, len(dataset), 10)]
 seen = {key: [frame[key].tolist() for frame in frames] for key in ("action", "observation.state")}
-seen |= {key: [[*frame[key].shape, float(frame[key].std())] for frame in frames] for key in dataset.meta.camera_keys}
-seen |= {"tasks": [frame["task"] for frame in frames], "episodes": dataset.num_episodes, "frames": len(dataset)}
+for key in dataset.meta.camera_keys:
+    seen[key] = [[*frame[key].shape, float(frame[key].std())] for frame in frames]
+seen["tasks"] = [frame["task"] for frame in frames]
+seen |= {"episodes": dataset.num_episodes, "frames": len(dataset)}
 with open(report, "w") as stream:
     json.dump(seen, stream)
 main()

@@ -13,7 +13,7 @@ from simreal_ros.errors import SimrealError
 from simreal_ros.policies.interface import Announcement
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.server import PolicyServer
-from support import ROOT, simreal
+from support import simreal
 from support.openpi_server import decode, encode
 from support.served import serving
 
@@ -42,9 +42,7 @@ def main():
 
 @pytest.fixture(scope="module")
 def url():
-    script = (
-        f"import runpy, sys; sys.path.append({str(ROOT / 'test')!r}); runpy.run_path({__file__!r})['main']()"
-    )
+    script = f"import runpy; runpy.run_path({__file__!r})['main']()"
     with serving([sys.executable, "-c", script]) as url:
         yield url
 
@@ -56,7 +54,7 @@ def clients(url):
         connect(url, additional_headers=KEY, proxy=None) as two,
     ):
         for client in (one, two):
-            assert decode(client.recv(60))["simreal"]["cameras"]["top"]["colour"] == "rgb"
+            assert decode(client.recv(60))["simreal"]["cameras"] == {"top": {"key": "image", "size": [4, 3]}}
         yield one, two
 
 

@@ -20,6 +20,8 @@ PIP_PACKAGES = (
     "pydantic",
     "pyyaml",
     "websockets",
+    "dm-tree",  # GR00T
+    "peft",
 )
 # The ROS wheels, or a sourced ROS, point these at libraries built for another Python.
 _FOREIGN = ("LD_LIBRARY_PATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 
+from support import ROOT
 from support.lerobot_env import lerobot_environ, lerobot_python
 
 
@@ -13,7 +14,7 @@ from support.lerobot_env import lerobot_environ, lerobot_python
 def serving(command, env=None):
     """Yields the URL that the command prints. It must end cleanly on Ctrl-C."""
     with tempfile.TemporaryFile("w+") as log:
-        options = {"stdout": subprocess.PIPE, "stderr": log, "bufsize": 0, "env": env}
+        options = {"stdout": subprocess.PIPE, "stderr": log, "bufsize": 0, "env": env, "cwd": ROOT / "test"}
         with subprocess.Popen([str(part) for part in command], **options) as process:
             try:
                 line = b"started"
@@ -30,6 +31,6 @@ def serving(command, env=None):
                 process.kill()
 
 
-def serving_checkpoint(checkpoint, *flags):
-    command = [lerobot_python(), "-m", "simreal_ros", "serve", checkpoint, "--port", 0, *flags]
+def serving_checkpoint(checkpoint, *flags, module="simreal_ros"):
+    command = [lerobot_python(), "-m", module, "serve", checkpoint, "--port", 0, *flags]
     return serving(command, lerobot_environ())

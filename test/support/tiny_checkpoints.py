@@ -1,4 +1,4 @@
-"""Run in LeRobot's environment: ``tiny_checkpoints.py FOLDER NAME...`` saves checkpoints with random weights.
+"""Run in LeRobot's environment: ``-m support.tiny_checkpoints FOLDER NAME...`` saves random checkpoints.
 
 Beside each it saves the actions that LeRobot's own control loop, ``select_action`` on every tick, gives for
 the observations in ``FOLDER/observations.npz``.
@@ -8,10 +8,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import peft
 import torch
 from lerobot.configs import FeatureType, PolicyFeature
 from lerobot.policies import get_policy_class, make_policy_config, make_pre_post_processors
 from lerobot.policies.utils import prepare_observation_for_inference
+from lerobot.processor.relative_action_processor import bind_relative_anchor
+
+from support import tiny_backbones
 
 STATE, IMAGE = "observation.state", "observation.images.front"
 SEED, PROMPT = 5, "pick the cube"
@@ -26,6 +30,14 @@ ACT = RESNET | {
 SETTINGS = {
     "act": ACT | {"n_action_steps": 4},
     "act-ensemble": ACT | {"n_action_steps": 1, "temporal_ensemble_coeff": 0.01},
+    "act-lora": ACT | {"n_action_steps": 4},
+    "pi0": {
+        "chunk_size": 6,
+        "n_action_steps": 4,
+        "use_relative_actions": True,
+        "relative_exclude_joints": [],
+    },
+    "groot": {"chunk_size": 6, "n_action_steps": 4, "use_bf16": False},
     "diffusion": RESNET
     | {"horizon": 8, "n_action_steps": 4, "down_dims": (16, 32), "num_inference_steps": 3},
     "vqbet": RESNET
@@ -45,29 +57,6 @@ SETTINGS = {
 }
 
 
-def save_tiny_vlm(folder):
-    """SmolVLM's architecture and processor, with few weights and five words."""
-    import tokenizers
-    import transformers
-
-    words = ["[PAD]", "[UNK]", *PROMPT.split()]
-    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({w: i for i, w in enumerate(words)}, "[UNK]"))
-    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    special = {f"{name}_token": f"<{name}>" for name in ("fake_image", "global_image", "image", "video")}
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=words, pad_token="[PAD]", unk_token="[UNK]", extra_special_tokens=special
-    )
-    pictures = transformers.SmolVLMImageProcessor(), transformers.SmolVLMVideoProcessor()
-    transformers.SmolVLMProcessor(pictures[0], tokenizer, pictures[1]).save_pretrained(folder)
-    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    transformers.SmolVLMConfig(
-        text_config=small | {"model_type": "llama", "num_key_value_heads": 2, "vocab_size": 16},
-        vision_config=small | {"image_size": 64, "patch_size": 16},
-        pad_token_id=0,
-    ).save_pretrained(folder)
-    return str(folder)
-
-
 def statistics(mean, spread):
     mean, spread = torch.tensor(mean), torch.full_like(torch.tensor(mean), spread)
     return {"mean": mean, "std": spread, "min": mean - 4 * spread, "max": mean + 4 * spread}
@@ -75,8 +64,7 @@ def statistics(mean, spread):
 
 def build(folder, name, settings, observations):
     kind = name.partition("-")[0]
-    if kind == "smolvla":
-        settings = settings | {"vlm_model_name": save_tiny_vlm(folder / "vlm")}
+    settings = settings | tiny_backbones.settings_for(kind, folder / f"{name}-backbone")
     height, width = observations[IMAGE].shape[1:3]
     config = make_policy_config(
         kind,
@@ -91,14 +79,27 @@ def build(folder, name, settings, observations):
     degrees = statistics([0.0, -50.0, 25.0, 70.0, 0.0, 25.0], 10.0)
     stats = {STATE: degrees, "action": degrees, IMAGE: statistics([[[0.5]]] * 3, 0.25)}
     torch.manual_seed(0)
-    parts = get_policy_class(kind)(config).eval(), *make_pre_post_processors(config, dataset_stats=stats)
-    for part in parts:
+    policy = get_policy_class(kind)(config)
+    pre, post = make_pre_post_processors(config, dataset_stats=stats)
+    if kind == "groot":
+        next(step for step in pre.steps if hasattr(step, "model_name")).model_name = (
+            config.base_model_path + "-vlm"
+        )
+    if name.endswith("lora"):
+        policy.save_pretrained(base := folder / f"{name}-base")
+        policy.name_or_path = str(base)
+        policy = peft.get_peft_model(
+            policy, peft.LoraConfig(target_modules=["action_head"], init_lora_weights=False)
+        )
+        config.save_pretrained(folder / name)
+    for part in (policy, pre, post):
         part.save_pretrained(folder / name)
-    return parts
+    return policy.eval(), pre, post
 
 
 @torch.inference_mode()
 def control_loop(policy, pre, post, observations):
+    bind_relative_anchor(policy, pre)
     seeds, actions = np.random.default_rng(SEED), []
     for state, image in zip(observations[STATE], observations[IMAGE], strict=True):
         if not policy.count_queued_actions():
