@@ -241,8 +241,8 @@ def read_bags(
     for index in selection.choose(by_number, root, notes):
         try:
             _add_bag(contents, index, Bag(by_number[index]), arm, notes)
-        except _NoEpisodeError as problem:
-            problems.append(problem)
+        except _NoEpisodeError as error:
+            problems.append(error)
         if sum(len(take.time) for take in contents.takes) > MAX_FRAMES:
             raise InputError(f"{root} has more than {MAX_FRAMES:,} frames. Choose some with --episodes.")
     if not contents.takes:

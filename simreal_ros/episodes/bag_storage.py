@@ -31,6 +31,7 @@ _DAMAGE = (
     struct.error,
     EOFError,
     KeyError,
+    OverflowError,
     RuntimeError,
     ValueError,
 )

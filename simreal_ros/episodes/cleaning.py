@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.convention import Convention
@@ -135,8 +136,8 @@ class Cleaner:
             notes.say(f"{path}: left out {counts['uncommanded']:,} frames in which the arm had no command.")
 
 
-def _complete(values: FloatArray) -> np.ndarray:
-    return np.isfinite(values).all(axis=1)
+def _complete(values: FloatArray) -> NDArray[np.bool_]:
+    return np.asarray(np.isfinite(values).all(axis=1))
 
 
 def period(time: FloatArray) -> float:

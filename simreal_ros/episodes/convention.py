@@ -77,7 +77,9 @@ class Evidence:
 
     def span(self, joint: int, *, either_phase: bool = False) -> Fit:
         sample = self.samples[joint]
-        return fit_span(sample / 100 if joint == GRIPPER else sample / 200 + 0.5, either_phase=either_phase)
+        usual = DEFAULT_CALIBRATION.range_max[joint] - DEFAULT_CALIBRATION.range_min[joint]
+        shares = sample / 100 if joint == GRIPPER else sample / 200 + 0.5
+        return fit_span(shares, usual, either_phase=either_phase)
 
     def _together(self, fits: list[Fit]) -> list[Fit] | None:
         tested = [fit for fit, sample in zip(fits, self.samples, strict=False) if len(sample) >= _FEW_VALUES]

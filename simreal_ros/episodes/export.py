@@ -24,6 +24,7 @@ from simreal_ros.errors import InputError
 
 NO_INSTRUCTION = "Unspecified task"
 
+_KEPT_ELSEWHERE = ("calibration", "instruction", "origin_ns")
 _MISHAPS = {
     "interrupted": "Recording was interrupted",
     "leader_lost": "The leader was lost",
@@ -151,10 +152,8 @@ def _write(
         # float32 hides the dust of converting there and back, except around zero.
         return np.where(np.abs(values) < 1e-10, 0.0, values)
 
-    metadata = {
-        key: value for key, value in piece.episode.metadata.items() if key not in ("calibration", "origin_ns")
-    }
-    metadata |= {"instruction": task, "source_episode": piece.episode.index, "dropped_frames": frames.dropped}
+    metadata = {key: value for key, value in piece.episode.metadata.items() if key not in _KEPT_ELSEWHERE}
+    metadata |= {"source_episode": piece.episode.index, "dropped_frames": frames.dropped}
     with contextlib.ExitStack() as stack:
         images = {
             name: stack.enter_context(contextlib.closing(piece.take.cameras[name].frames(numbers.tolist())))

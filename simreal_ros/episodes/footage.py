@@ -40,7 +40,7 @@ class VideoFootage:
                     while frame.time < moment - 0.5 / self.fps:
                         frame = next(decoded)
                     yield np.asarray(frame.to_ndarray(format="rgb24"), dtype=np.uint8)
-        except (av.FFmpegError, IndexError, StopIteration) as error:
+        except (av.FFmpegError, IndexError, StopIteration, UnicodeError) as error:
             raise InputError(f"{self.path} is damaged, or ends before its episode does") from error
 
 

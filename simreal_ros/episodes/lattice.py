@@ -38,7 +38,8 @@ def informative(values: FloatArray) -> list[FloatArray]:
         uneven = [
             whole if len(whole) > _MANY_VALUES else part for whole, part in zip(columns, uneven, strict=True)
         ]
-    return [column[:: math.ceil(len(column) / _MAX_VALUES) or 1] for column in uneven]
+    # At random, since every second one of consecutive ticks would make a coarser lattice.
+    return [np.random.default_rng(0).permutation(column)[:_MAX_VALUES] for column in uneven]
 
 
 def _log_chance(steps: FloatArray, hypotheses: int, finest: float = 1e-4) -> float:
@@ -57,7 +58,7 @@ def fit_step(values: FloatArray, step: float) -> Fit:
     return Fit(min(whole, half), half < whole)
 
 
-def fit_span(shares: FloatArray, *, either_phase: bool = False) -> Fit:
+def fit_span(shares: FloatArray, usual: float, *, either_phase: bool = False) -> Fit:
     """The span in ticks that makes whole ticks of these shares of a range, which lie in 0..1."""
     if not len(shares):
         return Fit(0.0)
@@ -69,5 +70,7 @@ def fit_span(shares: FloatArray, *, either_phase: bool = False) -> Fit:
     ):
         for offset in (0.0, 0.5) if either_phase else (0.0,):
             if (chance := _log_chance(shares * span + offset, 2 * len(_SPANS))) < 0:
-                return Fit(chance, offset > 0, span)
+                # A few values may all be on even ticks by chance, so there the usual span decides.
+                multiple = max(1, round(usual / span)) if len(shares) < _MANY_VALUES else 1
+                return Fit(chance, offset > 0, span * min(multiple, int(_SPANS[-1]) // span))
     return Fit(0.0)

@@ -261,13 +261,15 @@ class _Dataset:
         return rows
 
     def _json_lines(self, path: Path) -> list[dict[str, Any]]:
-        rows = []
+        rows, bad = [], []
         text = files.read_text(path, max_bytes=MAX_META_BYTES) if path.exists() else ""
         for number, line in enumerate(text.split("\n"), 1):
             try:
                 rows.append(json.loads(line.strip() or "{}"))
             except (ValueError, RecursionError):
-                self._notes.warn(f"{path}, line {number}: not valid JSON, so task text may be missing.")
+                bad.append(number)
+        if bad:
+            self._notes.warn(f"{path}, line {bad[0]}: not valid JSON, so task text may be missing.")
         return [row for row in rows if isinstance(row, dict)]
 
 

@@ -54,7 +54,7 @@ def natural_rate(pieces: Sequence[Piece], stated: float | None, cameras: Sequenc
         rate = next(
             (usual for usual in (10, 15, 20, 25, 30, 50, 60, 100) if abs(rate / usual - 1) < 0.02), rate
         )
-    return round(rate) if abs(round(rate) / rate - 1) < 0.02 else round(rate, 3)
+    return round(rate) if abs(round(rate) / rate - 1) < 0.02 else max(round(rate, 3), 0.001)
 
 
 def _same(rate: float, other: float) -> bool:

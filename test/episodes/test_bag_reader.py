@@ -149,6 +149,7 @@ def test_a_file_that_is_no_bag_is_refused(tmp_path, name, content):
 def test_the_sample_opens_and_a_newer_recording_is_refused(tmp_path):
     source = load_source(SAMPLES / "recording-v1")
     assert (source.backend, len(source.episodes[0].time)) == ("emulated", 20)
+    assert source.episodes[0].metadata["success"] is False, "marks.json overrides the bag's own record"
     write_recording(tmp_path / "bag", version=2)
     with pytest.raises(InputError, match="newer release"):
         load_source(tmp_path / "bag")

@@ -10,8 +10,17 @@ import pytest
 
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import from_radians
+from simreal_ros.episodes.bag_writer import BagWriter
 from simreal_ros.episodes.export import export_dataset
-from simreal_ros.episodes.messages import FLOAT_ARRAY, JOINT_STATE, encode_joint_state
+from simreal_ros.episodes.messages import (
+    COMPRESSED_IMAGE,
+    FLOAT_ARRAY,
+    JOINT_STATE,
+    decode,
+    encode_image,
+    encode_joint_state,
+    typestore,
+)
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from support import SAMPLES, SIMREAL, simreal, wait_for
@@ -71,6 +80,23 @@ def test_dropped_frames_are_reported_and_time_is_kept(tmp_path):
     np.testing.assert_allclose(
         column(tmp_path / "out", "action")[5], truth["goal"][truth["ticks"][7]], atol=1e-6
     )
+
+
+def test_a_frame_has_the_very_image_that_its_command_names(tmp_path):
+    """Each image is stamped before its state, but reached the policy only in time for the next."""
+    with BagWriter(tmp_path / "bag", {"rate": 20}) as bag:
+        for number in range(10):
+            stamp = EPOCH_NS + number * 50_000_000
+            state = encode_joint_state(stamp, np.zeros(6))
+            command = decode(JOINT_STATE, state)
+            command.header.frame_id = f"top={stamp - 51_000_000}"
+            image = encode_image(stamp - 1_000_000, picture(number))
+            bag.write("/static_camera/image_raw/compressed", COMPRESSED_IMAGE, stamp, image)
+            bag.write("/follower/joint_states", JOINT_STATE, stamp, state)
+            data = bytes(typestore().serialize_cdr(command, JOINT_STATE))
+            bag.write("/follower/joint_commands", JOINT_STATE, stamp, data)
+    export_dataset(load_source(tmp_path / "bag"), tmp_path / "out")
+    assert pictures(tmp_path / "out", "top") == list(range(9))
 
 
 @pytest.mark.parametrize("fps", [10, 12.5, 30, 50])

@@ -54,6 +54,15 @@ def test_spans_are_recovered_exactly_from_percentages(tmp_path_factory, arm, gri
     assert (source.units, spans(source.calibration)) == ("percent", [*arm, gripper])
 
 
+@pytest.mark.parametrize("ticks", [range(200), range(300), range(900), range(2, 20, 2)])
+def test_a_span_is_never_taken_for_a_fraction_of_itself(tmp_path, ticks):
+    time, command, position = in_units(teleoperated(len(ticks)), "degrees")
+    position[:, 5] = np.array(ticks) * 100 / 1508
+    assert (
+        spans(load_source(write_csv(tmp_path / "a.csv", [(time, command, position)])).calibration)[5] == 1508
+    )
+
+
 @pytest.mark.parametrize("decimals", [0, 1, 2, 8])
 def test_smooth_values_within_100_are_ambiguous(tmp_path, decimals):
     time = np.arange(300) / 30
