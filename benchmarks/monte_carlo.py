@@ -6,7 +6,7 @@ runs, and α is 0.05. The saving is 1 - n/n', where a real-only interval needs n
 width. The bad simulators change that model in one way each.
 
 Comparisons. Progress is clip(Normal(μ, 0.35²), 0, 1), and success is a progress of 1. Each test is checked
-after every pair, up to 200.
+after every pair, up to 200. The saving is against a test of fixed size with the same power.
 
 Verdicts. Three equal policies are run to a plan that stops early; one wrong claim of any kind is a miss.
 """
@@ -122,6 +122,14 @@ def sequential(
     return float(decided), float(pairs)
 
 
+def _fixed_pairs(means: tuple[float, float], power: float, *, binary: bool) -> float:
+    """For a one-sided test at α to have this power, by the normal approximation."""
+    rng = np.random.default_rng(1)
+    first, second = (_progress(rng, mean, 200_000) for mean in means)
+    gains = 1.0 * (first == 1) - (second == 1) if binary else first - second
+    return float((scipy_stats.norm.ppf([1 - ALPHA, power]).sum() * gains.std() / gains.mean()) ** 2)
+
+
 def repeated_t_test(repeats: int) -> float:
     """False wins of a paired t-test at α that is repeated from the fifth pair on."""
     rng = np.random.default_rng(1)
@@ -212,7 +220,8 @@ def _comparison_rows(repeats: int) -> Iterator[Row]:
         false_wins = sequential((0.55, 0.55), ALPHA, repeats, binary=binary)[0]
         yield Row(f"N-SCORE on {score}: false wins", f"{false_wins:.1%}", "≤ 5%", false_wins <= ALPHA)
         decided, pairs = sequential((0.75, 0.55), 2 * ALPHA, repeats, binary=binary)
-        result = f"decides {decided:.1%} in a mean of {pairs:.0f} pairs, saving {1 - pairs / PAIRS:.0%}"
+        fixed = _fixed_pairs((0.75, 0.55), min(decided, 0.999), binary=binary)
+        result = f"decides {decided:.1%} in a mean of {pairs:.0f} pairs; a fixed test takes {fixed:.0f}"
         yield Row(f"N-SCORE on {score}: μ = 0.75 against 0.55, α = 0.1", result)
     yield Row("t-test repeated after every pair: false wins", f"{repeated_t_test(repeats):.1%}")
     wrong, undivided = wrong_verdicts(repeats // 2), wrong_verdicts(repeats // 2, divide=False)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation import scores, trial_plan
-from simreal_ros.evaluation.scores import ScoreRow, describe, read_scores
+from simreal_ros.evaluation import panel_plan, scores, trial_plan
+from simreal_ros.evaluation.scores import RowKey, ScoreRow, describe, read_scores
 from simreal_ros.evaluation.trial_log import TrialLog
 
+MAX_TASKS = 100
 MAX_POLICIES = 100
 """In one task."""
 
@@ -50,7 +51,7 @@ class TaskEvidence:
             self.policies[policy] = PolicyRuns(policy)
         return self.policies[policy]
 
-    def expect_same(self, kind: str, value: str, path: Path, remedy: str) -> None:
+    def _expect_same(self, kind: str, value: str, path: Path, remedy: str) -> None:
         first, origin = self._origins.setdefault(kind, (value, path))
         if first != value:
             raise InputError(
@@ -60,13 +61,16 @@ class TaskEvidence:
 
     def note_twin(self, twin: str, path: Path) -> None:
         if twin:
-            self.expect_same(
+            self._expect_same(
                 "twins", twin, path, "A verdict holds for one twin: give each one's scores apart"
             )
             self.twin = twin
 
+    def note_definition(self, digest: str, path: Path) -> None:
+        self._expect_same("definitions", digest, path, "The task has changed: give each one's scores apart")
+
     def note_hardware(self, hardware_type: str, path: Path) -> None:
-        self.expect_same("backends", f"{hardware_type} trials", path, "Give one kind at a time")
+        self._expect_same("backends", f"{hardware_type} trials", path, "Give one kind at a time")
         self.hardware_type = hardware_type
 
 
@@ -74,17 +78,9 @@ def gather(paths: Sequence[Path]) -> list[TaskEvidence]:
     """Each path is a panel folder (with the trials inside it), a trials folder or a scores CSV."""
     tables, folders = _sort_paths(paths)
     tasks: dict[str, TaskEvidence] = {}
-    origins: dict[tuple[str, str, int, str], Path] = {}
-    for path, panel in tables:
-        for row in read_scores(path):
-            if row.key in origins:
-                raise InputError(
-                    f"{origins[row.key]} and {path} hold duplicate rows for {describe(row)}. Keep one."
-                )
-            origins[row.key] = path
-            if row.task not in tasks:
-                tasks[row.task] = TaskEvidence(row.task)
-            _add_row(tasks[row.task], row, path, panel)
+    origins: dict[RowKey, Path] = {}
+    for path in tables:
+        _add_table(tasks, origins, path)
     for folder in folders:
         log = TrialLog(folder, trial_plan.read_plan(folder))
         _add_trials(tasks.setdefault(log.plan.task, TaskEvidence(log.plan.task)), log)
@@ -95,17 +91,17 @@ def gather(paths: Sequence[Path]) -> list[TaskEvidence]:
     return list(tasks.values())
 
 
-def _sort_paths(paths: Sequence[Path]) -> tuple[list[tuple[Path, Path | None]], list[Path]]:
-    """The CSVs, each with its panel if a folder was given, and the folders of planned trials."""
+def _sort_paths(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The CSVs, and the folders of planned trials."""
     tables, given, found = {}, {}, defaultdict(list)
     for path in paths:
         folder = path.parent if path.name in (scores.FILE_NAME, trial_plan.FILE_NAME) else path
         if trial_plan.has_plan(folder):
             given[folder.resolve()] = folder
         elif not path.is_dir():
-            tables[path.resolve()] = (path, None)
+            tables[path.resolve()] = path
         elif (path / scores.FILE_NAME).is_file():
-            tables[(path / scores.FILE_NAME).resolve()] = (path / scores.FILE_NAME, path)
+            tables[(path / scores.FILE_NAME).resolve()] = path / scores.FILE_NAME
             for inner in sorted(path.glob(f"*/{trial_plan.FILE_NAME}")):
                 found[trial_plan.read_plan(inner.parent).hardware_type].append(inner.parent)
         else:
@@ -117,21 +113,31 @@ def _sort_paths(paths: Sequence[Path]) -> tuple[list[tuple[Path, Path | None]], 
     return list(tables.values()), list(given.values()) or list({one.resolve(): one for one in best}.values())
 
 
-def _add_row(task: TaskEvidence, row: ScoreRow, path: Path, panel: Path | None) -> None:
-    task.note_twin(row.text("twin"), path)
-    runs = task.runs(row.policy)
-    if row.backend == "sim":
-        runs.sim[row.seed], runs.panel = row, panel
-    else:
-        task.note_hardware(row.backend, path)
-        runs.real[row.seed] = row
+def _add_table(tasks: dict[str, TaskEvidence], origins: dict[RowKey, Path], path: Path) -> None:
+    panel = path.parent if path.name == scores.FILE_NAME and panel_plan.has_plan(path.parent) else None
+    for row in read_scores(path):
+        if row.task not in tasks:
+            tasks[row.task] = TaskEvidence(row.task)
+        if len(tasks) > MAX_TASKS:
+            raise InputError(f"{path} takes the tasks over the limit of {MAX_TASKS}. Give fewer at a time.")
+        task, runs = tasks[row.task], tasks[row.task].runs(row.policy)
+        task.note_twin(row.text("twin"), path)
+        if (origin := origins.setdefault(row.key, path)) != path:
+            raise InputError(f"{origin} and {path} hold duplicate rows for {describe(row)}. Keep one.")
+        if row.backend == "sim":
+            runs.sim[row.seed], runs.panel = row, panel
+        else:
+            task.note_hardware(row.backend, path)
+            runs.real[row.seed] = row
+    if panel and (plan := panel_plan.read_plan(panel)).task_name in tasks:
+        tasks[plan.task_name].note_definition(plan.setup.task.digest, panel)
 
 
 def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
     plan, folder = log.plan, log.folder
     task.note_twin(plan.twin, folder)
     task.note_hardware(plan.hardware_type, folder)
-    task.expect_same("task definitions", plan.task_digest, folder, "Give each one's trials apart")
+    task.note_definition(plan.task_digest, folder)
     _check_scores_match(log)
     frozen: dict[str, dict[int, ScoreRow]] = defaultdict(dict)
     for row in read_scores(folder / trial_plan.SIM_FILE_NAME):
@@ -168,7 +174,7 @@ def _check_scores_match(log: TrialLog) -> None:
             )
 
 
-def _check_task(task: TaskEvidence, origins: dict[tuple[str, str, int, str], Path]) -> None:
+def _check_task(task: TaskEvidence, origins: dict[RowKey, Path]) -> None:
     if len(task.policies) > MAX_POLICIES:
         raise InputError(
             f"Task {task.name!r} has {len(task.policies)} policies, over the limit of {MAX_POLICIES}."

@@ -115,9 +115,16 @@ class Station:
 
 
 def describe_start(task: Task, seed: int) -> str:
-    places = {"the object": task.start(seed), **task.prop_starts(seed)}
+    places = [("the object", task.target, task.start(seed))]
+    places += [(name, task.props[name], start) for name, start in task.prop_starts(seed).items()]
     return " ".join(
         f"Put {name} {100 * start.x:.1f} cm ahead of the base and {abs(100 * start.y):.1f} cm to the arm's "
-        f"{'left' if start.y >= 0 else 'right'}, turned {math.degrees(start.yaw):.0f}° anticlockwise."
-        for name, start in places.items()
+        f"{'left' if start.y >= 0 else 'right'}{_turn(start.yaw, item.symmetry)}."
+        for name, item, start in places
     )
+
+
+def _turn(yaw: float, symmetry: float) -> str:
+    """The least turn that looks the same."""
+    degrees = round(math.degrees(math.remainder(yaw, symmetry))) if symmetry else 0
+    return f", turned {abs(degrees)}° {'anti' * (degrees > 0)}clockwise" if degrees else ""

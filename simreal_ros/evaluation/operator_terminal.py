@@ -24,7 +24,7 @@ _HINTS = {
     "confirm": "type PROGRESS and y or n for success, as in 0.4 n",
     "redo": "redo REASON",
     "discard": "discard REASON",
-    "quit": "q leaves for now",
+    "quit": "q rests the arm and leaves",
 }
 
 

@@ -14,6 +14,8 @@ BACKENDS = ("sim", "real", "emulated")
 FILE_NAME = "scores.csv"
 MAX_BYTES = 32 << 20
 
+RowKey = tuple[str, str, int, str]
+
 _SUCCESS_WORDS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -30,7 +32,7 @@ class ScoreRow:
     """The other columns. They are text once read from a file."""
 
     @property
-    def key(self) -> tuple[str, str, int, str]:
+    def key(self) -> RowKey:
         """What no two rows may share."""
         return self.task, self.policy, self.seed, self.backend
 
@@ -56,7 +58,7 @@ def read_scores(path: Path) -> list[ScoreRow]:
         ScoreRow(**dict(zip(COLUMNS, cells, strict=True)), extra={name: others[name][row] for name in others})
         for row, cells in enumerate(zip(*columns, strict=True))
     ]
-    first_seen: dict[tuple[str, str, int, str], int] = {}
+    first_seen: dict[RowKey, int] = {}
     for number, row in enumerate(rows):
         if (earlier := first_seen.setdefault(row.key, number)) != number:
             raise InputError(

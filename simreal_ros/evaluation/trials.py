@@ -31,6 +31,7 @@ logger = logging.getLogger(__name__)
 COOL_C = WARM_C - 8
 """Far enough below the resting point for many trials before the next rest."""
 LONGEST_REST_S = 3600.0
+FIRST_READING_S = 5.0
 VIRTUAL_RETRIES = 3
 
 
@@ -100,6 +101,10 @@ class Trials:
         return answer
 
     def _is_warm(self) -> bool:
+        # A rig that has just started has yet to report. The twin never does.
+        deadline = time.monotonic() + FIRST_READING_S * (self._rig.hardware_type != "mujoco")
+        while self._rig.temperature() is None and time.monotonic() < deadline:
+            time.sleep(0.05)
         return (self._rig.temperature() or 0.0) >= WARM_C
 
     def _cool(self) -> None:

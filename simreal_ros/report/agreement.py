@@ -31,7 +31,7 @@ def write_scatter(path: Path, evaluations: Mapping[str, Evaluation], alpha: floa
     tasks = list(dict.fromkeys(task for evaluation in evaluations.values() for task in evaluation.tasks))
     columns = min(len(evaluations), 3)
     rows = math.ceil(len(evaluations) / columns)
-    figure = Figure(figsize=(5 * columns + 3.5, 5 * rows), layout="constrained")
+    figure = Figure(figsize=(5 * columns, 5 * rows), layout="constrained")
     handles = {}
     for number, (name, evaluation) in enumerate(evaluations.items(), 1):
         axes = figure.add_subplot(rows, columns, number, xlabel=plain(name), ylabel="real")
@@ -51,8 +51,7 @@ def write_scatter(path: Path, evaluations: Mapping[str, Evaluation], alpha: floa
             axes.annotate(plain(gap.policy[:30]), (gap.sim, gap.real), (6 * side, 3), **style)
     shown = tasks[:_MOST_IN_LEGEND]
     labels = [plain(task[:48]) for task in shown]
-    figure.legend(
-        [handles[task] for task in shown], labels, loc="outside right upper", frameon=False, fontsize=9
-    )
+    marks = [handles[task] for task in shown]
+    figure.legend(marks, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     with files.replacing(path) as scratch:
-        figure.savefig(scratch, format=kind, dpi=130)
+        figure.savefig(scratch, format=kind, dpi=130, bbox_inches="tight")

@@ -23,7 +23,7 @@ METHODS: tuple[Method, ...] = get_args(Method)
 COMMON_DATA = 3e-4
 """Data that are likelier than this to come up again do not rest on one shuffle."""
 MISMATCH_Z = 2.576
-"""Paired and extra runs from one source differ by more standard errors than this one time in 100."""
+"""Paired and extra runs from one source differ by more standard errors than this about once in 100."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,7 +185,7 @@ def _blocked(
     alone = _real_only(real, "real-only", planned, alpha, shuffle)
     note = (
         f"The paired simulated runs average {paired.mean():.2f} and the extra ones {extra.mean():.2f}, which "
-        "chance does one time in 100. The interval was widened to cover the real-only one. It is void if the "
+        "chance seldom does. The interval was widened to cover the real-only one. It is void if the "
         "starts were picked by hand."
     )
     return replace(interval, low=min(interval.low, alone.low), high=max(interval.high, alone.high), note=note)

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from dataclasses import replace
 
@@ -195,8 +196,8 @@ def test_unscored_trials_count_against_a_claim(tmp_path):
 
 def test_names_stay_text_in_the_page_and_in_commands(tmp_path):
     name = "<script>$x$ '; rm"
-    write_scores(tmp_path / "p" / "scores.csv", rows({name: 0.5}, range(5)))
-    assert "'<script>$x$ '\"'\"'; rm'" in verdict("p")["next"][0]["command"]
+    play(planned_log(tmp_path / "p", {name: 0.5}, 2, hardware_type="emulated"), {name: 0.5})
+    assert name in shlex.split(verdict("p")["next"][0]["command"])
     assert "<script>" not in (tmp_path / "p" / "verdict.html").read_text()
 
 
