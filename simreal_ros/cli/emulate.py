@@ -135,5 +135,6 @@ def _playback(args: argparse.Namespace, calibration: Calibration) -> "Playback":
         arm=args.arm,
         episodes=args.episodes,
         commands_only=True,
+        likely_calibration=calibration,
     )
     return Playback(source.episodes, source.calibration, calibration)

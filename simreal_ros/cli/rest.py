@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--calibration", metavar="F", help="a file or a LeRobot id (default: the one that the servos match)"
     )
     parser.add_argument("--release", action="store_true", help="do not move: let go while you hold the arm")
-    parser.add_argument("--yes", action="store_true", help="you are holding the arm already, so do not ask")
+    parser.add_argument("--yes", action="store_true", help="with --release: you hold the arm, so do not ask")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -57,11 +57,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _confirm_release(args: argparse.Namespace) -> None:
     reason = "Releasing the arm where it is." if args.release else "No rest pose is known for this arm."
-    if not args.yes:
+    # --yes alone is what a script passes to every command, and is no sign of a hand on the arm.
+    if not (args.release and args.yes):
         ask_to_hold(
             reason,
-            unanswered="Nobody answered, so the arm goes on holding. Hold it and pass --yes, or record a "
-            "rest pose with `simreal calibrate`.",
+            unanswered="Nobody answered, so the arm goes on holding. Hold it and pass --release --yes, or "
+            "record a rest pose with `simreal calibrate`.",
         )
 
 

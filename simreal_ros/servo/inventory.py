@@ -56,7 +56,8 @@ def roll_call(bus: Bus, ids: Sequence[int], seconds: float = ROLL_CALL_SECONDS) 
 
     It reads rather than pings: a ping's echo is, byte for byte, the reply of a servo with a voltage alarm.
     """
-    present, garbled = set(), set()
+    present: set[int] = set()
+    garbled: set[int] = set()
     deadline = time.monotonic() + seconds
     while True:
         for servo_id in sorted(set(ids) - present):

@@ -63,8 +63,8 @@ class SerialPort(scservo_sdk.PortHandler):
     def discard_input(self) -> bytes:
         """Returns what was waiting."""
         stale = b""
-        while len(stale) < 1 << 16 and (waiting := self.receive(0.0)):
-            stale += waiting
+        while select.select(self._watched, (), (), 0)[0] and len(stale) < 1 << 16:
+            stale += self.receive(0.0)
         return stale
 
     def writePort(self, packet: Sequence[int]) -> int:

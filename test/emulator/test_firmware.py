@@ -1,5 +1,6 @@
-"""The emulator as the vendor's SDK sees it, with none of our driver, and the data sheet's addresses."""
+"""The emulator as the vendor's SDK sees it, at the data sheet's addresses."""
 
+import fcntl
 import os
 import select
 
@@ -8,6 +9,10 @@ import pytest
 import scservo_sdk
 
 from simreal_ros.arm.joints import HOME
+from simreal_ros.emulator import adapter
+from simreal_ros.servo import packets
+from simreal_ros.servo.port import SerialPort
+from support import wait_for
 from support.emulator import CALIBRATION, PROFILE, threaded_arm, vendor_sdk
 
 TORQUE, ACCELERATION, GOAL, LOCK, POSITION, LOAD, STATUS = 40, 41, 42, 55, 56, 60, 65
@@ -67,6 +72,33 @@ def test_the_data_sheets_packets(arm):
     assert exchange("FF FF 01 05 03 1F E8 0B E4") == "FF FF 01 02 00 FC"
     os.close(port)
     assert arm.state()["ticks"][0] == 2048 - 612 + 1000
+
+
+def test_no_packet_stops_it(arm):
+    rng, port = np.random.default_rng(0), os.open(arm.adapter.link, os.O_RDWR | os.O_NOCTTY)
+    for _ in range(1500):
+        data = bytes([rng.integers(90), *rng.choice([0, 1, 2, 3, 128, 255], rng.integers(12))])
+        # Not to the last servo, which must still answer, nor to all, which includes it.
+        code = rng.choice([1, 2, 3, 3, 3, 4, 5, 6, 0x82, 0x83])
+        os.write(port, packets.encode(254 if code > 0x80 else rng.integers(1, 6), code, data) + data[:3])
+        arm.advance(0.002)
+    os.close(port)
+    assert np.isfinite(arm.state()["position"]).all()
+    with vendor_sdk(arm.adapter.link) as (port, handler):
+        wait_for(lambda: handler.ping(port, 6)[:2] == (777, scservo_sdk.COMM_SUCCESS), "a ping")
+
+
+def test_a_killed_hosts_exclusive_mode_ends_with_it(arm):
+    def exclusive():
+        return any(fcntl.ioctl(watcher, adapter._TIOCGEXCL, bytes(4)))
+
+    watcher = os.open(arm.adapter.link, os.O_RDWR | os.O_NOCTTY)
+    port = SerialPort(str(arm.adapter.link))
+    arm.adapter.forget_dead_host()
+    assert exclusive()
+    port.ser.close()
+    wait_for(lambda: not exclusive(), "the port to be free")
+    os.close(watcher)
 
 
 def test_a_goal_switches_torque_on_and_is_reached_along_a_ramp(arm, sdk):

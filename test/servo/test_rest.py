@@ -54,7 +54,7 @@ def test_a_blocked_arm_goes_on_holding(raised, link):
 
 def test_without_a_rest_pose_it_asks_for_a_hand(raised, link, talk, tmp_path):
     (file := tmp_path / "bare.json").write_text(json.dumps(CALIBRATION.to_dict()))
-    assert "--yes" in simreal("rest", "--port", link, "--calibration", file, expect=2).stderr
+    assert "--release" in simreal("rest", "--port", link, "--calibration", file, "--yes", expect=2).stderr
     dialogue = talk("rest", "--calibration", file)
     dialogue.hear("Hold the arm")
     assert all(raised.state()["torque"])
