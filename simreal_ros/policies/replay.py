@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
-from simreal_ros.arm.joints import JointVector
+from simreal_ros.arm.joints import HOME, JointVector
 from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.units import Units
 from simreal_ros.episodes.episode import Episode
@@ -30,6 +30,8 @@ class Replay:
         self._commands = episode.command
         self._first_pose = np.clip(episode.position[0], *calibration.limits)
         self.spec = PolicySpec(rate=_rate(self._times), family="replay")
+        # The first route compiles, which would outlast the deadline of an action.
+        route(HOME, self._first_pose)
         self.reset(0)
 
     def reset(self, seed: int) -> None:

@@ -64,7 +64,7 @@ class _Episode:
         frame = {}
         for key, blank in blank_frame(self._announcement).items():
             if key not in request:
-                raise InputError(f"The policy expects {key}; the request has {', '.join(map(str, request))}.")
+                raise InputError(f"The policy expects {key}; the request has {list(request)}.")
             array = np.asarray(request[key])
             # Images must be bytes: floats in 0..255 would give wrong actions and no error.
             fits = array.dtype.kind in "fiu" if blank.dtype.kind == "f" else array.dtype == blank.dtype
