@@ -5,9 +5,9 @@ simreal panel --task examples/line_task.py:OverTheLine --policy scripted --seeds
 
 from typing import ClassVar
 
-from simreal_ros.arm.joints import FloatArray
-from simreal_ros.tasks.scoring import Ending
-from simreal_ros.tasks.task import Task
+import numpy as np
+
+from simreal_ros import Ending, Task
 
 LINE_Y = -0.03
 
@@ -23,7 +23,7 @@ class OverTheLine(Task):
         "goal": {"position": [0.20, -0.06]},
     }
 
-    def distance(self, gripper: FloatArray, pose: FloatArray) -> float:
+    def distance(self, gripper: np.ndarray, pose: np.ndarray) -> float:
         return max(pose[1] - LINE_Y, 0.0)
 
     def succeeded(self, ending: Ending) -> bool:

@@ -65,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.evaluation.panel import Order, run_panel
+    from simreal_ros.evaluation.panel_order import Order, run_panel
     from simreal_ros.evaluation.panel_summary import summarise
 
     report = None if args.no_report else args.out / "report.html"

@@ -1,38 +1,34 @@
 """A panel: a folder of scores in which every policy has met the same seeded starts in the twin."""
 
 import contextlib
-import dataclasses
 import fcntl
 import logging
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import mujoco
 from tqdm import tqdm
 
-from simreal_ros import __version__, files
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros import files
+from simreal_ros.arm.calibration import Calibration
 from simreal_ros.errors import InputError, SimrealError, unknown_choice
 from simreal_ros.evaluation import panel_plan, scores
-from simreal_ros.evaluation.panel_plan import Named, PanelPlan, PolicyEntry, Run, Setup
+from simreal_ros.evaluation.panel_plan import PanelPlan, Run, Setup
 from simreal_ros.evaluation.panel_results import Result, file_of, read_results, write_results
 from simreal_ros.evaluation.pool import Message, Pool
-from simreal_ros.policies.loading import check_policy_name, load_policy, policy_digest
+from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import Policy
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.task import Task
-from simreal_ros.twin.file import Twin, load_twin, save_twin
+from simreal_ros.twin.file import Twin, load_twin
 
 logger = logging.getLogger(__name__)
 
-SOFTWARE = f"simreal_ros {__version__}, MuJoCo {mujoco.__version__}"
 SAVE_EVERY = 1.0
 """Seconds, and so the most work that a crash loses. A large panel saves less often."""
 
@@ -102,7 +98,7 @@ class Panel:
 
     def _refuse_change(self, what: str, recorded: str, now: str) -> None:
         if now != recorded:
-            raise _changed(self.folder, [f"{what} ({recorded}, now {now})"])
+            raise changed_error(self.folder, [f"{what} ({recorded}, now {now})"])
 
     def rows(self) -> list[scores.ScoreRow]:
         """The unperturbed scores."""
@@ -120,7 +116,7 @@ class Panel:
             )
 
     def _pool(self, *, workers: int | None = None, scheduler: str | None = None) -> Pool:
-        return Pool(_opening(self.plan.setup, self.twin), workers=workers, scheduler=scheduler)
+        return Pool(opening(self.plan.setup, self.twin), workers=workers, scheduler=scheduler)
 
     def rerun(self, outputs: Mapping[Run, Message], *, workers: int | None = None) -> dict[Run, Result]:
         """Run episodes on this machine, each writing the files of its ``episode_files.Outputs``."""
@@ -139,7 +135,7 @@ class Panel:
 
     def extend(self, seeds: int, *, workers: int | None = None, scheduler: str | None = None) -> None:
         """Score every policy on the first ``seeds`` seeds at least, keeping every row that exists."""
-        with _locked(self.folder):
+        with locked(self.folder):
             plan = panel_plan.read_plan(self.folder)
             grown = {**dict(plan), "seeds": max(seeds, plan.seeds)}
             self.plan = files.validate(PanelPlan, grown, source=self.folder)
@@ -187,159 +183,15 @@ class Panel:
         names.clear()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Order:
-    """What a user asks of a panel."""
-
-    task: str
-    policies: Sequence[str]
-    seeds: int = 100
-    twin: str = "default"
-    calibration: Calibration = DEFAULT_CALIBRATION
-    bench: str | None = None
-    options: LoopOptions = dataclasses.field(default_factory=LoopOptions)
-    ramps: Sequence[str] = ()
-    """Factors."""
-    variants: bool = False
-    perturbed_seeds: int = 20
-    """For each step of a ramp and each variant, if the panel has as many."""
-    retry_failed: bool = False
-
-    def __post_init__(self) -> None:
-        for name, count in (("seeds", self.seeds), ("perturbed seeds", self.perturbed_seeds)):
-            if not 1 <= count <= panel_plan.MAX_SEEDS:
-                raise InputError(f"The number of {name} is from 1 to {panel_plan.MAX_SEEDS:,}, not {count}.")
-        if not self.policies:
-            raise InputError("A panel needs a policy. Give one with --policy.")
-        for name in self.policies:
-            if list(self.policies).count(name) > 1:
-                raise InputError(f"The policy {name} is given twice. Give it once.")
-            if name != name.strip():
-                raise InputError(f"The policy {name!r} has spaces around its name. Remove them.")
-            check_policy_name(name)
-
-
-def run_panel(
-    folder: Path, order: Order, *, workers: int | None = None, scheduler: str | None = None
-) -> Panel:
-    """Start, resume or enlarge the panel in ``folder``. Policies, ramps and rows that it has are kept."""
-    task, twin = load_task(order.task), load_twin(order.twin)
-    setup = _setup(order, task, twin)
-    with Pool(_opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
-        _earlier(folder, setup)
-        policies = _describe(pool, order.policies)
-        folder.mkdir(parents=True, exist_ok=True)
-        with _locked(folder):
-            earlier = _earlier(folder, setup)
-            plan = _plan(folder, order, task, setup, policies, earlier)
-            waiting = {run.policy for run in plan.runs() if earlier and run not in earlier.results}
-            others = _describe(pool, [name for name in plan.policies if name in waiting - set(policies)])
-            _refuse_changed_policies(folder, policies | others, earlier)
-            save_twin(folder / panel_plan.TWIN_FILE_NAME, twin)
-            panel_plan.write_plan(folder, plan)
-            panel = Panel(folder)
-            if order.retry_failed:
-                panel.results = {run: result for run, result in panel.results.items() if not result.failure}
-            if panel.results:
-                logger.info("Keeping the %d episodes that %s already has.", len(panel.results), folder)
-            panel.fill(pool)
-    return panel
-
-
-def _setup(order: Order, task: Task, twin: Twin) -> Setup:
-    bench = None
-    if order.bench is not None:
-        from simreal_ros.vision.bench import load_bench
-
-        bench = Named(given=order.bench, digest=load_bench(Path(order.bench)).digest)
-    return Setup(
-        directory=os.getcwd(),
-        task=Named(given=order.task, digest=task.digest),
-        twin=twin.digest,
-        calibration=order.calibration.to_dict(),
-        bench=bench,
-        options=order.options,
-    )
-
-
-def _opening(setup: Setup, twin: Twin) -> Message:
+def opening(setup: Setup, twin: Twin) -> Message:
     return {"setup": setup.model_dump(mode="json"), "twin": twin.model_dump(mode="json")}
 
 
-def _earlier(folder: Path, setup: Setup) -> Panel | None:
-    """The panel that is in the folder already, provided that its scores can stand beside new ones."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file. Give a folder for the panel.")
-    if not panel_plan.has_plan(folder):
-        ours = (scores.FILE_NAME, "ramps.csv", "variants.csv", "report.html")
-        if taken := [name for name in ours if (folder / name).exists()]:
-            raise InputError(f"{folder} is not a panel, but has a {taken[0]}. Give another folder.")
-        return None
-    panel = Panel(folder)
-    if differences := panel.plan.setup.differences(setup):
-        raise _changed(folder, differences)
-    return panel
-
-
-def _changed(folder: Path, what: Iterable[str]) -> InputError:
+def changed_error(folder: Path, what: Iterable[str]) -> InputError:
     return InputError(
         f"Changed since the panel in {folder} was made: {', '.join(what)}. Scores from before and after must "
         "not be mixed. Put things back as they were, or start a panel in another folder."
     )
-
-
-def _describe(pool: Pool, names: Sequence[str]) -> dict[str, PolicyEntry]:
-    """Load each policy once, so that one that cannot start is refused before any row is written."""
-    # Every worker gets a request, so that all of them start up meanwhile.
-    asked = [*names, *names[:1] * (pool.size - len(names))]
-    answers = dict(pool.map((name, {"method": "describe", "policy": name}) for name in asked))
-    for name in names:
-        if "died" in answers[name]:
-            raise InputError(f"Policy {name} did not start: its process died ({answers[name]['died']}).")
-    return {name: PolicyEntry(**answers[name]) for name in names}
-
-
-def _refuse_changed_policies(folder: Path, now: Mapping[str, PolicyEntry], earlier: Panel | None) -> None:
-    before = earlier.policies if earlier else {}
-    if changed := [name for name in now if before.get(name, now[name].digest) != now[name].digest]:
-        raise _changed(
-            folder, (f"policy {name} ({before[name]}, now {now[name].digest})" for name in changed)
-        )
-
-
-def _plan(
-    folder: Path,
-    order: Order,
-    task: Task,
-    setup: Setup,
-    policies: Mapping[str, PolicyEntry],
-    earlier: Panel | None,
-) -> PanelPlan:
-    before = earlier.plan if earlier else None
-    few = min(order.perturbed_seeds, order.seeds)
-    ramps = dict(before.ramps if before else {})
-    for factor in order.ramps:
-        if factor == "instruction" and not task.definition.rewordings:
-            logger.warning("The task has no 'rewordings', so the instruction ramp is left out.")
-        else:
-            ramps[factor] = max(few, ramps.get(factor, 0))
-    variants = max(few * order.variants, before.variants if before else 0)
-    reached = max((run.seed + 1 for run in earlier.results), default=0) if earlier else 0
-    if before and before.software != SOFTWARE:
-        logger.warning(
-            "%s was begun with %s. Its episodes may not repeat with %s.", folder, before.software, SOFTWARE
-        )
-    document = {
-        "task_name": task.name,
-        "time_limit": task.time_limit,
-        "setup": setup,
-        "software": before.software if before else SOFTWARE,
-        "policies": {**(before.policies if before else {}), **policies},
-        "seeds": max(order.seeds, reached, variants, *ramps.values()),
-        "ramps": ramps,
-        "variants": variants,
-    }
-    return files.validate(PanelPlan, document, source=folder)
 
 
 def _note_slowness(name: str, timing: Mapping[str, float]) -> None:
@@ -353,7 +205,7 @@ def _note_slowness(name: str, timing: Mapping[str, float]) -> None:
 
 
 @contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:

@@ -132,7 +132,8 @@ def notes(panel: Panel, summary: Summary) -> list[str]:
             episodes = sum(run.policy == name for run in panel.results)
             found.append(
                 f"{name} has a recorded failure in {len(failed)} of its {episodes} episodes. "
-                f"On seed {failed[0].seed}: {panel.results[failed[0]].failure.rstrip('.')}."
+                f"On seed {failed[0].seed}: {panel.results[failed[0]].failure.rstrip('.')}. "
+                "Where the cause was not the policy's own, --retry-failed runs these again."
             )
         if not one.repeatable:
             found.append(f"{name} is unrepeatable: it cannot be seeded, so another run may score otherwise.")

@@ -1,5 +1,6 @@
 """The task file: what a user writes. Lengths are metres in the base frame, and yaws are degrees."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -54,7 +55,26 @@ _SIZES = {
 }
 
 
-class Region(files.Document):
+def tidy_keys(section: Any) -> Any:
+    """Keys in any letter case, and a key with no value as if it were left out."""
+    if not isinstance(section, Mapping):
+        return section
+    lowered = {_lowered(key): value for key, value in section.items()}
+    # Where two keys differ only by case, validation names the odd one.
+    keyed = lowered if len(lowered) == len(section) else section
+    return {key: value for key, value in keyed.items() if value is not None}
+
+
+class _Section(files.Document):
+    model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, section: Any) -> Any:
+        return tidy_keys(section)
+
+
+class Region(_Section):
     """Where an object may start. Each coordinate is one value, or a range that is drawn from uniformly."""
 
     x: Range
@@ -66,7 +86,7 @@ class Region(files.Document):
         return self.x[0] == self.x[1] and self.y[0] == self.y[1]
 
 
-class ObjectDefinition(files.Document):
+class ObjectDefinition(_Section):
     shape: Shape
     size: Annotated[tuple[float, ...] | None, pydantic.BeforeValidator(_as_extents)] = None
     file: str | None = None
@@ -106,7 +126,7 @@ class PropDefinition(ObjectDefinition):
     colour: Colour = (0.55, 0.55, 0.6)
 
 
-class Goal(files.Document):
+class Goal(_Section):
     position: tuple[float, float] | None = None
     """The disk's centre. ``reach`` has none: its goal lies above the object."""
     height: float = pydantic.Field(default=0.0, ge=0)
@@ -117,7 +137,7 @@ class Goal(files.Document):
     colour: Colour = (0.15, 0.6, 0.25)
 
 
-class TaskDefinition(files.Document):
+class TaskDefinition(_Section):
     version: int = VERSION
     name: Text
     kind: Kind

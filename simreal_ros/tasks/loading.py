@@ -41,7 +41,7 @@ def _from_class(module: str, name: str) -> Task:
     source = plugins.find_source(module, Path())
     found = plugins.find_class(module, name, Path(), having="scorer")
     if not (inspect.isclass(found) and issubclass(found, Task)):
-        raise InputError(f"{source}: {name} should be a subclass of simreal_ros.tasks.task.Task.")
+        raise InputError(f"{source}: {name} should be a subclass of simreal_ros.Task.")
     try:
         task = found(source=source) if "source" in inspect.signature(found).parameters else found()
         # Methods of the user's are tried now, rather than in the middle of a panel or a real trial.

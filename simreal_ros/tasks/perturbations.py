@@ -73,7 +73,7 @@ def changed_instruction(task: Task, change: Perturbation) -> str:
 
 
 def changed_start(task: Task, item: TableObject, seed: int, change: Perturbation) -> Start:
-    """For ``object_pose``, the seed's start moved out past one edge of the range, to a free place in reach."""
+    """For ``object_pose``, the seed's start moved past one edge of the range, to a free place in reach."""
     start = replace(task.start(seed), z=item.height / 2)
     if change.factor != "object_pose" or not change.level:
         return start

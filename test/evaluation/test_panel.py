@@ -24,6 +24,7 @@ from simreal_ros.policies.options import LoopOptions
 from simreal_ros.tasks.factors import VARIANTS
 from simreal_ros.twin.render import gl_problem
 from support import SIMREAL, simreal, wait_for
+from support.episodes_in_twin import roll_out, world_of
 from support.panels import copy_of, run_quick, workspace
 
 LADDER = ["scripted:skill=0.5", "scripted"]
@@ -192,6 +193,16 @@ def test_a_camera_policy_feels_the_lighting_and_is_refused_once_it_has_changed(h
         with pytest.raises(InputError, match=f"Changed since .*: policy {name}"):
             attempt()
     assert Panel(here / "out").seeds == range(1)
+
+
+@needs_gl
+def test_a_bench_changes_what_a_camera_policy_sees(here):
+    (here / "bench.yaml").write_text("colours: {table: [0.1, 0.1, 0.1]}")
+    dark = run_quick(here / "dark", ["policies.py:Watcher"], 1, bench="bench.yaml")
+    usual = roll_out(world_of(here / "quick.yaml"), "policies.py:Watcher")
+    assert dark.rows()[0].progress < usual.score.progress / 1.5
+    with pytest.raises(InputError, match=r"Changed since .*: bench"):
+        run_quick(here / "dark", ["policies.py:Watcher"], 1)
 
 
 @needs_gl

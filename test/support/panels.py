@@ -4,7 +4,7 @@ import shutil
 
 import yaml
 
-from simreal_ros.evaluation.panel import Order, run_panel
+from simreal_ros.evaluation.panel_order import Order, run_panel
 from simreal_ros.share import share_path
 
 POLICIES = '''
@@ -12,7 +12,7 @@ import os
 import signal
 from pathlib import Path
 
-from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros import PolicySpec
 
 print("a module that talks")
 

@@ -54,6 +54,14 @@ def test_the_digest_follows_the_content_and_not_the_file(tmp_path):
     assert load_task(written(tmp_path, time_limit=7)).digest != load_task("push").digest
 
 
+def test_letter_case_and_empty_keys_change_nothing(tmp_path):
+    text = (
+        written(tmp_path).read_text().replace("kind: push", "Kind: Push").replace("shape: box", "SHAPE: Box")
+    )
+    (tmp_path / "mine.yaml").write_text(f"{text}props:\n")
+    assert load_task(tmp_path / "mine.yaml").digest == load_task("push").digest
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -144,6 +152,6 @@ def test_a_mesh_keeps_the_axes_of_its_file():
     ],
 )
 def test_a_bad_class_says_what_is_wrong(tmp_path, body, words):
-    (tmp_path / "mine.py").write_text(f"from simreal_ros.tasks.task import Task\n{body}\n")
+    (tmp_path / "mine.py").write_text(f"from simreal_ros import Task\n{body}\n")
     with pytest.raises(InputError, match=words):
         load_task(f"{tmp_path}/mine.py:Mine")
