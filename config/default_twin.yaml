@@ -18,45 +18,44 @@ fitted_on:
     79d17003 b49f7468 702a7a47}
 settings: {p_gain: 16, i_gain: 0, d_gain: 32, acceleration: 254, gripper_torque_limit: 500,
   gripper_protection_current: 250, gripper_overload_torque: 25}
-payload: 0.027765
+payload: 0.029289
 payload_uncertainty: 0.02
 joints:
-  shoulder_pan: {delay: 0.040837, max_velocity: 4.2472, max_acceleration: 42.889,
-    dead_band: 0.0030468, kp: 16.78, kd: 2.1786, start_torque: 0.17438, max_torque: 3.7992,
-    damping: 0.84887, friction: 0.30202, stiction: 0.074316, load_friction: 0.44756,
-    armature: 0.056271}
-  shoulder_lift: {delay: 0.027373, max_velocity: 3.5422, max_acceleration: 38.239,
-    dead_band: 0.0013644, kp: 13.317, kd: 0.43774, start_torque: 0.11689, max_torque: 2.1614,
-    damping: 0.64369, friction: 0.15646, stiction: 0.18954, load_friction: 0.30898,
-    armature: 0.0024383}
-  elbow_flex: {delay: 0.023762, max_velocity: 4.9432, max_acceleration: 36.427, dead_band: 0.006728,
-    kp: 14.525, kd: 0.60129, start_torque: 0.29879, max_torque: 3.6639, damping: 0.70595,
-    friction: 0.13429, stiction: 0.0, load_friction: 0.79268, armature: 0.011253}
-  wrist_flex: {delay: 0.025282, max_velocity: 3.8272, max_acceleration: 45.661, dead_band: 0.0026585,
-    kp: 14.225, kd: 0.59896, start_torque: 0.15924, max_torque: 3.1885, damping: 0.8106,
-    friction: 0.15245, stiction: 0.094813, load_friction: 0.42684, armature: 0.018741}
-  wrist_roll: {delay: 0.023302, max_velocity: 3.8264, max_acceleration: 39.604, dead_band: 0.0052284,
-    kp: 14.707, kd: 0.6295, start_torque: 0.16643, max_torque: 3.6302, damping: 0.83032,
-    friction: 0.15422, stiction: 0.10929, load_friction: 0.44172, armature: 0.020772}
-  gripper: {delay: 0.022923, max_velocity: 3.5116, max_acceleration: 30.28, dead_band: 0.0042773,
-    kp: 14.66, kd: 1.2233, start_torque: 0.11564, max_torque: 5.8559, damping: 0.94625,
-    friction: 0.0, stiction: 0.46131, load_friction: 0.43003, armature: 0.063183}
+  shoulder_pan: {delay: 0.031894, max_velocity: 4.6487, max_acceleration: 41.87, dead_band: 0.0040809,
+    kp: 14.092, kd: 0.77429, start_torque: 0.19191, max_torque: 3.4318, damping: 0.77983,
+    friction: 0.26639, stiction: 0.049364, load_friction: 0.44782, armature: 0.010278}
+  shoulder_lift: {delay: 0.023297, max_velocity: 4.6812, max_acceleration: 34.803,
+    dead_band: 0.003355, kp: 13.683, kd: 0.47972, start_torque: 0.15505, max_torque: 2.259,
+    damping: 0.64751, friction: 0.20151, stiction: 0.14513, load_friction: 0.30848,
+    armature: 0.0068057}
+  elbow_flex: {delay: 0.02654, max_velocity: 4.7412, max_acceleration: 37.529, dead_band: 0.0054043,
+    kp: 14.725, kd: 0.63127, start_torque: 0.22264, max_torque: 3.1621, damping: 0.66922,
+    friction: 0.14225, stiction: 0.034781, load_friction: 0.65018, armature: 0.006539}
+  wrist_flex: {delay: 0.027574, max_velocity: 4.6804, max_acceleration: 44.588, dead_band: 0.0039276,
+    kp: 14.271, kd: 0.54992, start_torque: 0.1846, max_torque: 3.0248, damping: 0.75341,
+    friction: 0.16159, stiction: 0.091402, load_friction: 0.44063, armature: 0.010874}
+  wrist_roll: {delay: 0.025799, max_velocity: 4.662, max_acceleration: 38.934, dead_band: 0.0044155,
+    kp: 14.291, kd: 0.52553, start_torque: 0.18699, max_torque: 3.0497, damping: 0.74408,
+    friction: 0.1891, stiction: 0.10205, load_friction: 0.44783, armature: 0.010463}
+  gripper: {delay: 0.029569, max_velocity: 4.6022, max_acceleration: 35.477, dead_band: 0.0043584,
+    kp: 13.8, kd: 0.56174, start_torque: 0.17614, max_torque: 3.4456, damping: 0.55282,
+    friction: 0.26407, stiction: 0.16518, load_friction: 0.44642, armature: 0.007724}
 uncertainty:
-  shoulder_pan: {delay: 0.005, max_velocity: 0.42472, max_acceleration: 6.4334, dead_band: 0.001,
-    kp: 4.1949, kd: 0.56094, start_torque: 0.055017, max_torque: 1.1076, damping: 0.24748,
-    friction: 0.12585, stiction: 0.053658, load_friction: 0.1, armature: 0.026543}
-  shoulder_lift: {delay: 0.005, max_velocity: 0.35422, max_acceleration: 5.7358, dead_band: 0.001,
-    kp: 3.3292, kd: 0.15273, start_torque: 0.039538, max_torque: 0.63016, damping: 0.18767,
-    friction: 0.08896, stiction: 0.061978, load_friction: 0.1, armature: 0.0011501}
-  elbow_flex: {delay: 0.005, max_velocity: 0.49432, max_acceleration: 5.4641, dead_band: 0.001,
-    kp: 3.6312, kd: 0.19, start_torque: 0.080147, max_torque: 1.0682, damping: 0.20582,
-    friction: 0.093392, stiction: 0.043575, load_friction: 0.1, armature: 0.0053081}
-  wrist_flex: {delay: 0.005, max_velocity: 0.38272, max_acceleration: 6.8492, dead_band: 0.001,
-    kp: 3.5563, kd: 0.18808, start_torque: 0.04893, max_torque: 0.9296, damping: 0.23633,
-    friction: 0.093473, stiction: 0.048816, load_friction: 0.1, armature: 0.0088399}
-  wrist_roll: {delay: 0.005, max_velocity: 0.38264, max_acceleration: 5.9405, dead_band: 0.001,
-    kp: 3.6768, kd: 0.19649, start_torque: 0.050954, max_torque: 1.0584, damping: 0.24208,
-    friction: 0.096298, stiction: 0.051896, load_friction: 0.1, armature: 0.0097983}
-  gripper: {delay: 0.005, max_velocity: 0.35116, max_acceleration: 4.5421, dead_band: 0.001,
-    kp: 3.6649, kd: 0.32755, start_torque: 0.041175, max_torque: 1.7073, damping: 0.27588,
-    friction: 0.087958, stiction: 0.12343, load_friction: 0.1, armature: 0.029803}
+  shoulder_pan: {delay: 0.005, max_velocity: 0.46487, max_acceleration: 6.2805, dead_band: 0.0005,
+    kp: 3.523, kd: 0.206, start_torque: 0.050004, max_torque: 0.92403, damping: 0.22736,
+    friction: 0.10763, stiction: 0.030767, load_friction: 0.07, armature: 0.0036339}
+  shoulder_lift: {delay: 0.005, max_velocity: 0.46812, max_acceleration: 5.2205, dead_band: 0.0005,
+    kp: 3.4208, kd: 0.13807, start_torque: 0.041107, max_torque: 0.60826, damping: 0.18878,
+    friction: 0.096324, stiction: 0.045445, load_friction: 0.07, armature: 0.0024062}
+  elbow_flex: {delay: 0.005, max_velocity: 0.47412, max_acceleration: 5.6294, dead_band: 0.0005,
+    kp: 3.6812, kd: 0.17415, start_torque: 0.057574, max_torque: 0.85141, damping: 0.19511,
+    friction: 0.095238, stiction: 0.030707, load_friction: 0.07, armature: 0.0023119}
+  wrist_flex: {delay: 0.005, max_velocity: 0.46804, max_acceleration: 6.6882, dead_band: 0.0005,
+    kp: 3.5678, kd: 0.15489, start_torque: 0.048306, max_torque: 0.81446, damping: 0.21965,
+    friction: 0.094677, stiction: 0.036562, load_friction: 0.07, armature: 0.0038445}
+  wrist_roll: {delay: 0.005, max_velocity: 0.4662, max_acceleration: 5.8402, dead_band: 0.0005,
+    kp: 3.5727, kd: 0.14956, start_torque: 0.048883, max_torque: 0.82116, damping: 0.21694,
+    friction: 0.097913, stiction: 0.038312, load_friction: 0.07, armature: 0.0036993}
+  gripper: {delay: 0.005, max_velocity: 0.46022, max_acceleration: 5.3216, dead_band: 0.0005,
+    kp: 3.45, kd: 0.15647, start_torque: 0.046147, max_torque: 0.92774, damping: 0.16117,
+    friction: 0.1059, stiction: 0.049668, load_friction: 0.07, armature: 0.0027308}

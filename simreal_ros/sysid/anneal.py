@@ -22,7 +22,7 @@ _NARROWING = 0.4
 """The authors narrow the ranges by hand between rounds. Here they close in on the best by this factor."""
 
 
-def anneal(rollouts: Rollouts, stock: Twin, done: Callable[[], object], steps: int = STEPS) -> Twin:
+def anneal(rollouts: Rollouts, stock: Twin, done: Callable[[], object], steps: int) -> Twin:
     """``stock`` with the kp and damping that were best visited. ``done`` is called after every step."""
     table = stock.table()
     table[PARAMETERS.index("kd")] = 0

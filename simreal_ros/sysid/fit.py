@@ -58,7 +58,7 @@ def fit_twin(
     steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
     with tqdm(total=steps, desc="Fitting", disable=not progress, leave=False, mininterval=0.5) as bar:
         if method == "anneal":
-            first, final = (_anneal(part, base, bar.update) for part in (training, trials))
+            first, final = (annealed(part, base, bar.update) for part in (training, trials))
         else:
             first = estimate(training, base, bar.update)
             final = estimate(trials, base, bar.update, start=first)
@@ -152,10 +152,13 @@ def _stops(trials: Sequence[Trial], twin: Twin) -> dict[str, Stops]:
     return find_stops([trial.samples for trial in trials], unstopped)
 
 
-def _anneal(trials: Sequence[Trial], base: Twin, done: Progress) -> Twin:
+def annealed(
+    trials: Sequence[Trial], base: Twin, done: Progress = lambda: None, steps: int = anneal.STEPS
+) -> Twin:
+    """One fit by SIMPLER's method. ``base`` gives only the settings, and a model to find the stops with."""
     stops = _stops(trials, base)
     stock = Twin(settings=base.settings, joints=load_twin("stock").joints, stops=stops)
-    return anneal.anneal(Rollouts(trials, stops, stock.max_duty), stock, done)
+    return anneal.anneal(Rollouts(trials, stops, stock.max_duty), stock, done, steps)
 
 
 def _seconds(trials: Sequence[Trial]) -> float:

@@ -27,18 +27,20 @@ MOST_SAMPLES = 600
 # The payload is one mass, so its six copies may hardly differ.
 SHARED_SPREAD = constant([*parameters.ARM_SPREAD, 0.05])
 OWN_SPREAD = constant([*parameters.SERVO_SPREAD, 0.003])
+_RETUNING = 0.15
+"""The spread of one servo's gain from the others', as a share."""
 _LOWEST = constant([*np.where(parameters.LOGARITHMIC, -np.inf, 0), 0])
 _HIGHEST = constant(
     [*np.where(parameters.LOGARITHMIC | parameters.PER_KP, np.inf, parameters.HIGHEST), MAX_PAYLOAD]
 )
-# The ramp hardly notices less than a whole step of delay.
-_NUDGES = constant(np.where(np.equal(NAMES, "delay"), parameters.TIMESTEP, OWN_SPREAD * 0.01))
+_NUDGES = constant(OWN_SPREAD * 0.01)
 
 _UNLOADED = (WRIST_ROLL, GRIPPER)
 """Their links weigh a hundredth of their friction. What the data seems to say of their kp is the model's own
 error, and would set the strength of the grip, so it is not heard."""
 
 _ROUNDING = TICK_RAD / 2
+_LEAST_SCALE = TICK_RAD / 100
 _OUTLIER = constant(np.radians([0.5 if joint == GRIPPER else 2.0 for joint in range(len(JOINTS))]))
 """Beyond this an error counts ever less: it is a collision, a glitch or an object in the jaws."""
 
@@ -62,6 +64,15 @@ def twin_at(point: FloatArray, like: Twin) -> Twin:
     return like.with_table(parameters.from_coordinates(point[:-1]), payload=float(point[-1].mean()))
 
 
+def _retuned(mean: FloatArray) -> FloatArray:
+    """The covariance from a change in kp alone, which moves every torque's ratio to it the other way."""
+    per_kp, logarithmic = (
+        np.append(mask, False)[:, None] for mask in (parameters.PER_KP, parameters.LOGARITHMIC)
+    )
+    direction = np.equal(NAMES, "kp")[:, None] - per_kp * np.where(logarithmic, 1.0, mean)
+    return _RETUNING**2 * np.outer(direction, direction)
+
+
 class Posterior:
     """Those of ``NAMES`` that are ``fixed`` keep the prior's values."""
 
@@ -73,6 +84,7 @@ class Posterior:
         covariance = np.kron(np.diag(SHARED_SPREAD**2), same_arm) + np.kron(
             np.diag(OWN_SPREAD**2), same_servo
         )
+        covariance += _retuned(self._mean) * np.kron(np.ones((len(NAMES),) * 2), same_servo)
         self._precision = np.linalg.inv(covariance)
         self._weights = rollouts.seconds / (MEMORY + rollouts.seconds.sum(axis=0) / MOST_SAMPLES)
 
@@ -140,8 +152,9 @@ class Posterior:
 
     def _scale(self, joint: int, errors: FloatArray) -> FloatArray:
         """The mean of a loss that is quadratic within a tick, then absolute, then logarithmic."""
-        losses = _OUTLIER[joint] * np.log1p(np.sqrt(errors**2 + _ROUNDING**2) / _OUTLIER[joint])
-        return np.einsum("n,n...", self._weights[:, joint], losses) / self._weights[:, joint].sum()
+        outlier, weights = _OUTLIER[joint], self._weights[:, joint]
+        losses = outlier * np.log((outlier + np.sqrt(errors**2 + _ROUNDING**2)) / (outlier + _ROUNDING))
+        return np.einsum("n,n...", weights, losses) / weights.sum() + _LEAST_SCALE
 
     def _costs(self, joint: int, columns: FloatArray) -> FloatArray:
         """The negative log likelihood, at the scale of error that makes it least."""

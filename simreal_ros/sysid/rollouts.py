@@ -96,9 +96,7 @@ class Rollouts:
             table = start.take(padded, axis=1)
             table[: len(PARAMETERS)] = servos
             angles = np.empty((len(schedule.ends), dynamics.LANES))
-            dynamics.step_joints(
-                table, padded, payloads, schedule.held.copy(), schedule.ends, schedule.goals, loads, angles
-            )
+            dynamics.step_joints(table, padded, payloads, schedule.ends, schedule.goals, loads, angles)
             parts.append(angles[schedule.sampled, : len(joints)])
         return np.concatenate(parts)
 
@@ -113,9 +111,9 @@ def _between(loads: FloatArray, schedule: Schedule) -> FloatArray:
 
 def _start(schedule: Schedule, max_duty: JointVector) -> FloatArray:
     table = np.zeros((dynamics.ROWS, len(JOINTS)))
+    dynamics.hold(table, schedule.held)
     table[dynamics.MAX_DUTY] = max_duty
     table[[dynamics.LOWEST_GOAL, dynamics.HIGHEST_GOAL]] = schedule.limits.goals
     table[[dynamics.LOWER_STOP, dynamics.UPPER_STOP]] = schedule.limits.stops
     table[dynamics.ANGLE] = np.clip(schedule.start, *schedule.limits.stops)
-    table[dynamics.RAMP] = schedule.held
     return table

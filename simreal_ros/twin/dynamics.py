@@ -20,19 +20,20 @@ from simreal_ros.arm.joints import TICK_RAD, FloatArray
 from simreal_ros.twin.parameters import PARAMETERS, TIMESTEP
 
 HISTORY = 128
-"""Steps of past goals that are kept: more than the longest delay."""
+"""Steps of the ramp that are kept: more than the longest delay."""
 LANES = 16
 """How many joints ``step_joints`` runs at once. Being fixed lets the compiler use vector instructions."""
 STICTION_SPEED = 0.1
 """Radians a second at which half of the stiction is left."""
 
 # A table has one column for each lane. Its rows are the parameters, the limits, and then the state.
-ROWS = len(PARAMETERS) + 14
+ROWS = len(PARAMETERS) + 17
 (
     DELAY, MAX_VELOCITY, MAX_ACCELERATION, DEAD_BAND, KP, KD, START_TORQUE, MAX_TORQUE, DAMPING, FRICTION,
     STICTION, LOAD_FRICTION, ARMATURE,
     MAX_DUTY, LOWEST_GOAL, HIGHEST_GOAL, LOWER_STOP, UPPER_STOP,
-    GOAL, RAMP, RAMP_VELOCITY, DRIVE, ANGLE, SPEED, WEIGHT, LOAD, COMPLIANCE,
+    GOAL, MEAN_GOAL, RAMP, TARGET, RAMP_VELOCITY, TARGET_VELOCITY, DRIVE,
+    ANGLE, SPEED, WEIGHT, LOAD, COMPLIANCE,
 ) = range(ROWS)  # fmt: skip
 
 _inlined = numba.njit(forceinline=True, error_model="numpy")
@@ -45,9 +46,17 @@ def _clip(value: float, bound: float) -> float:
 
 
 @_inlined
-def _servo(table: FloatArray, lane: int) -> tuple[float, float]:
-    """Advance one servo by a step. Returns its torque, and the most that dry friction can resist."""
-    goal = min(max(table[GOAL, lane], table[LOWEST_GOAL, lane]), table[HIGHEST_GOAL, lane])
+def _send(table: FloatArray, lane: int, goal: float, step: int, now: float) -> None:
+    """Replace the goal. The new one counts for what is left of this step."""
+    table[MEAN_GOAL, lane] += (goal - table[GOAL, lane]) * min(step + 1 - now / TIMESTEP, 1.0)
+    table[GOAL, lane] = goal
+
+
+@_inlined
+def _ramp(table: FloatArray, lane: int) -> None:
+    """Approach the goal within the limits of speed and acceleration."""
+    goal = min(max(table[MEAN_GOAL, lane], table[LOWEST_GOAL, lane]), table[HIGHEST_GOAL, lane])
+    table[MEAN_GOAL, lane] = table[GOAL, lane]
     arriving = (goal - table[RAMP, lane]) * (1 / TIMESTEP)
     change = table[MAX_ACCELERATION, lane] * TIMESTEP
     # The fastest speed from which whole steps of braking still stop on the goal.
@@ -56,12 +65,28 @@ def _servo(table: FloatArray, lane: int) -> tuple[float, float]:
     table[RAMP_VELOCITY, lane] += _clip(wanted - table[RAMP_VELOCITY, lane], change)
     table[RAMP, lane] += table[RAMP_VELOCITY, lane] * TIMESTEP
 
+
+@_inlined
+def _delay(table: FloatArray, history: FloatArray, lane: int, step: int) -> None:
+    """The target is where the ramp was. Delaying the goal would be the same, but only by whole steps."""
+    history[lane, step % HISTORY] = table[RAMP, lane]
+    steps = table[DELAY, lane] * (1 / TIMESTEP)
+    whole = int(steps)
+    newer, older = history[lane, (step - whole) % HISTORY], history[lane, (step - whole - 1) % HISTORY]
+    target = newer + (older - newer) * (steps - whole)
+    table[TARGET_VELOCITY, lane] = (target - table[TARGET, lane]) * (1 / TIMESTEP)
+    table[TARGET, lane] = target
+
+
+@_inlined
+def _servo(table: FloatArray, lane: int) -> tuple[float, float]:
+    """The torque toward the target, and the most that dry friction can resist."""
     speed = table[SPEED, lane]
-    error = table[RAMP, lane] - table[ANGLE, lane]
+    error = table[TARGET, lane] - table[ANGLE, lane]
     error -= _clip(error, table[DEAD_BAND, lane])
     drive = (
         table[KP, lane] * error
-        + table[KD, lane] * (table[RAMP_VELOCITY, lane] - speed)
+        + table[KD, lane] * (table[TARGET_VELOCITY, lane] - speed)
         + table[START_TORQUE, lane] * _clip(error * (1 / TICK_RAD), 1.0)
     )
     table[DRIVE, lane] = _clip(drive, table[MAX_TORQUE, lane] * table[MAX_DUTY, lane])
@@ -72,15 +97,6 @@ def _servo(table: FloatArray, lane: int) -> tuple[float, float]:
         + table[LOAD_FRICTION, lane] * abs(table[WEIGHT, lane])
     )
     return torque, friction
-
-
-@_inlined
-def _delayed(history: FloatArray, joint: int, step: int, delay: float) -> float:
-    """The mean goal over one step, ``delay`` ago. ``history`` has a ring of such means for each joint."""
-    steps = delay * (1 / TIMESTEP)
-    whole = int(steps)
-    newer, older = history[joint, (step - whole) % HISTORY], history[joint, (step - whole - 1) % HISTORY]
-    return newer + (older - newer) * (steps - whole)
 
 
 @_inlined
@@ -108,28 +124,12 @@ def _call(_typing: Any, function: Any, model: Any, data: Any) -> Any:
     return numba.void(function, model, data), generate
 
 
-@_inlined
-def _send(history: FloatArray, held: FloatArray, goal: FloatArray, step: int, now: float) -> None:
-    """Replace the goal that is held. The new one counts for what is left of this step."""
-    left = min(step + 1 - now / TIMESTEP, 1.0)
-    for joint in range(6):
-        history[joint, step % HISTORY] += (goal[joint] - held[joint]) * left
-        held[joint] = goal[joint]
-
-
-@_inlined
-def _begin_step(history: FloatArray, held: FloatArray, step: int) -> None:
-    for joint in range(6):
-        history[joint, step % HISTORY] = held[joint]
-
-
 @_compiled
 def step_arm(
     addresses: tuple[int, int, int],
     views: tuple[FloatArray, FloatArray, FloatArray, FloatArray, FloatArray],
     table: FloatArray,
     history: FloatArray,
-    held: FloatArray,
     now: float,
     ends: FloatArray,
     goals: FloatArray,
@@ -142,17 +142,18 @@ def step_arm(
     qpos, qvel, bias, ctrl, frictionloss = views
     step = _whole_steps(now)
     for event in range(len(ends)):
-        _send(history, held, goals[event], step, now)
+        for joint in range(6):
+            _send(table, joint, goals[event, joint], step, now)
         now = ends[event]
         while step < _whole_steps(now):
             for joint in range(6):
-                table[GOAL, joint] = _delayed(history, joint, step, table[DELAY, joint])
+                _ramp(table, joint)
+                _delay(table, history, joint, step)
                 table[ANGLE, joint], table[SPEED, joint] = qpos[joint], qvel[joint]
                 table[WEIGHT, joint] = bias[joint]
                 ctrl[joint], frictionloss[joint] = _servo(table, joint)
             _call(addresses[0], addresses[1], addresses[2])
             step += 1
-            _begin_step(history, held, step)
         for joint in range(6):
             angles[event, joint] = qpos[joint] + qvel[joint] * (now - step * TIMESTEP)
 
@@ -173,7 +174,6 @@ def step_joints(
     start: FloatArray,
     joints: NDArray[np.int64],
     payloads: FloatArray,
-    held: FloatArray,
     ends: FloatArray,
     goals: FloatArray,
     loads: FloatArray,
@@ -185,29 +185,36 @@ def step_joints(
     ``ends[i]``, for the bare arm and for each kilogram of payload.
     """
     table = np.empty((ROWS, LANES))
-    history = np.empty((6, HISTORY))
-    for row in range(ROWS):
-        for lane in range(LANES):
+    history = np.empty((LANES, HISTORY))
+    for lane in range(LANES):
+        for row in range(ROWS):
             table[row, lane] = start[row, lane]
-    for step in range(HISTORY):
-        _begin_step(history, held, step)
-    step, now = 0, 0.0
+        for step in range(HISTORY):
+            history[lane, step] = start[RAMP, lane]
+    # Loops of a constant length would be unrolled, and then not vectorised.
+    lanes, step, now = len(joints), 0, 0.0
     for event in range(len(ends)):
-        _send(history, held, goals[event], step, now)
-        now = ends[event]
-        for lane in range(LANES):
+        for lane in range(lanes):
             joint, mass = joints[lane], payloads[lane]
+            _send(table, lane, goals[event, joint], step, now)
             table[WEIGHT, lane] = loads[event, joint, 0, 0] + mass * loads[event, joint, 1, 0]
             table[LOAD, lane] = loads[event, joint, 0, 1] + mass * loads[event, joint, 1, 1]
             inertia = loads[event, joint, 0, 2] + mass * loads[event, joint, 1, 2]
             table[COMPLIANCE, lane] = TIMESTEP / (table[ARMATURE, lane] + inertia)
+        now = ends[event]
         while step < _whole_steps(now):
-            for lane in range(LANES):
-                table[GOAL, lane] = _delayed(history, joints[lane], step, table[DELAY, lane])
-            # A loop of constant length would be unrolled, and then not vectorised.
-            for lane in range(len(joints)):
+            for lane in range(lanes):
+                _ramp(table, lane)
+            for lane in range(lanes):
+                _delay(table, history, lane, step)
+            for lane in range(lanes):
                 _move(table, lane)
             step += 1
-            _begin_step(history, held, step)
-        for lane in range(LANES):
+        for lane in range(lanes):
             angles[event, lane] = table[ANGLE, lane] + table[SPEED, lane] * (now - step * TIMESTEP)
+
+
+def hold(table: FloatArray, goal: FloatArray) -> None:
+    """Set the state of servos that have long had this goal."""
+    table[GOAL:] = 0
+    table[[GOAL, MEAN_GOAL, RAMP, TARGET]] = goal

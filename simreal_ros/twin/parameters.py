@@ -72,16 +72,16 @@ _SPREADS = {
     "delay": (0.03, 0.005),
     "max_velocity": (0.4, 0.1),
     "max_acceleration": (0.7, 0.15),
-    "dead_band": (0.002, 0.001),
+    "dead_band": (0.002, 0.0005),
     "kp": (0.6, 0.25),
-    "kd": (0.02, 0.008),
-    "start_torque": (0.004, 0.002),
-    "max_torque": (0.5, 0.15),
+    "kd": (0.02, 0.005),
+    "start_torque": (0.003, 0.001),
+    "max_torque": (0.5, 0.1),
     "damping": (0.6, 0.15),
     "friction": (0.012, 0.006),
-    "stiction": (0.004, 0.003),
-    "load_friction": (0.15, 0.1),
-    "armature": (0.8, 0.4),
+    "stiction": (0.004, 0.002),
+    "load_friction": (0.15, 0.07),
+    "armature": (0.8, 0.25),
 }
 ARM_SPREAD, SERVO_SPREAD = constant([_SPREADS[name] for name in PARAMETERS]).T
 

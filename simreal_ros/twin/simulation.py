@@ -86,7 +86,7 @@ class Simulation:
             self.model.dof_frictionloss,
         )
         self._table = np.zeros((dynamics.ROWS, len(JOINTS)))
-        self._history, self._held = np.zeros((len(JOINTS), dynamics.HISTORY)), np.zeros(len(JOINTS))
+        self._history = np.zeros((len(JOINTS), dynamics.HISTORY))
         self._end, self._goal, self._position = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 6))
         self._torque_on = True
         self.time = 0.0
@@ -158,21 +158,13 @@ class Simulation:
         """There is no device to let go of."""
 
     def _hold(self, goal: JointVector) -> None:
-        self._table[dynamics.GOAL :] = 0
-        self._table[dynamics.RAMP] = self._held[:] = self._goal[0] = goal
+        dynamics.hold(self._table, goal)
+        self._goal[0] = goal
         self._history[:] = goal[:, None]
 
     def _step(self, ends: FloatArray, goals: FloatArray, positions: FloatArray) -> None:
         dynamics.step_arm(
-            self._addresses,
-            self._views,
-            self._table,
-            self._history,
-            self._held,
-            self.time,
-            ends,
-            goals,
-            positions,
+            self._addresses, self._views, self._table, self._history, self.time, ends, goals, positions
         )
         self.time = float(ends[-1])
 
