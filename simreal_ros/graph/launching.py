@@ -90,6 +90,7 @@ class _Graph:
     def __init__(self, processes: Sequence[Process], options: GraphOptions, scratch: Any) -> None:
         self._scratch = scratch  # removed when launch exits
         self._environment = dds_environment(network=options.network)
+        self._environment["TQDM_MININTERVAL"] = "5"  # launch logs each redrawing of a progress bar
         self._running = {self._action(process): process for process in processes}
         self._stopping: Stage | None = None
         self.actions = list(self._running)

@@ -49,6 +49,7 @@ class BackendNode(GraphNode):
         self._stamp = 10**9 if self._lockstep else self.now_ns() - SHADOW_LAG_NS * self._shadow
         self._observed_at = self._complained_at = -COMPLAINT_S
         self._refusal = ""
+        self._overran = False
         self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
         self._announced: tuple[Mode, str, set[str]] | None = None
         self._moves: list[Future] = []
@@ -97,6 +98,14 @@ class BackendNode(GraphNode):
     # The control cycle
 
     def _on_timer(self) -> None:
+        started = time.monotonic()
+        # The executor takes one command between cycles that overrun. Skipping the next cycle lets it take
+        # them all, or the arm would follow ever older ones.
+        if not self._overran:
+            self._cycle()
+        self._overran = time.monotonic() - started > 1 / RATE
+
+    def _cycle(self) -> None:
         if not self._lockstep:
             due = self.now_ns() - SHADOW_LAG_NS * self._shadow
             if due > self._stamp or not self._shadow:

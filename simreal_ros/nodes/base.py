@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import logging
 import signal
 import threading
@@ -126,6 +127,7 @@ def run_node(make: Callable[[], GraphNode], arguments: Sequence[str]) -> None:
     faulthandler.enable()  # so that a crash inside DDS, GL or a codec says where it was
     with ros_context(arguments):
         node = make()
+        gc.freeze()  # A full collection of all that is imported would stall several control cycles.
         library = logging.getLogger("simreal_ros")
         handlers, library.handlers = library.handlers, [_RosLog(node)]
         try:

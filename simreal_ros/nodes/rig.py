@@ -1,6 +1,7 @@
 """The ``Rig`` protocol over ROS. The policy node, capture, teleop and trials drive an arm through it."""
 
 import contextlib
+import gc
 import itertools
 import math
 import os
@@ -279,6 +280,7 @@ def connect_rig(
 ) -> Iterator[RosRig]:
     """Join a running graph from a process that is not otherwise a node."""
     with ros_context():
+        gc.freeze()  # as in run_node
         node = GraphNode(f"simreal_{os.getpid()}")
         try:
             with spinning(node):

@@ -123,3 +123,13 @@ def test_a_leader_is_never_driven(servos, tmp_path):
     (leader := tmp_path / "my_leader.json").write_text(CALIBRATION_FILE.read_text())
     done = simreal("up", *servos.flags, "--calibration", leader, "--yes", expect=2)
     assert "never sent a goal" in done.stderr and not servos.state()["goal_writes"]
+
+
+def test_commands_do_not_queue_up_behind_a_slow_bus(servos, tmp_path):
+    with background(tmp_path, "up", *servos.flags, "--yes"), Probe() as probe:
+        start = probe.connect().position
+        servos.inject("drop:0.1")
+        for pan in np.linspace(0, 0.01, 150):
+            probe.command([start[0] + pan], names=["shoulder_pan"])
+        wait_for(lambda: probe.applied and probe.goal[0] == pytest.approx(start[0] + 0.01))
+        assert len({goal.position[0] for goal in probe.applied.copy()}) < 75
