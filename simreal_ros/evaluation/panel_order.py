@@ -120,7 +120,7 @@ def _earlier(folder: Path, setup: Setup) -> Panel | None:
 def _describe(pool: Pool, names: Sequence[str]) -> dict[str, PolicyEntry]:
     """Load each policy once, so that one that cannot start is refused before any row is written."""
     # Every worker gets a request, so that all of them start up meanwhile.
-    asked = [*names, *names[:1] * (pool.size - len(names))]
+    asked = [*names, *list(names[:1]) * (pool.size - len(names))]
     answers = dict(pool.map((name, {"method": "describe", "policy": name}) for name in asked))
     for name in names:
         if "died" in answers[name]:

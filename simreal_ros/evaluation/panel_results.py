@@ -48,7 +48,10 @@ class Result:
     @classmethod
     def rounded(cls, values: Mapping[str, Any]) -> "Result":
         """As a table keeps it, so that a resumed panel equals one that ran through."""
-        return cls(**{k: round(v, DECIMALS) + 0.0 if isinstance(v, float) else v for k, v in values.items()})
+        short = {
+            key: round(value, DECIMALS) + 0.0 for key, value in values.items() if isinstance(value, float)
+        }
+        return cls(**{**values, **short})
 
 
 _MEASURES = tuple(field.name for field in fields(Result) if field.name not in scores.COLUMNS)

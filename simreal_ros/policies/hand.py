@@ -167,7 +167,8 @@ class Hand:
             yield from self.wait(0.12)
 
     def loosen(self) -> None:
-        self.squeeze, self.reference = None, np.append(self.reference[:GRIPPER], self.squeeze)
+        self.reference = np.append(self.reference[:GRIPPER], self.goal[GRIPPER])
+        self.squeeze = None
 
     def wait(self, seconds: float) -> Steps[None]:
         until = self.time + seconds

@@ -1,6 +1,7 @@
 """The figures of a panel's report."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ def ranking(panel: Panel, summary: Summary) -> Figure:
     spread = np.random.default_rng(0).uniform(-0.3, 0.3, seeds)
     for rank, (name, one) in enumerate(summary.policies.items()):
         progress = [result.progress for result in unperturbed(panel, name)]
-        style = {"s": 16 if seeds <= 300 else 5, "alpha": 0.5, "linewidths": 0}
+        style: dict[str, Any] = {"s": 16 if seeds <= 300 else 5, "alpha": 0.5, "linewidths": 0}
         axes.scatter(progress, rank + spread, color=_colour(rank), **style)
         axes.plot([one.low, one.high], [rank, rank], color="black", linewidth=2)
         axes.plot(one.progress, rank, "o", color="black", markeredgecolor="white", markersize=8)
@@ -60,7 +61,13 @@ def table_map(panel: Panel, summary: Summary) -> Figure:
         x, y, progress, success = np.array([(r.start_x, r.start_y, r.progress, r.success) for r in results]).T
         for outcome, marker in ((1, "o"), (0, "X")):
             these = success == outcome
-            style = {"cmap": "viridis", "vmin": 0, "vmax": 1, "linewidths": 0.3, "edgecolors": "#333333"}
+            style: dict[str, Any] = {
+                "cmap": "viridis",
+                "vmin": 0,
+                "vmax": 1,
+                "linewidths": 0.3,
+                "edgecolors": "#333333",
+            }
             size = (28 if outcome else 40) * min(1, math.sqrt(100 / len(results)))
             dots = axes.scatter(100 * y[these], 100 * x[these], size, progress[these], marker=marker, **style)
         axes.invert_xaxis()

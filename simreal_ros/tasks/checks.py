@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
-from simreal_ros.arm.joints import HOME
+from simreal_ros.arm.joints import HOME, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose, solve_ik
 from simreal_ros.errors import InputError
 from simreal_ros.tasks.definition import Region
@@ -36,7 +36,7 @@ def _refuse(task: Task, key: str, problem: str) -> InputError:
 def shortfall(point: ArrayLike) -> float:
     """How far the gripper frame must stay from a point."""
     angles = solve_ik(point, seed=HOME, limits=DEFAULT_CALIBRATION.limits)
-    return float(np.linalg.norm(gripper_pose(angles)[0] - point))
+    return float(np.linalg.norm(gripper_pose(angles)[0] - np.asarray(point)))
 
 
 def _extreme_starts(region: Region, item: TableObject) -> list[Start]:
@@ -77,8 +77,7 @@ def _check_goal(task: Task, starts: list[Start]) -> None:
     if goal.position is not None and outlines_overlap(_on_goal(task), BASE_OUTLINE):
         raise _refuse(task, "goal.position", "it is unreachable, under the arm's base. Move it further out.")
     if goal.position is not None and type(task).start is Task.start:
-        region = task.definition.start
-        x, y = np.clip(goal.position, *zip(region.x, region.y, strict=True)).tolist()
+        x, y = task.definition.start.nearest(*goal.position)
         starts = [*starts, Start(x, y, task.target.height / 2, 0.0)]
     home = gripper_pose(HOME)[0]
     if min(task.distance(home, start.pose) for start in starts) <= goal.radius:
@@ -86,7 +85,7 @@ def _check_goal(task: Task, starts: list[Start]) -> None:
         raise _refuse(task, key, "some starts are within goal.radius of it already. Move it, or 'start'.")
 
 
-def _on_goal(task: Task) -> np.ndarray:
+def _on_goal(task: Task) -> FloatArray:
     x, y, z = task.goal(task.start(0).pose).tolist()
     return task.target.outline(Start(x, y, z, 0.0))
 
@@ -119,4 +118,4 @@ def _check_props(task: Task, starts: list[Start]) -> None:
 
 
 def _lies_in(place: Region, region: Region) -> bool:
-    return region.x[0] <= place.x[0] <= region.x[1] and region.y[0] <= place.y[0] <= region.y[1]
+    return region.nearest(place.x[0], place.y[0]) == (place.x[0], place.y[0])

@@ -85,6 +85,9 @@ class Region(_Section):
     def is_one_place(self) -> bool:
         return self.x[0] == self.x[1] and self.y[0] == self.y[1]
 
+    def nearest(self, x: float, y: float) -> tuple[float, float]:
+        return min(max(x, self.x[0]), self.x[1]), min(max(y, self.y[0]), self.y[1])
+
 
 class ObjectDefinition(_Section):
     shape: Shape

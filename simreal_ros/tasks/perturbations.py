@@ -142,7 +142,7 @@ def _scatter(spec: mujoco.MjSpec, task: Task | None, count: int, stream: np.rand
 
 def _is_aside(task: Task, place: FloatArray) -> bool:
     region, goal = task.definition.start, task.definition.goal.position
-    nearest_start = np.clip(place, *zip(region.x, region.y, strict=True))
+    nearest_start = region.nearest(*place)
     room = task.target.radius + 0.025
     return all(math.dist(place, other) > room for other in (nearest_start, goal) if other is not None)
 
@@ -159,9 +159,10 @@ def change_image(
         case "lighting":
             # On the picture rather than the lights, so that a bench's photograph dims too.
             warmth = 0.3 * change.level * float(stream_of(change).choice([-1, 1]))
-            return cv2.transform(image, np.diag(change.amount * np.array([1 + warmth, 1, 1 - warmth])))
+            gains = change.amount * np.array([1 + warmth, 1, 1 - warmth])
+            return np.asarray(cv2.transform(image, np.diag(gains)), np.uint8)
         case "blur" if change.level:
-            return cv2.GaussianBlur(image, (0, 0), change.amount * width)
+            return np.asarray(cv2.GaussianBlur(image, (0, 0), change.amount * width), np.uint8)
         case "noise":
             grain = random_stream(change.seed, f"{camera} {time:.4f}").standard_normal(
                 image.shape, np.float32

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.errors import InputError
 from simreal_ros.tasks.grasps import Trace, find_grasps, is_released
 
 if TYPE_CHECKING:
@@ -96,6 +97,8 @@ class Scorer:
         )
         start_distance = float(task.distance(trace.gripper[0], start_pose))
         closed = start_distance - ending.distance
+        if not math.isfinite(closed):
+            raise InputError(f"{task.source}: distance should return a finite number of metres.")
         return Score(
             progress=min(max(closed / max(start_distance, 1e-6), 0.0), 1.0),
             success=bool(task.succeeded(ending)),
