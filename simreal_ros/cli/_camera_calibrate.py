@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--touches", type=Path, metavar="F.csv", help="columns: corner and the arm's five joints"
     )
     parser.add_argument("--camera", metavar="SOURCE", help=f"take the pictures here: {live.CAMERA_HELP}")
-    parser.add_argument("--size", type=live.parse_size, metavar="WxH", help="the size to ask the camera for")
+    parser.add_argument("--size", type=live.size, metavar="WxH", help="the size to ask the camera for")
     live.add_arm_arguments(parser, "--touches")
     parser.add_argument(
         "--square", type=live.positive, default=SQUARE_M * 1000, metavar="MM", help="as printed (default: 35)"
@@ -84,7 +84,8 @@ def calibrate(args: argparse.Namespace) -> int:
         read_arm = None if args.touches else stack.enter_context(live.open_arm(args, limp=True))
         take = None
         if args.camera:
-            take = _photographer(stack.enter_context(Camera(args.camera, size=args.size)), folder)
+            size = args.size or (bench.camera.size if bench.camera and args.keep_lens else None)
+            take = _photographer(stack.enter_context(Camera(args.camera, size=size)), folder)
         views = _read_views(args.views) if args.views else []
         if take and not (args.views or args.keep_lens):
             for number, pose in enumerate(_POSES, start=1):

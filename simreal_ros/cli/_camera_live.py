@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import math
-import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from simreal_ros.arm.joints import JointVector
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.arm.units import UNITS
 from simreal_ros.errors import ArmLostError, BusError, InputError
+from simreal_ros.graph.options import parse_size
 from simreal_ros.vision.images import Size
 
 CAMERA_HELP = "an index such as 0, a device path, a stream's URL, a video or a picture"
@@ -22,10 +22,11 @@ CAMERA_HELP = "an index such as 0, a device path, a stream's URL, a video or a p
 _SAMPLES = 9
 
 
-def parse_size(text: str) -> Size:
-    if not (found := re.fullmatch(r"([1-9]\d{0,3}) *[xX×] *([1-9]\d{0,3})", text.strip())):
-        raise argparse.ArgumentTypeError(f"{text!r} is no size; give it as 640x480")
-    return int(found[1]), int(found[2])
+def size(text: str) -> Size:
+    try:
+        return parse_size(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def finite(text: str) -> float:

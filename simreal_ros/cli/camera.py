@@ -16,7 +16,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from simreal_ros.cli import _camera_calibrate, _camera_match
-from simreal_ros.cli._camera_live import CAMERA_HELP, parse_size, positive
+from simreal_ros.cli._camera_live import CAMERA_HELP, positive, size
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.vision.board import PAPERS_MM, write_board
 from simreal_ros.vision.camera import Camera
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int | None:
 
 def _add_check_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=CAMERA_HELP)
-    parser.add_argument("--size", type=parse_size, metavar="WxH", help="the size to ask for")
+    parser.add_argument("--size", type=size, metavar="WxH", help="the size to ask for")
     parser.add_argument("--fps", type=positive, help="the rate to ask for")
     parser.add_argument("--out", type=Path, metavar="F.png", help="save a frame")
     add_json_argument(parser)

@@ -18,7 +18,7 @@ from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.arm.units import Units, to_radians
 from simreal_ros.errors import InputError
 from simreal_ros.vision.board import CORNERS, SQUARE_M, BoardView
-from simreal_ros.vision.calibration import CameraCalibration
+from simreal_ros.vision.calibration import MAX_SIDE, CameraCalibration
 from simreal_ros.vision.images import Size
 
 LEAST_VIEWS = 5
@@ -60,6 +60,10 @@ def fit_lens(views: Sequence[BoardView]) -> Lens:
     if len(views) < LEAST_VIEWS:
         raise InputError(f"The lens needs {LEAST_VIEWS} views that show the board, not {len(views)}. {again}")
     size = views[0].size
+    if max(size) > MAX_SIDE:
+        raise InputError(
+            f"The views are over the limit of {MAX_SIDE} pixels a side. Use the size that you run with."
+        )
     # k3 is left at zero: with a hand-held board it trades off against k2, and goes wild in the corners.
     error, matrix, distortion, turns, _, doubts, *_ = cv2.calibrateCameraExtended(
         [view.squares.astype(np.float32) for view in views],

@@ -17,7 +17,9 @@ from simreal_ros.vision.images import Size, central_crop, same_shape
 if TYPE_CHECKING:
     import mujoco
 
-_Side = Annotated[int, pydantic.Field(ge=1, le=4096)]
+MAX_SIDE = 4096
+
+_Side = Annotated[int, pydantic.Field(ge=1, le=MAX_SIDE)]
 _Focal = Annotated[float, pydantic.Field(gt=0)]
 _WIDEST = 3.0
 _UNDISTORT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-3)
@@ -148,6 +150,8 @@ def load_camera(path: str | Path) -> CameraCalibration:
     """The top camera of a bench file."""
     from simreal_ros.vision.bench_file import read_bench_file
 
+    if not Path(path).expanduser().exists():
+        raise InputError(f"There is no bench file {path}. Make it with `simreal camera calibrate {path}`.")
     camera = read_bench_file(Path(path).expanduser()).camera
     if camera is None:
         raise InputError(f"{path} has no camera. Add one with `simreal camera calibrate {path}`.")

@@ -310,7 +310,7 @@ def _retrieve(capture: cv2.VideoCapture, stamp_ns: int, jpeg_size: Size | None =
     found, content = capture.retrieve()
     if not found:
         raise _LostError("sent a frame that cannot be decoded. Check its cable.")
-    pixels = np.asarray(content)
+    pixels = np.asarray(content, dtype=np.uint8)
     return _Capture(partial(_to_rgb, pixels, packed=bool(jpeg_size)), jpeg_size or size_of(pixels), stamp_ns)
 
 

@@ -126,7 +126,7 @@ class ObjectTracker:
         return np.array([centre.real, centre.imag, np.angle(similarity)])
 
     def _by_colour(self, rgb: Image) -> FloatArray:
-        hsv = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL))
+        hsv = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL), dtype=np.uint8)
         hue = round(self._hue * 256)
         outline, centre = self._only_patch(hsv, hue)
         try:
