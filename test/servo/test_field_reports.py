@@ -121,6 +121,18 @@ def test_crossing_the_seam_is_no_jump_and_is_not_driven_the_long_way(arm, connec
         follower.set_torque(True)
 
 
+def test_a_joint_forced_across_the_seam_stops_the_arm_and_stays_put(arm, connect):
+    controller = enabled(connect())
+    run_for(controller, arm, 3.5, goal=HOME + 2.8 * ROLL)
+    for angle in np.arange(2.8, 3.3, 0.02):
+        arm.hold(HOME + angle * ROLL)
+        run_for(controller, arm, 0.01)
+    run_for(controller, arm, 0.1)
+    assert controller.mode is Mode.STOPPED
+    assert "wrapped" in controller.reason
+    assert arm.state()["goal_ticks"][WRIST_ROLL] == arm.state()["ticks"][WRIST_ROLL] < 200
+
+
 def test_the_roll_stops_short_of_its_calibrated_full_turn(arm, connect):
     """lerobot#4583"""
     controller = enabled(connect())
