@@ -21,6 +21,8 @@ STILL_SPEED = 0.15
 STEADY_S = 0.2
 SAG_RAD = 0.15
 """The most that gravity holds a joint off its goal, at LeRobot's gains on 5 V."""
+JAMMED_S = 15.0
+"""Even backed off, a stalled joint would overheat in a few minutes."""
 ARRIVED_RAD = 0.2
 SETTLE_S = (0.25, 2.0)
 """The least and the most time that a slow move waits for the arm at its end."""
@@ -53,7 +55,7 @@ class Controller:
         self._last_state: ArmState | None = None
         self._target = self._goal = self._applied = np.zeros(len(JOINTS))
         self._commanded = False
-        self._steady_s = 0.0
+        self._steady_s = self._stalled_s = 0.0
         self._hindrance: str | None = None
         self._move: SlowMove | None = None
         self._move_s = 0.0
@@ -169,7 +171,7 @@ class Controller:
     def _enter(self, mode: Mode, reason: str) -> None:
         self.mode, self.reason = mode, reason
         self._move = self._hindrance = None
-        self._commanded = False
+        self._commanded, self._stalled_s = False, 0.0
 
     def _activate(self) -> None:
         self._enter(Mode.ACTIVE, "The arm follows commands.")
@@ -200,10 +202,11 @@ class Controller:
         """The goal that keeps the arm where it is.
 
         A servo makes torque only from error. So a still gripper keeps a safe squeeze, and an arm that was
-        already still keeps the error that carries its weight.
+        already still keeps the error that carries its weight, unless it is pushing on something.
         """
         still = np.abs(state.velocity) < STILL_SPEED
         lead = np.where(still & (self._steady_s >= STEADY_S), SAG_RAD, 0.0)
+        lead[[JOINTS.index(joint) for joint in self._guard.stalled]] = 0.0
         lead[GRIPPER] = self._guard.safe_lead_rad[GRIPPER] if still[GRIPPER] else 0.0
         return np.clip(self._applied, state.position - lead, state.position + lead)
 
@@ -213,6 +216,7 @@ class Controller:
         if hindrance and hindrance != self._hindrance:
             self.interventions[hindrance] += 1
         self._hindrance = hindrance
+        self._stalled_s = self._stalled_s + dt if hindrance and self._guard.stalled else 0.0
         steady = applied.tolist()[:GRIPPER] == self._applied.tolist()[:GRIPPER]
         self._steady_s = self._steady_s + dt if steady else 0.0
         self._backend.write(applied)
@@ -227,7 +231,9 @@ class Controller:
             if not alarm.endswith(("temperature", "voltage")) and alarm != "gripper: overload":
                 self.stop(f"A servo raised an alarm, {alarm}.")
                 return
-        if self._health.hot and self.mode is not Mode.RESTING:
+        if self._stalled_s > JAMMED_S:
+            self.stop(f"{', '.join(self._guard.stalled)} has been stalled for {JAMMED_S:g} s. Free it.")
+        elif self._health.hot and self.mode is not Mode.RESTING:
             try:
                 self.rest("The servos are hot.")
             except Refusal:

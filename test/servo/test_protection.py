@@ -81,6 +81,14 @@ def test_a_stalled_joint_is_backed_off_before_its_servo_trips(arm, controller, j
     assert arm.state()["position"] == pytest.approx(goal, abs=0.05)
 
 
+def test_a_joint_that_stays_jammed_stops_pushing(arm, controller):
+    arm.inject("jam:1")
+    controller.command(OPEN + 0.5 * np.eye(6)[0])
+    run_for(controller, arm, 20.0, period=0.05)
+    assert controller.mode is Mode.STOPPED and "shoulder_pan has been stalled" in controller.reason
+    assert abs(arm.state()["duty"][0]) < 0.05 and all(arm.state()["torque"])
+
+
 def test_heat_warns_then_rests_the_arm_before_the_servo_cuts_out(arm, follower, controller):
     arm.inject("heat:58")
     run_for(controller, arm, 2.0)
