@@ -93,7 +93,8 @@ def gather(paths: Sequence[Path]) -> list[TaskEvidence]:
 
 def _sort_paths(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """The CSVs, and the folders of planned trials."""
-    tables, given, found = {}, {}, defaultdict(list)
+    tables, given = {}, {}
+    found: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
         folder = path.parent if path.name in (scores.FILE_NAME, trial_plan.FILE_NAME) else path
         if trial_plan.has_plan(folder):

@@ -44,6 +44,9 @@ class TerminalOperator:
             _say("\n".join(filter(None, self._question(prompt))))
             while (line := self._lines.get()) is not None:
                 try:
+                    # Someone who is hammering Enter to stop the arm must not set it going again.
+                    if not line.strip() and self._station.stopped.is_set():
+                        raise InputError(f"The arm is stopped. To go on, type the word {prompt.actions[0]}.")
                     prompt.check(answer := parse_answer(line, prompt))
                 except InputError as error:
                     _say(str(error))

@@ -1,5 +1,8 @@
 """The scores CSV: one row for each run of a policy on a seeded start."""
 
+import logging
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +11,8 @@ import numpy as np
 
 from simreal_ros import tables
 from simreal_ros.errors import InputError
+
+logger = logging.getLogger(__name__)
 
 COLUMNS = ("task", "policy", "seed", "backend", "progress", "success")
 BACKENDS = ("sim", "real", "emulated")
@@ -79,10 +84,20 @@ def describe(row: ScoreRow) -> str:
 
 
 def names(table: tables.Table, column: str) -> list[str]:
+    """Spellings of a task are one task. Those of a policy stay apart, as they may be different files."""
     cells = table.text(column)
     if "" in cells:
         raise table.error(cells.index(""), column, f"should name the {column}")
-    return cells
+    usual: dict[str, str] = {}
+    read_as = {}
+    for cell, _ in Counter(cells).most_common():
+        first = usual.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
+        if first != cell and column == "task":
+            read_as[cell] = first
+            logger.warning("%s: the task %r is read as %r.", table.path, cell, first)
+        elif first != cell:
+            logger.warning("%s: %r and %r are taken for two policies. Are they one?", table.path, cell, first)
+    return [read_as.get(cell, cell) for cell in cells]
 
 
 def unit_scores(table: tables.Table, column: str, *, blanks: bool = False) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -47,7 +48,11 @@ def write_scatter(path: Path, evaluations: Mapping[str, Evaluation], alpha: floa
                     axes.plot([entry.sim] * 2, bounds, color=colour, alpha=0.35, linewidth=1)
         for gap in sorted(evaluation.gaps, key=lambda gap: -abs(gap.real - gap.sim))[:8]:
             side = -1 if gap.sim > 0.7 else 1
-            style = {"textcoords": "offset points", "fontsize": 8, "ha": "right" if side < 0 else "left"}
+            style: dict[str, Any] = {
+                "textcoords": "offset points",
+                "fontsize": 8,
+                "ha": "right" if side < 0 else "left",
+            }
             axes.annotate(plain(gap.policy[:30]), (gap.sim, gap.real), (6 * side, 3), **style)
     shown = tasks[:_MOST_IN_LEGEND]
     labels = [plain(task[:48]) for task in shown]

@@ -145,7 +145,8 @@ def _twin(task: TaskVerdict) -> Iterator[str]:
     yield _saving(task, kind)
     if any(not log.plan.twin_fitted for log in task.logs):
         yield "The twin was not fitted to this arm."
-    if task.agreement and all(one.agreement != task.agreement for one in task.validations.values()):
+    is_new = all(one.agreement != task.agreement for one in task.validations.values())
+    if task.agreement and is_new and len(task.tried) >= MIN_POLICIES:
         yield f"Over all the policies tried {_WHERE[kind]}: {_measures(task.agreement)}."
     yield from (_validation(one, kind) for one in task.validations.values())
     yield from (_gap(name, one, kind) for name, one in task.tried.items() if one.large_gap)

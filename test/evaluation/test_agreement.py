@@ -81,6 +81,7 @@ def test_the_order_of_severities_is_checked_within_and_between_perturbations(tmp
 
 def test_a_table_as_a_spreadsheet_saves_it_reads_alike(tmp_path):
     text = SAMPLE.read_text().replace(",", ";").replace(".", ",").replace("task;policy", "Task;Policy")
+    text = text.replace("stack;small", "Stack.;small")
     (table := tmp_path / "t.csv").write_text(f"Our results\n\n{text};;;\n", encoding="utf-16")
     assert command("agreement", table, "--json") == command("agreement", SAMPLE, "--json")
 

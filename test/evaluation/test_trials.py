@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from simreal_ros.episodes.source import load_source
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.bench_file import BenchFile, write_bench_file
 from simreal_ros.vision.calibration import rendered_camera
-from support import simreal, wait_for
+from support import SIMREAL, simreal, wait_for
 from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import background
 from support.scores import command
@@ -95,3 +96,27 @@ def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
     assert "cm ahead of the base" in done.stderr and "Give a reason" in done.stderr
     assert not set(POLICIES) & set((done.stdout + done.stderr).split())
     assert "1 left" in done.stdout and "no evidence" in done.stdout
+
+
+def test_enter_at_a_terminal_stops_the_arm_and_cannot_start_it_again(tmp_path):
+    panel, (master, slave) = short_panel(tmp_path, time_limit=20, policies=["hold"]), os.openpty()
+    arguments = ["trials", panel, "--hardware-type", "mujoco", "--trials", "1", "--terminal"]
+    said = tmp_path / "said"
+    with open(said, "w") as log, subprocess.Popen([*SIMREAL, *arguments], stdin=slave, stderr=log) as trials:
+        try:
+            for words, keys in (
+                ("[Enter starts", ""),
+                ("is running", ""),
+                ("[Enter confirms", ""),
+                ("type the word", "confirm"),
+            ):
+                wait_for(lambda words=words: words in said.read_text(), words, timeout=180)
+                os.write(master, f"{keys}\n".encode())
+            assert trials.wait(120) == 0
+        finally:
+            trials.terminate()
+            os.close(master)
+            os.close(slave)
+    assert [(row["status"], row["reason"]) for row in logged(panel / "trials-mujoco")] == [
+        ("scored", "stopped by the operator")
+    ]
