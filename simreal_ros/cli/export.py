@@ -51,11 +51,12 @@ def run(args: argparse.Namespace) -> None:
         successful_only=args.successful_only,
     )
     kind = f"{result.backend} " if result.backend else ""
+    dropped = ", ".join(f"{name} {count:,}" for name, count in result.dropped_frames.items() if count)
     emit(
         args,
         dataclasses.asdict(result),
         f"Wrote {result.episodes} {kind}episode{'s' * (result.episodes != 1)} to {result.path}: "
         f"{result.frames:,} frames at {result.fps:g} fps, in {result.units}, "
         f"with {' and '.join(result.cameras) or 'no'} video.\n"
-        f"Dropped frames: {sum(result.dropped_frames.values()):,}.",
+        f"Dropped frames: {dropped or 'none'}.",
     )

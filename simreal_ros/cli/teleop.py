@@ -155,8 +155,9 @@ def _check_terminal(args: argparse.Namespace, plan: Plan) -> None:
 
 def _cameras(args: argparse.Namespace) -> list[str]:
     """A virtual rig has both, and a real one those that were named."""
-    named = args.hardware_type == "real" and not args.attach
-    return [name for name in CAMERAS if args.use_cameras and (not named or getattr(args, f"{name}_camera"))]
+    named = [name for name in CAMERAS if getattr(args, f"{name}_camera")]
+    only_named = args.hardware_type == "real" and (named or not args.attach)
+    return (named if only_named else list(CAMERAS)) if args.use_cameras else []
 
 
 def _controls(rig: "RosRig", args: argparse.Namespace, leader: Calibration | None) -> Controls:

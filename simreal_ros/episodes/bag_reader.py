@@ -222,7 +222,9 @@ class _BagFootage:
             at, image = -1, np.empty(0, np.uint8)
             for number in numbers:
                 if number != at:
-                    at, message = next(entry for entry in stored if entry[0] == number)
+                    at, message = next((entry for entry in stored if entry[0] == number), (at, None))
+                    if message is None:
+                        raise InputError(f"{self.path} changed while it was read")
                     try:
                         image = messages.image_rgb(messages.decode(message.type_name, message.data))
                     except (InputError, SerdeError) as error:

@@ -78,7 +78,7 @@ class Cleaner:
         """From the last position before a first command. Without torque the arm obeys nothing."""
         assert take.command_time is not None
         sent, time = np.sort(take.command_time), take.time[rows]
-        pauses = np.flatnonzero(np.diff(sent) > BAG_GAP) + 1 if take.applied else []
+        pauses = np.flatnonzero((np.diff(sent) > BAG_GAP) & take.applied) + 1
         kept = 0
         for stretch in np.split(sent, pauses) if len(sent) else []:
             first = max(int(np.searchsorted(time, stretch[0], "right")) - 1, 0)

@@ -157,8 +157,8 @@ class _Dataset:
                 if damaged
                 else InputError(f"{self._root} has no data/*/*.parquet. Download it whole.")
             )
-        for error in damaged:
-            self._notes.warn(f"{error} Its episodes are left out.")
+        for problem in damaged:
+            self._notes.warn(f"{problem} Its episodes are left out.")
         return found
 
     def _takes(self, path: Path, groups: Mapping[int, Rows], columns: Mapping[str, list[int]]) -> list[Take]:

@@ -38,7 +38,7 @@ def stamp_ns(message: Any) -> int:
     return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
-def _new(type_name: str, *fields: object) -> Any:
+def _new(type_name: str, *fields: Any) -> Any:
     return typestore().types[type_name](*fields)
 
 

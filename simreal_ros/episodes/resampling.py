@@ -134,7 +134,9 @@ def _images(piece: Piece, camera: str, time: FloatArray) -> Rows:
     if piece.take.command_time is None:
         return piece.rows[np.searchsorted(piece.take.time[piece.rows], time)]
     captured = np.maximum.accumulate(piece.take.cameras[camera].time)
-    return np.maximum(np.searchsorted(captured, _image_times(piece, camera, time), "right") - 1, 0)
+    newest = np.maximum(np.searchsorted(captured, _image_times(piece, camera, time), "right") - 1, 0)
+    # A frame that was filled in must not show a later image than the policy saw next.
+    return np.minimum.accumulate(newest[::-1])[::-1]
 
 
 def _missed(captured: FloatArray, time: FloatArray, fps: float) -> int:

@@ -83,20 +83,21 @@ def test_dropped_frames_are_reported_and_time_is_kept(tmp_path):
 
 
 def test_a_frame_has_the_very_image_that_its_command_names(tmp_path):
-    """Each image is stamped before its state, but reached the policy only in time for the next."""
+    """Each image reaches the policy two ticks after its stamp, and one tick has no command."""
     with BagWriter(tmp_path / "bag", {"rate": 20}) as bag:
         for number in range(10):
             stamp = EPOCH_NS + number * 50_000_000
             state = encode_joint_state(stamp, np.zeros(6))
             command = decode(JOINT_STATE, state)
-            command.header.frame_id = f"top={stamp - 51_000_000}"
+            command.header.frame_id = f"top={stamp - 101_000_000}"
             image = encode_image(stamp - 1_000_000, picture(number))
             bag.write("/static_camera/image_raw/compressed", COMPRESSED_IMAGE, stamp, image)
             bag.write("/follower/joint_states", JOINT_STATE, stamp, state)
             data = bytes(typestore().serialize_cdr(command, JOINT_STATE))
-            bag.write("/follower/joint_commands", JOINT_STATE, stamp, data)
+            if number != 5:
+                bag.write("/follower/joint_commands", JOINT_STATE, stamp, data)
     export_dataset(load_source(tmp_path / "bag"), tmp_path / "out")
-    assert pictures(tmp_path / "out", "top") == list(range(9))
+    assert pictures(tmp_path / "out", "top") == [0, 1, 2, 4, 4, 5, 6, 7]
 
 
 @pytest.mark.parametrize("fps", [10, 12.5, 30, 50])

@@ -68,10 +68,11 @@ def test_the_observation_a_policy_gets_live_equals_the_one_exported(tmp_path, ha
     assert len(same) > max(5, len(calls) / 2)
     assert all(seen[call]["task"] == task == "Look about" for call in same)
     for camera in cameras:
-        exported, shown = video(dataset, camera), np.array([seen[call][camera] for call in same])
-        errors = [exported[number] - shown for number in same.values()]
-        assert max(np.abs(error[own]).mean() for own, error in enumerate(errors)) < 4, "more than compression"
+        exported = np.array(video(dataset, camera))[list(same.values())]
+        shown = np.array([seen[call][camera] for call in same])
+        assert np.abs(exported - shown).mean(axis=(1, 2, 3)).max() < 4, "more than compression"
         # Decoders round colours down, so frames are told apart by the spread of the error in brightness.
-        spreads = np.array([error.mean(axis=3).std(axis=(1, 2)) for error in errors])
+        ours, theirs = (images.mean(axis=3, dtype=np.float32) for images in (exported, shown))
+        spreads = np.array([(frame - theirs).std(axis=(1, 2)) for frame in ours])
         assert np.all(spreads.diagonal() < spreads.min(axis=1) + 0.5), "another frame is nearer"
         assert np.any(spreads.max(axis=1) > spreads.diagonal() + 1), "the frames are too alike to tell apart"
