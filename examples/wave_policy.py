@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simreal_ros.policies.protocol import Observation, PolicySpec
+from simreal_ros import Observation, PolicySpec
 
 RAISED = np.array([0.0, -0.6, -0.2, 0.4, 0.0, 0.5])
 

@@ -78,7 +78,6 @@ def spec_of(policy: Policy) -> PolicySpec:
     spec = getattr(policy, "spec", None) or PolicySpec()
     if not isinstance(spec, PolicySpec):
         raise InputError(
-            f"{type(policy).__name__}.spec is a {type(spec).__name__}. "
-            "Make it a simreal_ros.policies.protocol.PolicySpec."
+            f"{type(policy).__name__}.spec is a {type(spec).__name__}. Make it a simreal_ros.PolicySpec."
         )
     return spec
