@@ -3,7 +3,7 @@
 Each panel is a whole `simreal panel --no-report` command in a new process, start-up included. Its rate counts
 only the steps of its episodes, and not those that settle each start. The bare rate is one call of ``mj_step``
 for many steps of the same compiled scene with the arm standing at home, which is that scene's cheapest state.
-It is taken before and after the panel, and the faster counts. Memory is each process's peak resident size.
+It is taken before and after the panel, and averaged. Memory is each process's peak resident size.
 """
 
 import json
@@ -82,7 +82,7 @@ def speed_rows(seeds: int) -> list[Row]:
     world = World(load_twin("default"), task)
     bare = bare_rate(world, 200 * seeds)
     one, two = (panel(task.name, ["scripted"], seeds, workers).seconds for workers in (1, 2))
-    bare = max(bare, bare_rate(world, 200 * seeds))
+    bare = (bare + bare_rate(world, 200 * seeds)) / 2
     rate = seeds * (task.time_limit + SETTLE_TIME) / world.model.opt.timestep / one
     return [
         Row(

@@ -89,10 +89,11 @@ class Hand:
         """Joint angles for a waypoint. Where the fingers cannot point straight down, they lean."""
         angles = self.reference if seed is None else seed
         roll = angles[WRIST_ROLL]
-        for _ in range(2):
+        for _ in range(3):
             angles = self._angles(to.point, to.offset, roll, angles)
-            roll = self._roll_for(to.heading, angles)
-        angles = self._angles(to.point, to.offset, roll, angles)
+            # Turning the wrist moves the point a little, and with it the heading.
+            if abs((roll := self._roll_for(to.heading, angles)) - angles[WRIST_ROLL]) < 0.01:
+                break
         angles[GRIPPER] = min(max(to.jaw, self.limits[0][GRIPPER]), self.limits[1][GRIPPER])
         return angles
 

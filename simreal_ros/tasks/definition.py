@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.vision.colours import as_colour
 
 VERSION = 1
 MAX_PROPS = 20
@@ -29,21 +30,9 @@ def _as_extents(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value,)
 
 
-def _as_colour(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    # Only a named colour pays for this import.
-    from matplotlib.colors import to_rgb
-
-    try:
-        return to_rgb(value.strip().lower())
-    except ValueError:
-        raise ValueError(f"{value!r} is no colour; give a name, '#rrggbb' or [r, g, b] in 0..1") from None
-
-
 Range = Annotated[tuple[float, float], pydantic.BeforeValidator(_as_range), pydantic.AfterValidator(_rising)]
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
-Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(_as_colour)]
+Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(as_colour)]
 Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeValidator(_lowered)]
 Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(_lowered)]
 Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from simreal_ros.vision.bench import Bench
     from simreal_ros.vision.matching import BenchView
 
-_SETTLE_STEP, _SETTLE_STEPS = 0.1, 30
-_AT_REST = 0.005
+_SETTLE_STEP, _SETTLE_STEPS = 0.04, 75
+_AT_REST = 0.0005
 """Metres or radians a second."""
 _ARM = len(JOINTS)
 

@@ -1,12 +1,13 @@
 """The bench file: what is known of how one user's bench looks. Pictures are named from its folder."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
 from simreal_ros import files
 from simreal_ros.vision.calibration import CameraCalibration
+from simreal_ros.vision.colours import as_colour
 
 VERSION = 1
 SURFACES = ("plastic", "servo", "table", "object", "goal")
@@ -28,20 +29,9 @@ def check_textured(name: str) -> str:
     return check_surface(name)
 
 
-def _as_colour(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    from matplotlib.colors import to_rgb
-
-    try:
-        return to_rgb(value.strip().lower())
-    except ValueError:
-        raise ValueError(f"{value!r} is no colour; give a name, '#rrggbb' or [r, g, b] in 0..1") from None
-
-
 _Share = Annotated[float, pydantic.Field(ge=0, le=2)]
 """Above 1 for a surface that is brighter in the photograph than white is under the twin's lights."""
-_Colour = Annotated[tuple[_Share, _Share, _Share], pydantic.BeforeValidator(_as_colour)]
+_Colour = Annotated[tuple[_Share, _Share, _Share], pydantic.BeforeValidator(as_colour)]
 
 
 class BenchFile(files.Document):

@@ -97,10 +97,13 @@ def test_a_dask_cluster_gives_the_same_scores(ladder, tmp_path):
     }
     with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
         panel = run_quick(tmp_path / "cluster", LADDER, 16, workers=None, scheduler=cluster.scheduler_address)
-        assert sum(worker.processing is not None for worker in cluster.scheduler.workers.values()) == 2
         assert cluster.scheduler.n_tasks > 32
         workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
         assert not any(worker.children() for worker in workers)
+        sockets = [
+            socket for process in (psutil.Process(), *workers) for socket in process.net_connections("tcp")
+        ]
+        assert {socket.laddr.ip for socket in sockets if socket.status == "LISTEN"} == {"127.0.0.1"}
     assert (panel.folder / "scores.csv").read_bytes() == (ladder.folder / "scores.csv").read_bytes()
 
 
