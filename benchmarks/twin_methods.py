@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 
 import mujoco
 import numpy as np
+from mujoco import sysid
 
 from benchmarks.desk import ABSENT, FOLDER, HELD_OUT, compare, desk, figures, pooled_twin
 from benchmarks.rows import Row
@@ -40,8 +41,6 @@ def _timed(work: Callable[[], ResultT]) -> tuple[ResultT, float]:
 
 
 def _parameter(spec: mujoco.MjSpec, joint: str, name: str) -> Any:
-    from mujoco import sysid
-
     def modify(spec: mujoco.MjSpec, parameter: Any) -> None:
         value = parameter.value[0]
         if name == "kp":
@@ -58,8 +57,6 @@ def _parameter(spec: mujoco.MjSpec, joint: str, name: str) -> Any:
 
 
 def _mujoco_sysid(spec: mujoco.MjSpec, episodes: list[Episode], iterations: int) -> str:
-    from mujoco import sysid
-
     model, states, controls, readings = spec.compile(), [], [], []
     for episode in episodes:
         steps = np.arange(0, episode.time[-1] + TIMESTEP, TIMESTEP)
@@ -110,14 +107,14 @@ def run(quick: bool = False) -> list[Row]:
         Row("Our error over the annealer's", f"{errors:.2f}", "≤ 0.5", errors <= 0.5),
         Row("Our time over the annealer's", f"{times:.3f}", "≤ 0.1", times <= 0.1),
     ]
+    # Without its own dependencies, the package imports as an empty one.
+    if not hasattr(sysid, "ModelSequences"):
+        return [*rows, Row("mujoco.sysid", "not run: install mujoco[sysid]")]
     spec, delay = _undelayed(export_mjcf(prior).xml)
     late, late_test = (
         [dataclasses.replace(episode, command_time=episode.command_time + delay) for episode in part.episodes]
         for part in (source, test)
     )
-    try:
-        xml, spent = _timed(lambda: _mujoco_sysid(spec, late, 1 if quick else 8))
-    except ImportError as error:
-        return [*rows, Row("mujoco.sysid", f"not run: {error}; install mujoco[sysid]")]
+    xml, spent = _timed(lambda: _mujoco_sysid(spec, late, 1 if quick else 8))
     scored = Comparison.of(test.episodes, replay_mjcf(xml, late_test))
     return [*rows, Row("mujoco.sysid, 8 iterations", f"{figures(scored)} in {spent:.0f} s")]

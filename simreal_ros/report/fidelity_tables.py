@@ -27,7 +27,8 @@ def arm_label(summary: Summary) -> str:
 
 
 def headline(summary: Summary) -> str:
-    arm = f", arm {summary['arm']}" if summary["arm"] else ""
+    # A pair's side is named "real" even where it is emulated.
+    arm = "" if summary["arm"] in (None, "real") else f", arm {summary['arm']}"
     twin_of = " The twin is of an emulated arm." * (summary["emulated"] and arm_label(summary) != "emulated")
     return (
         f"{subject(summary)} against the {arm_label(summary)} arm in {summary['source']}{arm}, episodes "

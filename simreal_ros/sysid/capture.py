@@ -1,5 +1,6 @@
 """Recording the excitation on a rig, and stopping if the arm does not follow it."""
 
+import contextlib
 from collections import deque
 from pathlib import Path
 
@@ -69,7 +70,9 @@ def capture(rig: Rig, *, duration: float = USUAL, seed: int = 0, progress: bool 
 
         outcome = rig.run_policy(policy, seed=seed, until=over)
     if problem := policy.problem or outcome.arm_fault or outcome.failure:
-        rig.stop()
+        # An arm that is lost cannot be stopped, and why it was lost matters more.
+        with contextlib.suppress(SimrealError):
+            rig.stop()
         bag = rig.stop_recording({"failure": problem})
         raise SimrealError(f"The capture was aborted after {policy.played:.0f} s, and is in {bag}. {problem}")
     return rig.stop_recording({"timing": dict(outcome.timing)})

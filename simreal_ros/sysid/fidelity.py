@@ -117,7 +117,7 @@ def score_fidelity(
         twin=twin,
         scored=scored,
         baselines=baselines,
-        earlier=earlier and _compare(earlier, twin, progress),
+        earlier=_compare(earlier, twin, progress) if earlier else None,
         also_fitted=also_fitted,
         warnings=warnings,
     )

@@ -120,7 +120,8 @@ def estimate(
 
     point = point_of(start or prior)
     if start is None:
-        sample, stops = _sample(trials), {}
+        sample = _sample(trials)
+        stops: dict[str, Stops] = {}
         for _ in range(_SEARCHES):
             posterior = Posterior(Rollouts(sample, stops, prior.max_duty), prior, fixed)
             point = posterior.descend(posterior.scan(point), _SEARCH_ITERATIONS, done)

@@ -152,7 +152,7 @@ def step_arm(
                 table[ANGLE, joint], table[SPEED, joint] = qpos[joint], qvel[joint]
                 table[WEIGHT, joint] = bias[joint]
                 ctrl[joint], frictionloss[joint] = _servo(table, joint)
-            _call(addresses[0], addresses[1], addresses[2])
+            _call(addresses[0], addresses[1], addresses[2])  # type: ignore[call-arg]
             step += 1
         for joint in range(6):
             angles[event, joint] = qpos[joint] + qvel[joint] * (now - step * TIMESTEP)
