@@ -31,6 +31,7 @@ setup(
         (f"{SHARE}/urdf", glob("urdf/*.*")),
     ],
     install_requires=[
+        "apsw",
         "av>=12",
         "feetech-servo-sdk==1.0.0",
         "jinja2>=3",
@@ -50,6 +51,7 @@ setup(
         "scipy>=1.11",
         "tqdm>=4.60",
         "websockets>=15",
+        "zstandard",
     ],
     extras_require={
         "ros": ros_wheels("9.1.2", "5.5.1"),

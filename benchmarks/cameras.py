@@ -12,7 +12,6 @@ carries the object, and every pose that the tracker does give is compared with t
 
 import contextlib
 import math
-import sys
 import tempfile
 from pathlib import Path
 
@@ -34,8 +33,6 @@ from simreal_ros.vision.board import find_board
 from simreal_ros.vision.calibration import rendered_camera
 from simreal_ros.vision.camera import Camera
 from simreal_ros.vision.tracker import ObjectTracker
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support import camera_bench as bench
 from support.emulator import emulated_arm
 

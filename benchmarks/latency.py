@@ -15,8 +15,6 @@ import numpy as np
 
 from benchmarks.rows import Row
 from simreal_ros.arm.joints import HOME
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support import wait_for
 from support.emulator import CALIBRATION, CALIBRATION_FILE, emulated_arm
 

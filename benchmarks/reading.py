@@ -6,7 +6,6 @@ The second file has the same rows with semicolons and decimal commas, which `loa
 """
 
 import logging
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,8 +17,6 @@ from benchmarks.rows import Row
 from simreal_ros.arm.units import from_radians
 from simreal_ros.episodes.source import load_source
 from simreal_ros.tables import write_columns
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support.datasets import COLUMNS, FOLLOWER, teleoperated
 
 

@@ -21,8 +21,6 @@ import numpy as np
 
 from benchmarks.rows import Row
 from simreal_ros.episodes.bag_storage import Bag
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import Probe, Running, background
 

@@ -8,7 +8,6 @@ files in ``$SIMREAL_TEST_DATA``.
 
 import contextlib
 import os
-import sys
 import time
 from pathlib import Path
 
@@ -21,8 +20,6 @@ from simreal_ros.twin.model import build_spec
 from simreal_ros.twin.render import gl_problem, update_poses
 from simreal_ros.vision.bench import Bench
 from simreal_ros.vision.matching import BenchView
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support import ROOT
 from support.camera_bench import webcam
 

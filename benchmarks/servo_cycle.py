@@ -9,7 +9,6 @@ a second it reads the torque registers too: another 96 bytes.
 
 import contextlib
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
@@ -20,8 +19,6 @@ from simreal_ros.arm import units
 from simreal_ros.arm.joints import HOME
 from simreal_ros.errors import BusError
 from simreal_ros.servo.follower import ServoFollower
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support.emulator import CALIBRATION, CALIBRATION_FILE, emulated_arm
 from support.lerobot_follower import lerobot_follower, time_cycles
 

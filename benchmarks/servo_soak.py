@@ -8,7 +8,6 @@ Last, the plug is pulled and the power cut, ten times each, under a reader that 
 """
 
 import contextlib
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -21,8 +20,6 @@ from benchmarks.rows import Row
 from simreal_ros.arm.joints import HOME
 from simreal_ros.errors import ArmLostError, BusError
 from simreal_ros.servo.follower import ServoFollower
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support.emulator import CALIBRATION, fresh, lost, threaded_arm, vendor_sdk
 
 FAULTS = ("corrupt:0.00667", "drop:0.00667", "late:0.00667,delay=0.03")

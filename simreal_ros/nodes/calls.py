@@ -78,6 +78,13 @@ class Caller:
             raise SimrealError(future.result().message)
         return str(future.result().message)
 
+    def attempt(self, kind: Any, service: str, **request: Any) -> None:
+        """A last call, to a node that may be gone already and is not worth more than a second."""
+        if (client := self.client(kind, service)).service_is_ready():
+            answered = threading.Event()
+            client.call_async(kind.Request(**request)).add_done_callback(lambda _: answered.set())
+            answered.wait(1.0)
+
     def trigger(self, service: str) -> str:
         return self.answer(self.send(Trigger, service), service)
 
@@ -85,8 +92,7 @@ class Caller:
         return self.answer(self.send(SetBool, service, data=value), service)
 
     def set_parameters(self, node: str, **values: Any) -> None:
-        parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
-        future = self.send(SetParameters, f"{node}/set_parameters", parameters=parameters)
+        future = self.send(SetParameters, f"{node}/set_parameters", parameters=_parameters(**values))
         self.wait(future.done, f"an answer from {self.name(node)}")
         if reasons := [result.reason for result in future.result().results if not result.successful]:
             raise SimrealError(f"{self.name(node)} refused a parameter: {'; '.join(reasons)}")
@@ -97,22 +103,42 @@ class RecorderClient:
         self._caller = caller
         self._directory = {} if directory is None else {"directory": str(directory.absolute())}
         self._metadata: dict[str, Any] = {}
+        self._recording = False
 
     def start(self, metadata: Mapping[str, Any]) -> Path:
         self._metadata = dict(metadata)
-        return self._call("start_recording")
+        self._caller.client(
+            Trigger, "episode_recorder/stop_recording"
+        )  # to be found by the time it is needed
+        folder, self._recording = self._call("start_recording"), True
+        return folder
 
     def stop(self, metadata: Mapping[str, Any] | None = None) -> Path:
         self._metadata |= metadata or {}
+        self._recording = False
         return self._call("stop_recording")
 
     def discard(self) -> None:
+        self._recording = False
         self._caller.trigger("episode_recorder/discard_episode")
+
+    def abandon(self) -> None:
+        """Close an episode that was cut short, in a graph that will outlive us."""
+        if self._recording:
+            parameters = _parameters(
+                metadata=json.dumps(self._metadata | {"interrupted": True}, default=_plain)
+            )
+            self._caller.attempt(SetParameters, "episode_recorder/set_parameters", parameters=parameters)
+            self._caller.attempt(Trigger, "episode_recorder/stop_recording")
 
     def _call(self, service: str) -> Path:
         metadata = json.dumps(self._metadata, default=_plain)
         self._caller.set_parameters("episode_recorder", metadata=metadata, **self._directory)
         return Path(self._caller.trigger(f"episode_recorder/{service}"))
+
+
+def _parameters(**values: Any) -> list[Any]:
+    return [Parameter(name, value=value).to_parameter_msg() for name, value in values.items()]
 
 
 def _plain(value: Any) -> Any:

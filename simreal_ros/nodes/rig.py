@@ -25,7 +25,7 @@ from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
 from simreal_ros.nodes.calls import Caller, RecorderClient
 from simreal_ros.nodes.conversions import image_array, joint_message
-from simreal_ros.nodes.senses import Received, Senses, Snapshot
+from simreal_ros.nodes.senses import FRAMES_KEPT, Received, Senses, Snapshot
 from simreal_ros.policies.loading import Offered, check_rig, spec_of
 from simreal_ros.policies.loop import LoopOptions, PolicyLoop
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
@@ -113,12 +113,9 @@ class RosRig:
         self._caller.trigger("follower/stop")
 
     def freeze(self) -> None:
-        """``stop`` on the way out, when the backend may be gone already and is not worth waiting for."""
-        client = self._caller.client(Trigger, "follower/stop")
-        if client.service_is_ready():
-            stopped = threading.Event()
-            client.call_async(Trigger.Request()).add_done_callback(lambda _: stopped.set())
-            stopped.wait(1.0)
+        """Stop the arm and any recording on the way out, when their nodes may be gone already."""
+        self._caller.attempt(Trigger, "follower/stop")
+        self._recorder.abandon()
 
     def _settle(self, mode: Mode) -> None:
         """A service's answer can overtake the status that it changed."""
@@ -180,9 +177,9 @@ class RosRig:
         rates = {}
         for camera in spec.cameras:
             senses.watch(camera)
-            frames = senses.frames[camera]
-            poll(lambda frames=frames: len(frames) == frames.maxlen, APPEAR_S)  # type: ignore[misc]
-            if seen := list(frames.copy()):
+        poll(lambda: all(len(senses.frames[camera]) == FRAMES_KEPT for camera in spec.cameras), APPEAR_S)
+        for camera in spec.cameras:
+            if seen := list(senses.frames[camera].copy()):
                 image, seconds = seen[-1].message, seen[-1].at - seen[0].at
                 cameras[camera] = None if senses.status.lockstep else (image.width, image.height)
                 if seconds and not senses.status.lockstep:
