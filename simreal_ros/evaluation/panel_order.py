@@ -25,6 +25,8 @@ from simreal_ros.twin.file import Twin, load_twin, save_twin
 logger = logging.getLogger(__name__)
 
 SOFTWARE = f"simreal_ros {__version__}, MuJoCo {mujoco.__version__}"
+WORTH_A_WORKER = 10
+"""Episodes that take about as long as starting a process does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +69,7 @@ def run_panel(
     setup = _setup(order, task, twin)
     with Pool(opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
         _earlier(folder, setup)
-        policies = _describe(pool, order.policies)
+        policies = _describe(pool, order.policies, workers=order.seeds // WORTH_A_WORKER)
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             earlier = _earlier(folder, setup)
@@ -117,10 +119,10 @@ def _earlier(folder: Path, setup: Setup) -> Panel | None:
     return panel
 
 
-def _describe(pool: Pool, names: Sequence[str]) -> dict[str, PolicyEntry]:
+def _describe(pool: Pool, names: Sequence[str], *, workers: int = 1) -> dict[str, PolicyEntry]:
     """Load each policy once, so that one that cannot start is refused before any row is written."""
-    # Every worker gets a request, so that all of them start up meanwhile.
-    asked = [*names, *list(names[:1]) * (pool.size - len(names))]
+    # That many workers get a request, so that they start up meanwhile.
+    asked = [*names, *list(names[:1]) * (min(workers, pool.size) - len(names))]
     answers = dict(pool.map((name, {"method": "describe", "policy": name}) for name in asked))
     for name in names:
         if "died" in answers[name]:

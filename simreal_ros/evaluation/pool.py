@@ -3,6 +3,7 @@
 Either way a thread hands one request at a time to a process of its own, so both run the very same code.
 """
 
+import asyncio
 import contextlib
 import itertools
 import json
@@ -178,7 +179,7 @@ def _connect(scheduler: str) -> Any:
         ) from error
     try:
         client.wait_for_workers(1, timeout=WORKERS_TIMEOUT)
-    except TimeoutError as error:
+    except (TimeoutError, asyncio.TimeoutError) as error:
         client.close()
         raise SimrealError(
             f"The cluster has no workers. Start some with `dask worker {scheduler}`."

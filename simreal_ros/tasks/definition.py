@@ -26,6 +26,12 @@ def _rising(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _printable(name: str) -> str:
+    if any(character < " " for character in name):
+        raise ValueError(f"{name!r} has a control character; keep a name to one plain line")
+    return name
+
+
 def _as_extents(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value,)
 
@@ -36,6 +42,7 @@ Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(as_colou
 Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeValidator(_lowered)]
 Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(_lowered)]
 Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+Name = Annotated[Text, pydantic.AfterValidator(_printable)]
 
 _SIZES = {
     "box": ((1, 3), "one edge, or [x, y, z]"),
@@ -131,7 +138,7 @@ class Goal(_Section):
 
 class TaskDefinition(_Section):
     version: int = VERSION
-    name: Text
+    name: Name
     kind: Kind
     instruction: Text
     rewordings: tuple[Text, ...] = ()
@@ -140,7 +147,7 @@ class TaskDefinition(_Section):
     object: ObjectDefinition
     start: Region
     goal: Goal = Goal()
-    props: dict[Text, PropDefinition] = pydantic.Field(default_factory=dict, max_length=MAX_PROPS)
+    props: dict[Name, PropDefinition] = pydantic.Field(default_factory=dict, max_length=MAX_PROPS)
 
     @pydantic.model_validator(mode="after")
     def _goal_fits_kind(self) -> "TaskDefinition":
