@@ -177,8 +177,7 @@ def _report(args: argparse.Namespace, plan: Plan, summary: Summary, backend: str
         "discarded": summary.discarded,
     }
     text = (
-        f"Kept {kept} {backend} episode{'s' * (kept != 1)} in {plan.out}, {successes} "
-        "marked as a success, and "
-        f"discarded {summary.discarded}."
+        f"Kept {kept} {backend} episode{'s' * (kept != 1)} in {plan.out}, "
+        f"{successes} marked as a success, and discarded {summary.discarded}."
     )
     emit(args, result, text if plan.out else "Nothing was recorded: --out DIR does that.")

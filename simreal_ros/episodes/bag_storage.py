@@ -89,7 +89,8 @@ class Bag:
                 self.damage = f"{part} is cut short or damaged" + (f" ({error})" if str(error) else "")
 
     def marks(self) -> dict[str, Any]:
-        if not (path := self.path / MARKS_FILE).is_file():
+        is_part = self.path.name == f"{self.path.absolute().parent.name}_0.mcap"
+        if not (path := (self.path.parent if is_part else self.path) / MARKS_FILE).is_file():
             return {}
         document = files.read_json(path)
         files.check_version(document, newest=VERSION, source=path)

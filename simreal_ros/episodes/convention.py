@@ -24,6 +24,8 @@ _REACH_RAD = np.radians(120)
 """Further than shoulder_lift or elbow_flex can turn from the middle of its range."""
 _RANGE_MARGIN_RAD = np.radians(5)
 _FEW_VALUES = 8
+_LARGEST_RAD = 3.6
+"""Half a turn and a command's overshoot. A step of 5 is far likelier degrees than radians."""
 _STEPS: tuple[tuple[Units, float], ...] = (
     ("degrees", 1 / LEROBOT_DEGREE_TICKS),
     ("degrees", 360 / 4096),
@@ -112,12 +114,12 @@ def infer_units(positions: Evidence, commands: Evidence, path: Path) -> tuple[Un
         if units := evidence.lattice_units:
             return units, f"its {name} move in steps of one encoder tick in that unit"
     gripper = np.nan_to_num(np.abs([positions.extremes[:, GRIPPER], commands.extremes[:, GRIPPER]])).max()
-    if max(reach, gripper) < 2 * np.pi:
+    if max(reach, gripper) < _LARGEST_RAD:
         return "radians", f"no value is beyond ±{max(reach, gripper):.2f}"
     # LeRobot clamps the percentages that it reads, but a policy's commands may stray a little further.
     if positions.reach > 100.5 or commands.reach > 104:
         return "degrees", f"values reach {reach:.0f}, beyond -100..100"
-    if max(positions.reach, commands.reach) == 100:
+    if reach == 100:
         return "percent", "values stop at exactly ±100"
     raise InputError(
         f"Cannot tell the unit of {path}: its arm joints stay within ±{reach:.0f} and are not on encoder "
@@ -135,7 +137,7 @@ def check_units(units: Units, positions: Evidence, commands: Evidence, path: Pat
             f"{path} cannot be in {units}: its arm joints reach {reach:.4g}. Check --units, and that this is "
             "an SO-101's data."
         )
-    seen = positions.lattice_units or ("radians" if 0 < reach < np.pi else None)
+    seen = positions.lattice_units or commands.lattice_units or ("radians" if 0 < reach < np.pi else None)
     if seen not in (None, units):
         notes.warn(f"{path} is read as {units}, but its values look like {seen}. Check --units.")
 

@@ -15,16 +15,12 @@ import pydantic
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
-from simreal_ros.arm.units import Units
 from simreal_ros.episodes import naming
 from simreal_ros.episodes.footage import ParquetFootage, VideoFootage
 from simreal_ros.episodes.selection import Selection
+from simreal_ros.episodes.sidecar import MAX_META_BYTES, SIDECAR, read_sidecar
 from simreal_ros.episodes.take import MAX_FRAMES, Contents, Footage, Notes, Rows, Take, group_rows
 from simreal_ros.errors import InputError
-
-SIDECAR = "meta/simreal.json"
-SIDECAR_VERSION = 1
-MAX_META_BYTES = 64 << 20
 
 _STATE_KEYS = ("observation.state", "state", "observation.joint_positions", "observation.qpos")
 _ACTION_KEYS = ("action", "actions")
@@ -49,17 +45,6 @@ class _Info(files.Document):
     video_path: str | None = None
 
 
-class Sidecar(files.Document):
-    """What ``simreal export`` knows and LeRobot's own files have no place for."""
-
-    version: int = SIDECAR_VERSION
-    units: Units
-    calibration: dict[str, Any] | None = None
-    backend: str | None = None
-    episodes: list[dict[str, Any]] = pydantic.Field(default_factory=list)
-    """The metadata of each episode, by its index."""
-
-
 def read_lerobot(root: Path, *, arm: str | None, selection: Selection, notes: Notes) -> Contents:
     try:
         return _Dataset(root, notes).read(arm, selection)
@@ -71,7 +56,7 @@ class _Dataset:
     def __init__(self, root: Path, notes: Notes) -> None:
         self._root, self._notes = root, notes
         self._info = _read_info(root / "meta" / "info.json")
-        self._sidecar = _read_sidecar(root / SIDECAR)
+        self._sidecar = read_sidecar(root)
         self._tasks = self._read_tasks()
         self._episodes = self._read_episodes()
 
@@ -239,17 +224,16 @@ class _Dataset:
         rows = self._optional_rows([path]) if path.exists() else self._json_lines(path.with_suffix(".jsonl"))
         # pandas stores an index that has no name as __index_level_0__.
         return {
-            row["task_index"]: str(text)
-            for row in rows
-            if isinstance(row.get("task_index"), int)
-            and (text := row.get("task", row.get("__index_level_0__")))
+            index: str(text)
+            for index, row in _by_index(rows, "task_index").items()
+            if (text := row.get("task", row.get("__index_level_0__")))
         }
 
     def _read_episodes(self) -> dict[int, dict[str, Any]]:
         meta = self._root / "meta"
         rows = self._optional_rows(sorted(meta.glob("episodes/*/*.parquet")))
         rows = rows or self._json_lines(meta / "episodes.jsonl")
-        return {row["episode_index"]: row for row in rows if isinstance(row.get("episode_index"), int)}
+        return _by_index(rows, "episode_index")
 
     def _optional_rows(self, paths: Sequence[Path]) -> list[dict[str, Any]]:
         rows = []
@@ -273,24 +257,22 @@ class _Dataset:
         return [row for row in rows if isinstance(row, dict)]
 
 
+def _by_index(rows: Sequence[dict[str, Any]], key: str) -> dict[int, dict[str, Any]]:
+    """An edit through pandas or by hand may leave an index as ``3.0`` or ``"3"``."""
+    matches = ((re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.get(key))), row) for row in rows)
+    return {int(match[1]): row for match, row in matches if match}
+
+
 def _read_info(path: Path) -> _Info:
     document = files.read_json(path)
     version = str(document.get("codebase_version", "")).strip().lower().removeprefix("v")
     if version.split(".")[0] not in ("2", "3"):
         raise InputError(
             f"{path} has codebase_version {document.get('codebase_version')!r}, and this simreal_ros reads "
-            "v2.0, v2.1 and v3.0. Convert an older dataset with LeRobot; for a newer "
-            "one, upgrade simreal_ros."
+            "v2.0, v2.1 and v3.0. Convert an older dataset with LeRobot; "
+            "for a newer one, upgrade simreal_ros."
         )
     return files.validate(_Info, document, source=path)
-
-
-def _read_sidecar(path: Path) -> Sidecar | None:
-    if not path.exists():
-        return None
-    document = files.read_json(path, max_bytes=MAX_META_BYTES)
-    files.check_version(document, newest=SIDECAR_VERSION, source=path)
-    return files.validate(Sidecar, document, source=path)
 
 
 def _flat_names(names: Any) -> list[str]:

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.episodes.lerobot_reader import SIDECAR, Sidecar
 from simreal_ros.episodes.messages import Image
+from simreal_ros.episodes.sidecar import SIDECAR, Sidecar
 from simreal_ros.episodes.trajectory import POSITION_COLUMNS
 from simreal_ros.errors import InputError, SimrealError
 
@@ -92,9 +92,8 @@ class DatasetWriter:
             self._publish()
         except (OSError, av.FFmpegError) as error:
             raise SimrealError(
-                f"Cannot write to {self.root}: {error.strerror or error}. Is the disk "
-                "full? The episodes that "
-                "were finished are whole."
+                f"Cannot write to {self.root}: {error.strerror or error}. Is the disk full? "
+                "The episodes that were finished are whole."
             ) from error
         finally:
             shutil.rmtree(self._staging, ignore_errors=True)

@@ -71,12 +71,10 @@ def encode_pose(stamp: int, pose: ArrayLike, frame: str = "base_link") -> bytes:
 
 def encode_image(stamp: int, rgb: Image, frame: str = "") -> bytes:
     """A JPEG CompressedImage."""
-    import cv2
+    from simreal_ros.vision import images
 
-    _, jpeg = cv2.imencode(
-        ".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
-    )
-    return _encode(COMPRESSED_IMAGE, stamp, frame, "rgb8; jpeg compressed bgr8", jpeg.ravel())
+    jpeg = np.frombuffer(images.encode_image(rgb), np.uint8)
+    return _encode(COMPRESSED_IMAGE, stamp, frame, "rgb8; jpeg compressed bgr8", jpeg)
 
 
 def decode_picture(data: bytes | NDArray[np.uint8]) -> Image:

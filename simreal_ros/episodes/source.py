@@ -85,27 +85,21 @@ def load_source(
         calibration = load_calibration(calibration)
     kind, contents = _read(path, arm, Selection(episodes), notes)
     positions, commands = _evidence(contents, path)
-    units = _settle_units(units, contents, positions, commands, path, notes)
-    convention = Convention(
-        units, calibration or contents.calibration or likely_calibration or DEFAULT_CALIBRATION
-    )
-    if conventions.has_old_zero(convention, positions, commands, contents.arm, path):
-        convention = dataclasses.replace(convention, old_zero=True)
-        notes.warn(
-            f"{path} has the zero pose that LeRobot used before mid-2025. shoulder_lift and elbow_flex are "
-            "converted as LeRobot advises; any joint may still be some degrees off, and wrist_roll more."
-        )
+    settled = _settle_units(units, contents, positions, commands, path, notes)
     if commands_only:
-        # No later position may reach a prediction, not even through the calibration.
+        # No later position may reach a prediction, not even through the zero pose or the calibration.
         positions = Evidence(np.concatenate([_first_position(take, contents) for take in contents.takes]))
-    known = contents.calibration is not None
-    if calibration is not None:
-        known = _matches(convention, positions, path, notes)
-    if not known:
-        trusted = likely_calibration is not None
-        convention = dataclasses.replace(convention, calibration=likely_calibration or DEFAULT_CALIBRATION)
+    if not contents.units:
+        conventions.check_units(settled, positions, commands, path, notes)
+    fallback = contents.calibration or likely_calibration or DEFAULT_CALIBRATION
+    convention = Convention(settled, calibration or fallback)
+    convention = _settle_zero(convention, positions, commands, contents.arm, path, notes)
+    accepted = calibration is not None and _matches(convention, positions, path, notes)
+    if not accepted:
+        convention = dataclasses.replace(convention, calibration=fallback)
+    if not (known := accepted or contents.calibration is not None):
         found = conventions.recover_calibration(
-            convention, positions, commands, trusted=trusted, path=path, notes=notes
+            convention, positions, commands, trusted=likely_calibration is not None, path=path, notes=notes
         )
         convention = dataclasses.replace(convention, calibration=found)
     pieces = _clean(contents.takes, convention, commands_only, path, notes)
@@ -180,8 +174,19 @@ def _settle_units(
         given, reason = conventions.infer_units(positions, commands, path)
         meaning = {"percent": " (-100..100, gripper 0..100)", "degrees": " (gripper 0..100)"}.get(given, "")
         notes.say(f"{path} is in {given}{meaning}: {reason}.")
-    conventions.check_units(given, positions, commands, path, notes)
     return given
+
+
+def _settle_zero(
+    convention: Convention, positions: Evidence, commands: Evidence, arm: str, path: Path, notes: Notes
+) -> Convention:
+    if not conventions.has_old_zero(convention, positions, commands, arm, path):
+        return convention
+    notes.warn(
+        f"{path} has the zero pose that LeRobot used before mid-2025. shoulder_lift and elbow_flex are "
+        "converted as LeRobot advises; any joint may still be some degrees off, and wrist_roll more."
+    )
+    return dataclasses.replace(convention, old_zero=True)
 
 
 def _first_position(take: Take, contents: Contents) -> FloatArray:
@@ -196,15 +201,14 @@ def _first_position(take: Take, contents: Contents) -> FloatArray:
 
 def _matches(convention: Convention, positions: Evidence, path: Path, notes: Notes) -> bool:
     """Whether to go on with a calibration that the user gave."""
-    reasons = conventions.mismatched_joints(convention, positions)
     if convention.old_zero:
         notes.warn(f"The calibration does not match {path}, which is older than that format. It is not used.")
         return False
-    if not reasons:
+    if not (reasons := conventions.mismatched_joints(convention, positions)):
         return True
     needed = convention.units == "ticks"
     listed = "; ".join(f"{joint} {reason}" for joint, reason in reasons.items())
-    outcome = "It is used all the same" if needed else "It is set aside, and the data speaks for itself"
+    outcome = "It is used all the same" if needed else "It is set aside, and the source speaks for itself"
     notes.warn(f"The calibration does not match {path}: {listed}. Is it another arm's? {outcome}.")
     return needed
 
@@ -218,8 +222,8 @@ def _clean(
     if not pieces:
         raise InputError(
             f"{path} has no episode with two frames that each have a time, all positions and a command. "
-            "A file with only each episode's first position can be replayed, but not "
-            "fitted, scored or exported."
+            "A file with only each episode's first position can be replayed, "
+            "but not fitted, scored or exported."
         )
     return pieces
 

@@ -28,6 +28,7 @@ _ALIASES = {
     **dict.fromkeys(("episode_index", "episode_id"), "episode"),
 }
 _SLOWEST_PERIOD = 4.0
+_DOUBTFUL_PERIOD = 1.0
 
 
 def read_trajectory(path: Path, *, arm: str | None, selection: Selection, notes: Notes) -> Contents:
@@ -54,14 +55,22 @@ def read_trajectory(path: Path, *, arm: str | None, selection: Selection, notes:
         for index in selection.choose(groups, path, notes)
         for rows in [groups[index]]
     ]
-    longest = max(takes, key=lambda take: len(take.time)).time
-    if len(longest) > 10 and (step := period(np.sort(longest))) > _SLOWEST_PERIOD:
-        raise InputError(f"{path}: rows are {step:g} apart in time. Is that milliseconds? Give seconds.")
+    _check_seconds(max(takes, key=lambda take: len(take.time)).time, path, notes)
     return Contents(takes=takes, arm=arm, table=table, columns=(command_columns, position_columns))
 
 
+def _check_seconds(time: FloatArray, path: Path, notes: Notes) -> None:
+    step = period(np.sort(time)) if len(time) > 10 else 0.0
+    if step > _SLOWEST_PERIOD:
+        raise InputError(f"{path}: rows are {step:g} apart in time. Is that milliseconds? Give seconds.")
+    if step >= _DOUBTFUL_PERIOD:
+        notes.warn(f"{path}: rows are read as {step:g} s apart. If time counts frames or ms, give seconds.")
+
+
 def _arms(table: tables.Table, suffix: str) -> naming.Arms:
-    names = [name if re.search(rf"[\W_]{suffix}$", name) else "" for name in table.columns]
+    """A heading may end in a unit, as in ``gripper.pos (%)``. The values decide it all the same."""
+    bare = (re.sub(r"_*[(\[][^(\[]*[)\]]$", "", name) for name in table.columns)
+    names = [name if re.search(rf"[\W_]{suffix}$", name) else "" for name in bare]
     if arms := naming.find_arms(names):
         return arms
     missing = ", ".join(f"{joint}.{suffix}" for joint in naming.missing_joints(names))

@@ -14,6 +14,7 @@ import numpy as np
 from simreal_ros import files
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS
+from simreal_ros.episodes.sidecar import read_sidecar
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.policies.interface import Announcement, digest_files, plausible_units
 from simreal_ros.policies.protocol import CAMERAS
@@ -87,6 +88,7 @@ def describe_checkpoint(folder: Path, given: Given) -> Announcement:
     steps = files.read_json(folder / PREPROCESSOR, max_bytes=_MAX_JSON_BYTES).get("steps")
     dataset = _find_dataset(folder, given.dataset)
     info = files.read_json(dataset / "meta/info.json") if dataset else {}
+    exported = read_sidecar(dataset) if dataset else None
     try:
         shapes = {key: tuple(feature["shape"]) for key, feature in config["input_features"].items()}
         if shapes.get(STATE) == (config.get("max_state_dim"),):
@@ -97,7 +99,7 @@ def describe_checkpoint(folder: Path, given: Given) -> Announcement:
             "cameras": _cameras(config, shapes, _renames(steps), info, given),
             "object_pose_key": OBJECT_POSE if OBJECT_POSE in shapes else None,
             "rate": _rate(info.get("fps"), given.rate, dataset),
-            "units": _units(_state_range(folder, steps), _exported_units(dataset), given.units),
+            "units": _units(_state_range(folder, steps), exported.units if exported else None, given.units),
         }
     except (KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError(
@@ -217,13 +219,6 @@ def _rate(recorded: float | None, given: float | None, dataset: Path | None) -> 
             "Leave out --rate, or name the right dataset with --dataset."
         )
     return recorded if given is None else given
-
-
-def _exported_units(dataset: Path | None) -> str | None:
-    """``simreal export`` notes them beside LeRobot's own files."""
-    if dataset is None or not (note := dataset / "meta/simreal.json").is_file():
-        return None
-    return units if (units := files.read_json(note).get("units")) in UNITS else None
 
 
 def _state_range(folder: Path, steps: Any) -> np.ndarray | None:

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.vision import images
+
 
 def fit_image(
     image: NDArray[np.uint8], size: tuple[int, int], fit: Literal["stretch", "pad", "crop"] = "stretch"
@@ -15,10 +17,7 @@ def fit_image(
     if (have_width, have_height) == (width, height):
         return image
     if fit == "crop":
-        ratio = min(have_width / width, have_height / height)
-        kept_width, kept_height = round(width * ratio), round(height * ratio)
-        left, top = (have_width - kept_width) // 2, (have_height - kept_height) // 2
-        return fit_image(image[top : top + kept_height, left : left + kept_width], size)
+        return images.fit_image(image, size)
     if fit == "pad":
         ratio = max(have_width / width, have_height / height)
         inner_width, inner_height = max(1, int(have_width / ratio)), max(1, int(have_height / ratio))

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from simreal_ros.errors import InputError
 from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.vision.images import same_shape
 
 logger = logging.getLogger(__name__)
 
-ASPECT_TOLERANCE = 0.02
 SLOWEST_CAMERA = 0.45
 """As a share of the policy's rate. Below it, a frame is shown to the policy three times or more."""
 
@@ -64,7 +64,7 @@ def _camera_problem(camera: str, spec: PolicySpec, offered: Offered) -> str | No
         f"The policy expects {width}x{height} from the {camera} camera; "
         f"the rig offers {have_width}x{have_height}"
     )
-    if abs(have_width * height / (have_height * width) - 1) > ASPECT_TOLERANCE:
+    if not same_shape(size, (width, height)):
         return f"{seen}, another shape. Change the camera's size, or set `fit` in a policy YAML."
     if have_width < width:
         return f"{seen}, which has less detail. Change the camera's size, or set `fit` in a policy YAML."

@@ -11,11 +11,12 @@ from simreal_ros.arm.joints import HOME, JointVector
 from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.units import Units
 from simreal_ros.episodes.episode import Episode
+from simreal_ros.episodes.resampling import measured_rate
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from simreal_ros.policies.protocol import Observation, PolicySpec
 
-MAX_RATE = 100.0
+FASTEST_RATE = 100.0
 """The driver's own. A faster source is played at this rate, in the same time."""
 SETTLE_SECONDS = 0.3
 
@@ -76,10 +77,6 @@ def load_episode(
 
 
 def _rate(times: np.ndarray) -> float:
-    if len(times) < 2:
-        return PolicySpec().rate
-    steps = np.diff(times)
-    usual = steps[np.abs(steps / np.median(steps) - 1) <= 0.5]
-    rate = 1 / float(np.mean(usual if len(usual) else steps))
+    rate = measured_rate(times)
     # Commands that came only now and then are held, as they were, so that the slow move stays smooth.
-    return float(min(round(rate), MAX_RATE)) if rate >= 10 else PolicySpec().rate
+    return float(min(round(rate), FASTEST_RATE)) if rate >= 10 else PolicySpec().rate

@@ -7,7 +7,7 @@ from simreal_ros.episodes.messages import FLOAT_ARRAY, JOINT_STATE, encode_joint
 from simreal_ros.episodes.source import load_source
 from simreal_ros.episodes.trajectory import write_prediction
 from simreal_ros.errors import InputError
-from support import SAMPLES
+from support import SAMPLES, datasets
 from support.datasets import EPOCH_NS, FOLLOWER, float_array, teleoperated, write_foreign_bag, write_recording
 
 TIME, COMMAND, POSITION = teleoperated(50, fps=50)
@@ -153,3 +153,15 @@ def test_the_sample_opens_and_a_newer_recording_is_refused(tmp_path):
     write_recording(tmp_path / "bag", version=2)
     with pytest.raises(InputError, match="newer release"):
         load_source(tmp_path / "bag")
+
+
+def test_marks_apply_when_the_bag_is_named_by_its_file():
+    source = load_source(SAMPLES / "recording-v1/episode_000000/episode_000000_0.mcap")
+    assert source.episodes[0].metadata["success"] is False
+
+
+def test_a_recording_keeps_its_own_calibration_when_a_wrong_one_is_given(tmp_path):
+    write_recording(tmp_path / "bag")
+    source = load_source(tmp_path / "bag", calibration=datasets.calibration_with([700] * 6))
+    assert "does not match" in " ".join(source.notes)
+    assert source.calibration_known and source.calibration == datasets.FOLLOWER

@@ -106,3 +106,13 @@ def test_a_dataset_over_the_limit_is_refused_until_episodes_are_chosen(tmp_path,
     with pytest.raises(InputError, match="--episodes"):
         load_source(write_lerobot_v2(tmp_path, [DEGREES] * 2))
     assert len(load_source(tmp_path, episodes="1").episodes) == 1
+
+
+@pytest.mark.parametrize("index", ["0.0", '"0"'])
+@pytest.mark.parametrize("name", ["tasks", "episodes"])
+def test_task_text_survives_an_index_that_was_saved_as_a_float_or_text(tmp_path, name, index):
+    root = write_lerobot_v2(tmp_path / "a", [teleoperated()])
+    (root / "meta/tasks.jsonl").unlink()
+    line = f'{{"{name[:-1]}_index": {index}, "task": "Push", "tasks": ["Push"]}}'
+    (root / f"meta/{name}.jsonl").write_text(line)
+    assert load_source(root).episodes[0].metadata["instruction"] == "Push"

@@ -101,3 +101,17 @@ def test_unusable_trajectories_are_explained(tmp_path):
         load_source(write_csv(path, []))
     with pytest.raises(InputError, match="not a source"):
         load_source(tmp_path)
+
+
+def test_headings_may_carry_a_unit(tmp_path):
+    episode = teleoperated()
+    columns = ["episode", "time [s]", *(f"{name} (rad)" for name in COLUMNS[2:])]
+    source = load_source(write_csv(tmp_path / "a.csv", [episode], columns))
+    np.testing.assert_array_equal(source.episodes[0].position, episode[2])
+
+
+def test_frame_numbers_in_place_of_seconds_are_doubted(tmp_path):
+    time, command, position = teleoperated()
+    for scale, doubted in ((1, False), (30, True)):
+        source = load_source(write_csv(tmp_path / "a.csv", [(time * scale, command, position)]))
+        assert ("counts frames" in " ".join(source.notes)) == doubted

@@ -155,3 +155,20 @@ def test_each_real_episode_tells_its_unit(shared_data, tmp_path, units):
         position[1:] = np.nan
         path = write_csv(tmp_path / "a.csv", [(episode.time, command, position)])
         assert load_source(path, commands_only=True).units == units
+
+
+def test_a_step_of_five_is_not_taken_for_radians(tmp_path):
+    command = np.zeros((30, 6))
+    command[5:, 0] = 5
+    with pytest.raises(InputError, match="--units"):
+        load_source(write_csv(tmp_path / "a.csv", [(np.arange(30) / 30, command, command * 0)]))
+
+
+@pytest.mark.parametrize("filler", [150, 999])
+def test_replay_takes_no_zero_pose_or_objection_from_later_positions(tmp_path, filler):
+    time, command, position = in_units(teleoperated(), "degrees")
+    clean = load_source(write_csv(tmp_path / "a.csv", [(time, command, position)]), commands_only=True)
+    position[1:] = filler
+    path = write_csv(tmp_path / "b.csv", [(time, command, position)])
+    filled = load_source(path, units="degrees", commands_only=True)
+    assert filled.convention == clean.convention

@@ -108,3 +108,13 @@ def test_the_digest_follows_the_weights(tmp_path):
     before = describe_checkpoint(save(tmp_path), Given(**STATED)).digest
     (tmp_path / "model.safetensors").write_bytes(b"better weights")
     assert describe_checkpoint(tmp_path, Given(**STATED)).digest != before
+
+
+def test_a_large_export_gives_its_units_and_a_newer_one_is_refused(tmp_path):
+    folder = trained_on(save(tmp_path))
+    sidecar = folder / "data/meta/simreal.json"
+    files.write_json(sidecar, {"units": "percent", "episodes": [{"policy": "x" * 600}] * 2000})
+    assert describe_checkpoint(folder, Given()).units == "percent"
+    files.write_json(sidecar, {"version": 2, "units": "percent"})
+    with pytest.raises(InputError, match="newer release"):
+        describe_checkpoint(folder, Given())
