@@ -13,14 +13,12 @@ from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.profile import ArmProfile
-from simreal_ros.arm.protection import DUTY_PER_RAD, WARM_C, HealthWatch, StallGuard
+from simreal_ros.arm.protection import DUTY_PER_RAD, SAG_RAD, WARM_C, HealthWatch, StallGuard
 from simreal_ros.errors import ArmLostError, BusError
 
 STILL_SPEED = 0.15
 """Radians a second: two counts of the servo's own speed reading."""
 STEADY_S = 0.2
-SAG_RAD = 0.15
-"""The most that gravity holds a joint off its goal, at LeRobot's gains on 5 V."""
 JAMMED_S = 15.0
 """Even backed off, a stalled joint would overheat in a few minutes."""
 ARRIVED_RAD = 0.2
@@ -124,13 +122,24 @@ class Controller:
         if self.mode in (Mode.ACTIVE, Mode.HOMING):
             return
         if self._health.hot:
-            raise Refusal(f"The servos are hot. Let them cool below {WARM_C:.0f} °C.")
+            if self.mode is Mode.STOPPED:
+                # It cannot cool while it holds, and nothing but enable lifts the stop that bars its rest.
+                self._activate()
+                self._rest_from_heat()
+            moving = "The arm is moving to rest. " * (self.mode is Mode.RESTING)
+            raise Refusal(f"The servos are hot. {moving}Let them cool below {WARM_C:.0f} °C.")
         self._take_hold()
         self._activate()
 
     def disable(self) -> None:
         """Go limp at once, wherever the arm is."""
-        self._backend.set_torque(False)
+        try:
+            self._backend.set_torque(False)
+        except BusError as error:
+            # Most joints may be limp and falling. One more goal would snatch them back.
+            self._enter(Mode.OFF, str(error))
+            self._fail(error)
+            raise
         self._enter(Mode.OFF, "Torque is off.")
 
     def stop(self, reason: str = "The arm was stopped.") -> None:
@@ -138,7 +147,7 @@ class Controller:
         if self.mode in (Mode.OFF, Mode.LOST, Mode.STOPPED):
             return
         self._enter(Mode.STOPPED, f"{reason} It holds until it is enabled again.")
-        state = self.sense() or self._last_state
+        state = self._sense_with_retries() or self._last_state
         if state is not None and self.mode is Mode.STOPPED:
             self._goal = self._applied = self._frozen(state)
             try:
@@ -184,11 +193,14 @@ class Controller:
         if isinstance(error, ArmLostError):
             self._enter(Mode.LOST, str(error))
 
+    def _sense_with_retries(self) -> ArmState | None:
+        return next(filter(None, (self.sense() for _ in range(3))), None)
+
     def _take_hold(self) -> None:
         """Seed the goal from a fresh sample. An arm that we hold already keeps its goal, or it would sag."""
         if self.mode not in (Mode.OFF, Mode.LOST):
             return
-        state = next(filter(None, (self.sense() for _ in range(3))), None)
+        state = self._sense_with_retries()
         if state is None:
             raise Refusal(self.reason if self.mode is Mode.LOST else "The arm does not answer. Try again.")
         settings, found_holding = self._backend.settings, self._backend.torque_on
@@ -234,10 +246,13 @@ class Controller:
         if self._stalled_s > JAMMED_S:
             self.stop(f"{', '.join(self._guard.stalled)} has been stalled for {JAMMED_S:g} s. Free it.")
         elif self._health.hot and self.mode is not Mode.RESTING:
-            try:
-                self.rest("The servos are hot.")
-            except Refusal:
-                self.stop("The servos are hot, and no rest pose is known. Hold the arm, then release it.")
+            self._rest_from_heat()
+
+    def _rest_from_heat(self) -> None:
+        try:
+            self.rest("The servos are hot.")
+        except Refusal:
+            self.stop("The servos are hot, and no rest pose is known. Hold the arm, then release it.")
 
     def _start_move(self, mode: Mode, reason: str, poses: list[JointVector]) -> None:
         self._enter(mode, reason)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
+from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, WRIST_ROLL, JointVector
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.errors import SimrealError
 
@@ -37,6 +37,9 @@ class Envelope:
         self, calibration: Calibration, *, trim: ArrayLike = 0.0, floor: float | None = None
     ) -> None:
         self.lower, self.upper = (limit + np.asarray(trim) for limit in calibration.limits)
+        # A roll's trim can be any angle, and its stops lie about the true zero.
+        for limit in (self.lower, self.upper):
+            limit[WRIST_ROLL] = np.clip(limit[WRIST_ROLL], STOCK_LOWER[WRIST_ROLL], STOCK_UPPER[WRIST_ROLL])
         self.floor = UNMEASURED_FLOOR_M if floor is None else floor - FLOOR_MARGIN_M
         self._ranges = list(zip(self.lower.tolist(), self.upper.tolist(), strict=True))
         self._ramping = [True] * len(JOINTS)

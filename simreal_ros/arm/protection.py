@@ -20,13 +20,16 @@ EASE_S = 0.2
 """The time constant of backing off. Any quicker, and the servo's D term opens the jaws for a moment."""
 DUTY_PER_RAD = 0.166
 """For each unit of P gain, as measured by Rhoban's BAM project."""
+SAG_RAD = 0.15
+"""The most that gravity holds a joint off its goal, at LeRobot's gains on 5 V."""
 
 WARM_C, HOT_C = 55.0, 65.0
 """The servo itself cuts its drive at 70 °C, which would drop the arm."""
 HOT_FOR_S = 1.0
 """Longer than one misread temperature."""
 LOW_VOLTS = 4.5
-SAG = 0.2
+SUPPLY_DROP = 0.2
+"""As a share of the voltage at the start."""
 
 
 @dataclass(slots=True)
@@ -110,7 +113,7 @@ class HealthWatch:
     """Turns temperatures and voltages into warnings, and says when the arm is too hot to go on."""
 
     def __init__(self, settings: ServoSettings) -> None:
-        self._low_volts = max(LOW_VOLTS, (1 - SAG) * (settings.supply_voltage or 0.0))
+        self._low_volts = max(LOW_VOLTS, (1 - SUPPLY_DROP) * (settings.supply_voltage or 0.0))
         self._hot_s = 0.0
         self.warnings: dict[str, str] = {}
         """By kind, so that a changing figure is not a new warning."""

@@ -144,7 +144,9 @@ def _exercise(exam: Examination, yes: bool) -> list["Move"]:
             with paced(controller) as cycle:
                 exercise = Exercise(controller, cycle)
                 exercise.run()
-                if was_limp:
+                if exercise.stranded:
+                    say(f"The arm may be raised, so it goes on holding. {how_to_release(exam.port)}")
+                elif was_limp:
                     controller.disable()
         except (KeyboardInterrupt, SimrealError) as error:
             say(f"The arm may be holding. {how_to_release(exam.port)}")

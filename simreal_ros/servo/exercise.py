@@ -57,6 +57,8 @@ class Exercise:
     def __init__(self, controller: Controller, cycle: Callable[[], None]) -> None:
         self.moves: list[Move] = []
         self.findings: list[Finding] = []
+        self.stranded = False
+        """Whether it was cut short with sound joints raised, which must go on holding."""
         self._controller, self._cycle = controller, cycle
         self._position = np.zeros(len(JOINTS))
 
@@ -75,6 +77,8 @@ class Exercise:
                 self._go(start, end)
             self._settle(poses[0])
         except Refusal as refusal:
+            self._controller.stop()
+            self.stranded = self._controller.mode is not Mode.OFF
             self.findings.append(Finding("error", "exercise", "The exercise was cut short.", str(refusal)))
         except _Astray as astray:
             self._controller.stop()

@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable
 
 from simreal_ros.arm.backend import ArmState
-from simreal_ros.arm.envelope import Refusal
-from simreal_ros.arm.joints import JOINTS, TICKS_PER_TURN, JointVector
+from simreal_ros.arm.envelope import RAMP_SPEED, Refusal
+from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN, JointVector
+from simreal_ros.arm.protection import SAG_RAD
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.servo import checks, configuration, feedback
@@ -22,6 +23,7 @@ AUDIT_SECONDS = 0.1
 CREEP_FROM_TICKS = 5
 CREEP_SPEED = 100
 """Ticks a second, or 9° a second."""
+CATCH_UP_SPEED = round(RAMP_SPEED / TICK_RAD)
 
 _TORQUE, _OVERCURRENT = Register.TORQUE_ENABLE.address, Alarm.CURRENT.value
 
@@ -54,10 +56,10 @@ class ServoFollower(Connection):
                 self._guarded(self._refresh)
             if True not in self._torque:
                 raise BusError("Torque is off, and a goal would switch it on. Enable the arm first.")
+            pairs = self._ids_and_ticks(goal_rad)
             if self._creep_until is not None and now > self._creep_until:
-                self._guarded(self._limit_speeds, dict.fromkeys(JOINTS, 0))
-                self._creep_until = None
-            self._guarded(self._bus.write_goals, self._ids_and_ticks(goal_rad))
+                self._guarded(self._catch_up, pairs[1::2])
+            self._guarded(self._bus.write_goals, pairs)
             self._torque = [True] * len(JOINTS)
 
     def set_torque(self, on: bool) -> None:
@@ -189,20 +191,29 @@ class ServoFollower(Connection):
             servo = self.servos[name]
             outside = abs(servo[Register.POSITION] - _clamped(servo, servo[Register.POSITION]))
             if outside > CREEP_FROM_TICKS:
-                speeds[name] = (
-                    CREEP_SPEED if servo[Register.PHASE] & SPEED_IN_TICKS_BIT else CREEP_SPEED // 50
-                )
+                speeds[name] = CREEP_SPEED
                 self._creep_until = max(
                     self._creep_until or 0.0, time.monotonic() + outside / CREEP_SPEED + 0.2
                 )
                 logger.warning("%s rests %d ticks beyond its range, and creeps back into it.", name, outside)
         self._limit_speeds(speeds)
 
+    def _catch_up(self, goals: list[int]) -> None:
+        """A creeping joint's goal has run ahead of it. Freed at once, it would snap there at full speed."""
+        speeds = {}
+        for (name, servo), goal, tick in zip(self.servos.items(), goals, self._feedback.ticks, strict=True):
+            behind = abs(_clamped(servo, goal) - tick) * TICK_RAD > SAG_RAD
+            speeds[name] = CATCH_UP_SPEED if behind and servo[Register.GOAL_VELOCITY] else 0
+        self._limit_speeds(speeds)
+        if not any(speeds.values()):
+            self._creep_until = None
+
     def _limit_speeds(self, speeds: dict[str, int]) -> None:
+        """In ticks a second, with 0 for no limit."""
         for name, speed in speeds.items():
-            self.servos[name] = configuration.store(
-                self._bus, self.servos[name], {Register.GOAL_VELOCITY: speed}
-            )
+            servo = self.servos[name]
+            counts = speed if servo[Register.PHASE] & SPEED_IN_TICKS_BIT else speed // 50
+            self.servos[name] = configuration.store(self._bus, servo, {Register.GOAL_VELOCITY: counts})
 
     def _switch_off(self) -> None:
         holding = configuration.release(self._bus, self._ids)

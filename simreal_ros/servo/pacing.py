@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from simreal_ros.arm.controller import Controller
 
 PERIOD = 0.01
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 
 
 @contextlib.contextmanager

@@ -21,6 +21,13 @@ def travel(envelope, goal, target, steps, dt=0.01):
     return np.array(goals)
 
 
+@pytest.mark.parametrize("trim", [-1.5, 1.5])
+def test_a_trimmed_roll_keeps_off_both_its_stops_and_its_encoders_seam(trim):
+    envelope = Envelope(DEFAULT_CALIBRATION, trim=trim * np.eye(6)[4])
+    assert LOWER[4] <= envelope.lower[4] < envelope.upper[4] <= UPPER[4]
+    assert -np.pi < envelope.lower[4] - trim < envelope.upper[4] - trim < np.pi
+
+
 @given(st.lists(st.floats() | st.floats(-2.2, 2.2), max_size=8))
 def test_any_values_are_refused_or_end_within_the_limits_and_near_what_was_asked(values):
     try:

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -11,7 +12,7 @@ from simreal_ros.arm.calibration import lerobot_path
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.errors import InputError
-from simreal_ros.servo import examination, port
+from simreal_ros.servo import examination, pacing, port
 from simreal_ros.servo.exercise import Exercise
 from support import simreal
 from support.emulator import CALIBRATION, CALIBRATION_FILE, PROFILE, run_for
@@ -129,6 +130,21 @@ def test_exercise_moves_every_joint_and_leaves_the_arm_as_it_was(live_arm, link)
     assert all(move["moved"] == pytest.approx(move["asked"], abs=3) for move in moves)
     assert live_arm.state()["position"] == pytest.approx(start, abs=0.05)
     assert not any(live_arm.state()["torque"])
+
+
+def test_an_exercise_that_an_alarm_cuts_short_does_not_drop_the_arm(arm, link, monkeypatch, capsys):
+    def cycle_until_tripped(controller):
+        def cycle():
+            run_for(controller, arm, 0.01)
+            if arm.time > 2.5 and not arm.state()["faults"]:
+                arm.inject("overload:shoulder_pan")
+
+        return contextlib.nullcontext(cycle)
+
+    monkeypatch.setattr(pacing, "paced", cycle_until_tripped)
+    assert cli.main(["doctor", "--port", str(link), "--exercise", "--yes"]) == 1
+    assert all(arm.state()["torque"])
+    assert "simreal rest" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

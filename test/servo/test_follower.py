@@ -14,7 +14,7 @@ from simreal_ros.emulator import firmware
 from simreal_ros.errors import BusError, InputError
 from simreal_ros.servo import connection, port
 from simreal_ros.servo.bus import LONGEST_TIMEOUT, NoReplyError
-from simreal_ros.servo.follower import ServoFollower
+from simreal_ros.servo.follower import CREEP_SPEED, ServoFollower
 from simreal_ros.servo.leader import ServoLeader
 from simreal_ros.servo.registers import Register
 from support import wait_for
@@ -131,6 +131,25 @@ def test_a_joint_resting_beyond_the_servos_limit_creeps_in(arm, connect, caplog)
         return not arm.servos[0][Register.GOAL_VELOCITY]
 
     wait_for(back_at_full_speed)
+
+
+def test_a_joint_whose_goal_ran_ahead_while_it_crept_does_not_snap_there(arm, connect):
+    arm.inject("register:name=min_position,value=2068,servo=shoulder_pan")
+    follower = connect()
+    follower.set_torque(True)
+    goal = HOME + np.eye(6)[0]
+
+    def speed_limit():
+        with contextlib.suppress(BusError):
+            follower.read()
+            follower.write(goal)
+        return arm.servos[0][Register.GOAL_VELOCITY]
+
+    wait_for(lambda: speed_limit() != CREEP_SPEED)
+    arm.advance(0.3)
+    assert 0.2 < arm.state()["position"][0] < 0.32
+    arm.advance(1.0)
+    wait_for(lambda: not speed_limit())
 
 
 @pytest.mark.parametrize("leftover", ["response_level,value=0", "mode,value=1", "goal_velocity,value=10"])

@@ -6,6 +6,7 @@ import pytest
 from simreal_ros.arm.controller import Controller, Mode
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.joints import GRIPPER, HOME
+from simreal_ros.errors import BusError
 from simreal_ros.servo.registers import Alarm
 from support.emulator import CALIBRATION, PROFILE, fresh, run_for
 
@@ -104,6 +105,28 @@ def test_heat_warns_then_rests_the_arm_before_the_servo_cuts_out(arm, follower, 
     assert state["position"][:GRIPPER] == pytest.approx(PROFILE.rest_rad[:GRIPPER], abs=0.05)
     with pytest.raises(Refusal, match="hot"):
         controller.enable()
+
+
+def test_a_stopped_arm_that_gets_hot_stays_put_until_enable_sends_it_to_rest(arm, controller):
+    controller.stop()
+    arm.inject("heat:67")
+    run_for(controller, arm, 2.0)
+    assert controller.mode is Mode.STOPPED
+    with pytest.raises(Refusal, match="moving to rest"):
+        controller.enable()
+    run_for(controller, arm, 6.0)
+    state = arm.state()
+    assert not any(state["torque"])
+    assert state["position"][:GRIPPER] == pytest.approx(PROFILE.rest_rad[:GRIPPER], abs=0.05)
+
+
+def test_a_release_that_one_servo_does_not_confirm_is_not_undone_by_the_next_goal(arm, controller):
+    arm.inject("register:name=baud,value=1,servo=gripper")
+    with pytest.raises(BusError, match="may still be holding"):
+        controller.disable()
+    arm.clear("register")
+    run_for(controller, arm, 0.2)
+    assert arm.state()["torque"] == [False] * GRIPPER + [True]
 
 
 def test_a_sagging_supply_is_warned_of(arm, follower, controller):

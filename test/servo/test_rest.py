@@ -34,7 +34,7 @@ def test_it_moves_slowly_and_lets_go_only_at_rest(raised, talk):
     assert "already off" in talk("rest").end()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGTSTP])
 def test_a_signal_freezes_it_on_the_way(raised, talk, number):
     dialogue = talk("rest")
     wait_for(lambda: raised.state()["position"][2] > HOME[2] + 0.08, "the arm to set off")
