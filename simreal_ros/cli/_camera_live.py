@@ -3,16 +3,17 @@
 import argparse
 import contextlib
 import math
-import sys
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, find_calibration, load_calibration
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, load_calibration
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.arm.units import UNITS
+from simreal_ros.cli import _port
 from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.graph.options import parse_size
 from simreal_ros.vision.images import Size
@@ -42,7 +43,7 @@ def positive(text: str) -> float:
 
 
 def add_arm_arguments(parser: argparse.ArgumentParser, angles: str) -> None:
-    parser.add_argument("--port", help="read the follower here; it is never moved")
+    parser.add_argument("--port", type=os.path.expanduser, help="read the follower here; it is never moved")
     parser.add_argument("--calibration", metavar="F", help="the follower's calibration file or LeRobot id")
     parser.add_argument("--units", choices=UNITS, default="radians", help=f"of {angles} (default: radians)")
 
@@ -57,13 +58,12 @@ def arm_calibration(args: argparse.Namespace) -> Calibration:
 def open_arm(args: argparse.Namespace, *, limp: bool = False) -> Iterator[Callable[[], JointVector]]:
     """Yields a function that reads the angles. The bus is opened so that it cannot carry a goal."""
     from simreal_ros.servo.connection import Connection
+    from simreal_ros.servo.identity import follower_on
 
     class Onlooker(Connection):
         passive = True
 
-    if args.calibration is None:
-        raise InputError("--port needs the follower's calibration. Give it with --calibration.")
-    path = find_calibration(args.calibration)
+    known = follower_on(args.port, args.calibration or "")
 
     def read() -> JointVector:
         positions: list[JointVector] = []
@@ -76,7 +76,7 @@ def open_arm(args: argparse.Namespace, *, limp: bool = False) -> Iterator[Callab
                     raise
         return np.median(positions, axis=0)
 
-    with contextlib.closing(Onlooker(args.port, load_calibration(path), load_profile(path))) as arm:
+    with contextlib.closing(Onlooker(args.port, known.calibration, load_profile(known.path))) as arm:
         if limp and any(servo.holding for servo in arm.servos.values()):
             raise InputError(
                 f"The arm on {args.port} is holding its pose, and must be moved by hand here. Release it "
@@ -87,9 +87,10 @@ def open_arm(args: argparse.Namespace, *, limp: bool = False) -> Iterator[Callab
 
 def ask(instruction: str) -> None:
     """Wait for Enter."""
-    print(f"{instruction} Then press Enter.", file=sys.stderr, flush=True)
-    if not sys.stdin.readline():
-        raise InputError("There is no more input, and this step needs a person. Run it in a terminal.")
+    _port.ask(
+        f"{instruction} Then press Enter.",
+        unanswered="There is no more input, and this step needs a person. Run it in a terminal.",
+    )
 
 
 def beside(bench: Path, name: str) -> Path:

@@ -4,6 +4,7 @@ import argparse
 import os
 import select
 import sys
+import termios
 from collections.abc import Callable
 
 from simreal_ros.errors import SimrealError
@@ -28,8 +29,6 @@ def say(text: str) -> None:
 def ask(question: str, *, unanswered: str, meanwhile: Callable[[], None] | None = None) -> str:
     """The next line of input, in lower case. ``unanswered`` is the error where there is no input."""
     if os.isatty(0):
-        import termios
-
         # An Enter that was typed earlier is no answer to this question.
         termios.tcflush(0, termios.TCIFLUSH)
     say(question)

@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     role: Role = "leader" if args.leader else "follower"
-    arm = named_arm(name) if (name := args.restore or args.poses_only) else None
+    arm = named_arm(name, role) if (name := args.restore or args.poses_only) else None
     path = None if args.restore or args.poses_only is not None else _destination(args, role)
     with on_signals(_cancel), Bus(args.port, passive=True) as bus:
         servos = _limp_servos(bus, ids_of(arm))

@@ -10,6 +10,7 @@ from simreal_ros.emulator import motor
 from simreal_ros.servo.registers import (
     FIRST_RAM_ADDRESS,
     MEMORY_SIZE,
+    MODEL_STS3215,
     MULTI_TURN_BIT,
     SPEED_IN_TICKS_BIT,
     ZERO_IS_TOP_SPEED_BIT,
@@ -22,7 +23,7 @@ SUPPLY_VOLTS = 12.0
 _FACTORY = {
     Register.FIRMWARE_MAJOR: 3,
     Register.FIRMWARE_MINOR: 10,
-    Register.MODEL: 777,
+    Register.MODEL: MODEL_STS3215,
     Register.RESPONSE_LEVEL: 1,
     Register.MAX_TEMPERATURE: 70,
     Register.MAX_VOLTAGE: 140,

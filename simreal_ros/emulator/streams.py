@@ -34,7 +34,7 @@ MAX_RATE = 120.0
 _UNSEEN_MOTION = 2e-5
 """Radians or metres: far less than a pixel. A scene that moved no more is not drawn again."""
 
-_log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -98,7 +98,7 @@ class Streams:
     def _film(self, ready: threading.Event) -> None:
         try:
             if self.problem:
-                _log.warning("%s", self.problem)
+                logger.warning("%s", self.problem)
                 return
             data = mujoco.MjData(self.scene.model)
             with Renderer(self.scene.model) as renderer:
@@ -235,4 +235,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        _log.debug(format, *args)
+        logger.debug(format, *args)

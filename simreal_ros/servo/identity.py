@@ -9,7 +9,7 @@ from simreal_ros.arm.calibration import Calibration, Role, find_calibration, ler
 from simreal_ros.arm.profile import profile_path
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.servo.bus import Bus
-from simreal_ros.servo.checks import Servos, check_roll_call, offsets_match, stored_range
+from simreal_ros.servo.checks import Servos, check_roll_call, offsets_match, refuse, stored_range
 from simreal_ros.servo.inventory import DEFAULT_IDS, read_present, roll_call
 from simreal_ros.share import share_path
 
@@ -29,10 +29,11 @@ class KnownArm:
         return "leader" if is_leader else "follower"
 
 
-def named_arm(name: str | Path) -> KnownArm:
-    """By a path, or by the LeRobot id of a follower or a leader."""
-    only_leader = not lerobot_path(str(name)).is_file() and lerobot_path(str(name), "leader").is_file()
-    path = find_calibration(name, "leader" if only_leader else "follower")
+def named_arm(name: str | Path, preferred: Role = "follower") -> KnownArm:
+    """By a path, or by a LeRobot id. A follower and a leader may share an id, and ``preferred`` decides."""
+    roles: list[Role] = [preferred, "follower", "leader"]
+    role = next((each for each in roles if lerobot_path(str(name), each).is_file()), preferred)
+    path = find_calibration(name, role)
     return KnownArm(path, load_calibration(path))
 
 
@@ -76,8 +77,7 @@ def follower_on(port: str, name: str = "") -> KnownArm:
 def _held_on(port: str) -> KnownArm:
     with Bus(port, passive=True) as bus:
         roll = roll_call(bus, DEFAULT_IDS)
-        for finding in check_roll_call(roll, DEFAULT_IDS, port):
-            raise InputError(str(finding))
+        refuse(check_roll_call(roll, DEFAULT_IDS, port))
         arm = identify(read_present(bus, DEFAULT_IDS, roll))
     if arm is None:
         raise InputError(

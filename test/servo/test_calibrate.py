@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 
+from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, lerobot_path, load_calibration
 from simreal_ros.arm.joints import FOLDED, GRIPPER, HOME, TICK_RAD, WRIST_ROLL
 from simreal_ros.arm.kinematics import solve_ik
@@ -180,3 +181,9 @@ def test_restoring_asks_before_it_replaces_a_calibration(arm, link, tmp_path):
     assert stored(arm) == listed(CALIBRATION)
     simreal("calibrate", "--port", link, "--restore", file, input="y\n")
     assert stored(arm) == listed(OTHER)
+
+
+def test_a_leader_is_not_given_the_file_of_a_follower_with_the_same_id(arm, link):
+    files.write_json(lerobot_path("blue", "follower"), OTHER.to_dict())
+    files.write_json(lerobot_path("blue", "leader"), CALIBRATION.to_dict())
+    assert "so_leader" in simreal("calibrate", "--port", link, "--leader", "--restore", "blue").stdout
