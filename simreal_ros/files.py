@@ -14,7 +14,6 @@ import pydantic
 import yaml
 
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.share import share_path as share_path
 
 MAX_DOCUMENT_BYTES = 1 << 20
 MAX_DOCUMENT_VALUES = 200_000
@@ -176,3 +175,21 @@ def write_yaml(path: Path, document: Mapping[str, Any]) -> None:
     write_text(
         path, yaml.safe_dump(dict(document), sort_keys=False, default_flow_style=None, allow_unicode=True)
     )
+
+
+@contextlib.contextmanager
+def locked(folder: Path, *, busy: str) -> Iterator[None]:
+    """Keep a second process out of a folder. ``busy`` is what that one is told."""
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems have no locks.
+        with contextlib.suppress(OSError):
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise SimrealError(busy) from None
+        yield
+    finally:
+        os.close(descriptor)

@@ -88,11 +88,14 @@ def prepare_environment(options: GraphOptions) -> None:
 
 def ask(question: str) -> bool | None:
     """A yes or no from whoever is at the terminal. None where nobody is."""
+    import termios  # which Windows lacks, where the commands without ROS still work
+
     try:
         with open("/dev/tty") if not sys.stdin.isatty() else open(os.dup(0)) as terminal:
+            termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed earlier is no answer.
             print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
             return terminal.readline().strip().lower() in ("y", "yes")
-    except OSError:
+    except (OSError, termios.error):
         return None
 
 

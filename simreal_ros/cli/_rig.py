@@ -67,10 +67,12 @@ def open_rig(
     from simreal_ros.nodes.rig import connect_rig
 
     with contextlib.ExitStack() as stack:
-        stack.enter_context(signals_interrupt())
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="simreal-")))
         processes = [] if args.attach else plan_graph(graph, scratch, cameras=recorded, driven=True)
-        supervisor = stack.enter_context(Supervisor(processes))
+        supervisor = Supervisor(processes)
+        # The arm freezes before the command has tidied up.
+        stack.enter_context(signals_interrupt(first=lambda: supervisor.signal(Stage.ARM)))
+        stack.enter_context(supervisor)
         namespace = join_namespace(graph.namespace)
         rig = stack.enter_context(
             connect_rig(namespace, check=supervisor.check, record=record, options=options)

@@ -40,7 +40,7 @@ STEPS = (
     Step(
         "Capture the arm",
         "Steps, chirps and slow ramps, through the real driver's serial path.",
-        "capture --hardware-type emulated --duration 20 --out capture",
+        "capture --hardware-type emulated --duration 15 --out capture",
     ),
     Step(
         "Record a paired run",

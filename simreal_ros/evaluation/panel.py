@@ -1,7 +1,6 @@
 """A panel: a folder of scores in which every policy has met the same seeded starts in the twin."""
 
 import contextlib
-import fcntl
 import logging
 import math
 import os
@@ -15,7 +14,7 @@ from tqdm import tqdm
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.errors import InputError, SimrealError, unknown_choice
+from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.evaluation import panel_plan, scores
 from simreal_ros.evaluation.panel_plan import PanelPlan, Run, Setup
 from simreal_ros.evaluation.panel_results import Result, file_of, read_results, write_results
@@ -204,19 +203,8 @@ def _note_slowness(name: str, timing: Mapping[str, float]) -> None:
         )
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise SimrealError(f"Another panel is running in {folder}. Wait for it to end.") from None
-        except OSError:
-            logger.debug("The file system of %s has no locks.", folder)
-        yield
-    finally:
-        os.close(descriptor)
+def locked(folder: Path) -> contextlib.AbstractContextManager[None]:
+    return files.locked(folder, busy=f"Another panel is running in {folder}. Wait for it to end.")
 
 
 @contextlib.contextmanager

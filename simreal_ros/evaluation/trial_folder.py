@@ -1,7 +1,6 @@
 """Beginning a set of trials from a panel, or checking that one which was begun can go on."""
 
 import contextlib
-import fcntl
 import logging
 import os
 import secrets
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simreal_ros import files
-from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.errors import InputError
 from simreal_ros.evaluation import scores, trial_log, trial_plan
 from simreal_ros.evaluation.panel import Panel
 from simreal_ros.evaluation.trial_plan import MAX_TRIALS, Plan
@@ -121,17 +120,9 @@ def _check_unchanged(plan: Plan, panel: Panel, folder: Path, request: Request) -
 def claimed(folder: Path) -> Iterator[None]:
     """Keep a second run out of the folder. One that was made for nothing is removed again."""
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise SimrealError(f"Trials are already running in {folder}. End them first.") from None
-    except OSError:
-        logger.debug("The file system of %s has no locks.", folder)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            folder.rmdir()
-        os.close(descriptor)
+    with files.locked(folder, busy=f"Trials are already running in {folder}. End them first."):
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                folder.rmdir()

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import FrameType
 
@@ -60,12 +60,13 @@ def _executable(package: str, name: str) -> str:
 
 
 @contextlib.contextmanager
-def signals_interrupt() -> Iterator[None]:
-    """Make the first of any stop signal a KeyboardInterrupt. Later ones must not cut the clean-up short."""
+def signals_interrupt(first: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Make any stop signal call ``first`` and raise KeyboardInterrupt. Later ones leave the clean-up alone."""
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         for each in STOP_SIGNALS:
             signal.signal(each, lambda *_: None)
+        first()
         raise KeyboardInterrupt
 
     before = {number: signal.signal(number, interrupt) for number in STOP_SIGNALS}

@@ -84,12 +84,17 @@ def _servos(node: GraphNode, hardware_type: str) -> Arm:
     deadline = time.monotonic() + node.parameter("usb_port_timeout", 0.0)
     while not Path(port).exists() and time.monotonic() < deadline:
         time.sleep(0.02)
+    virtual = os.path.realpath(port).startswith("/dev/pts/")
+    if hardware_type == "emulated" and not virtual:
+        raise InputError(
+            f"{port} is no emulator's port. Give the link of `simreal emulate`, or hardware_type real."
+        )
     known = follower_on(port, name)
     calibration, profile = known.calibration, load_profile(known.path)
     if hardware_type == "emulated":
         profile = _virtual(profile, calibration)
     backend = ServoFollower(port, calibration, profile)
-    if hardware_type == "real" and os.path.realpath(port).startswith("/dev/pts/"):
+    if hardware_type == "real" and virtual:
         logger.warning(
             "%s is a pseudo-terminal, not a USB adapter, so its results are labelled emulated.", port
         )

@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import gc
 import logging
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -80,10 +81,16 @@ def spinning(node: GraphNode) -> Iterator[None]:
     executor = SingleThreadedExecutor(context=node.context)
     executor.add_node(node)
     done = threading.Event()
+    failures: list[Exception] = []
 
     def spin() -> None:
-        while not done.is_set():
-            executor.spin_once()
+        try:
+            while not done.is_set():
+                executor.spin_once()
+        except Exception as error:
+            # The main thread would wait for ever on callbacks that no longer run.
+            failures.append(error)
+            os.kill(os.getpid(), signal.SIGTERM)
 
     thread = threading.Thread(target=spin, name="callbacks", daemon=True)
     thread.start()
@@ -94,6 +101,8 @@ def spinning(node: GraphNode) -> Iterator[None]:
         executor.wake()
         thread.join()
         executor.shutdown()
+        if failures:
+            raise failures[0]
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from simreal_ros.arm.calibration import Calibration, JointCalibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.share import share_path
 from simreal_ros.twin.parameters import PARAMETERS, SERVO_SPREAD, Servo, from_coordinates, to_coordinates
 
 VERSION = 1
@@ -170,7 +171,7 @@ def load_twin(name: str | Path = "default") -> Twin:
     """Read a twin file, or give ``default`` (fitted to two real arms) or ``stock`` (the makers' figures)."""
     if name == "stock":
         return _stock()
-    path = files.share_path("config", "default_twin.yaml") if name == "default" else Path(name).expanduser()
+    path = share_path("config", "default_twin.yaml") if name == "default" else Path(name).expanduser()
     if not path.is_file():
         raise InputError(
             f"There is no twin file {path}. Give one that `simreal sysid` wrote, or {' or '.join(BUILT_IN)}."

@@ -7,9 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support import ROOT, SAMPLES
+from simreal_ros import JOINTS, load_twin
+from simreal_ros.arm.joints import HOME
+from simreal_ros.twin.simulation import Simulation
+from support import ROOT
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
@@ -55,6 +59,23 @@ def repository(tmp_path_factory):
     return folder
 
 
+def trajectory(path):
+    times = np.arange(300) / 30
+    commands = HOME + 0.3 * np.sin(times[:, None] * np.linspace(2, 4, 6))
+    later = Simulation(load_twin("default").perturbed(np.random.default_rng(0))).play(
+        times + 1 / 30, commands
+    )
+    header = ",".join(["time", *(f"{joint}.{kind}" for kind in ("cmd", "pos") for joint in JOINTS)])
+    np.savetxt(
+        path,
+        np.column_stack([times, commands, [HOME, *later[:-1]]]),
+        delimiter=",",
+        header=header,
+        comments="",
+    )
+    return path
+
+
 def main_job(simreal, source, folder):
     """Fit, score and report: it needs the models, the default twin and the page templates."""
     call(*simreal, "sysid", source, "--out", "twin.yaml", cwd=folder)
@@ -75,7 +96,7 @@ def test_a_wheel_without_ros_on_humbles_python(repository, tmp_path):
 
     call(find_uv_bin(), "build", "--python", sys.executable, "--out-dir", tmp_path, repository, cwd=tmp_path)
     simreal = [environment(tmp_path, python_of("3.10"), *tmp_path.glob("*.whl")) / "simreal"]
-    main_job(simreal, SAMPLES / "trajectory-long.csv", tmp_path)
+    main_job(simreal, trajectory(tmp_path / "arm.csv"), tmp_path)
     call(
         *simreal, "panel", "--task", "push", "--policy", "scripted", "--seeds", 2, "--out", "p", cwd=tmp_path
     )
