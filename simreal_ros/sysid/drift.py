@@ -53,11 +53,13 @@ def _drift(earlier: FloatArray, later: FloatArray, between: str) -> Drift | None
     if min(len(earlier), len(later)) < LEAST_BLOCKS:
         return None
     change = later.mean(axis=0) - earlier.mean(axis=0)
-    # Welch's test, with a floor on the scatter: a joint that never moved has none.
+    # The scatter has a floor, since a joint that never moved has none.
     summaries = [
         (x.mean(axis=0), np.hypot(x.std(axis=0, ddof=1), TICK_RAD / 10), len(x)) for x in (earlier, later)
     ]
-    chance = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=False).pvalue
+    # With equal counts, pooling bears unequal scatter, and has far more power than Welch's test on few blocks.
+    pooled = len(earlier) == len(later)
+    chance = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=pooled).pvalue
     moved = ((chance < ALPHA / change.size) & (np.abs(change) > TICK_RAD)).any(axis=0)
     return Drift(
         between, change[0], change[1], [name for name, yes in zip(JOINTS, moved, strict=True) if yes]
