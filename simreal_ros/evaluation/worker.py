@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.evaluation.panel_plan import Run, Setup
 from simreal_ros.evaluation.rollout import Rollout, run_episode
@@ -26,7 +27,6 @@ from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.perturbed_world import PerturbedWorld
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
-from simreal_ros.twin.model import CAMERAS
 from simreal_ros.twin.render import gl_problem
 
 Message = dict[str, Any]

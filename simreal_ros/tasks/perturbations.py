@@ -8,12 +8,12 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.tasks.checks import BASE_OUTLINE, REACH_TOLERANCE, shortfall
 from simreal_ros.tasks.factors import Perturbation
 from simreal_ros.tasks.objects import Start, TableObject, add_decoration, outlines_overlap
 from simreal_ros.tasks.task import Task, random_stream
-from simreal_ros.twin.model import CAMERAS
 
 TABLE_AREA = ((0.09, -0.22), (0.36, 0.26))
 """Corners of the part of the table that the top camera sees and the arm works on."""

@@ -65,6 +65,7 @@ def test_scripted_works_through_the_camera_tracker_and_ends_out_of_its_way(name)
     task = world_of(name).task
     world = TrackedWorld(world_of(name).twin, task)
     trace, scorer = roll_out(world, "scripted", seed=1).trace, task.scorer(tracked=True)
+    world.close()
     for tick in zip(trace.time, trace.position, trace.pose, strict=True):
         scorer.add(*tick)
     assert not trace.seen.all()

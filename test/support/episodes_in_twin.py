@@ -1,5 +1,6 @@
 """Running one episode in the twin, without a panel."""
 
+import atexit
 import functools
 
 from simreal_ros.evaluation.rollout import run_episode
@@ -14,7 +15,9 @@ from simreal_ros.twin.file import load_twin
 
 @functools.cache
 def world_of(task, twin="default"):
-    return World(load_twin(twin), load_task(task))
+    world = World(load_twin(twin), load_task(task))
+    atexit.register(world.close)
+    return world
 
 
 def roll_out(world, policy, seed=0, *, task=None, watch=None):
