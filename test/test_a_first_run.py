@@ -1,4 +1,4 @@
-"""The README's commands, as a new user runs them. It is the longest test, and its name makes it start first."""
+"""The README's commands, as a new user runs them. The name makes this longest test start first."""
 
 import re
 import shlex

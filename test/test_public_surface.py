@@ -102,7 +102,7 @@ def examples(text):
 
 @pytest.mark.parametrize("command", commands())
 def test_help_has_an_example_that_parses(command):
-    found = [words for words in examples(command_module(command).__doc__.partition("Example:")[2])]
+    found = list(examples(command_module(command).__doc__.partition("Example:")[2]))
     assert command in [words[0] for words in found]
     for name, *arguments in found:
         parser_of(name).parse_args(arguments)

@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.cli._graph import add_graph_arguments, ask, check_options, graph_options, prepare_environment
 from simreal_ros.errors import SimrealError
-from simreal_ros.graph.options import CAMERAS, LEADER_OPTIONS, RIG_OPTIONS
+from simreal_ros.graph.options import LEADER_OPTIONS, RIG_OPTIONS
 from simreal_ros.graph.plan import join_namespace, plan_graph
 from simreal_ros.graph.process import Stage
 from simreal_ros.graph.supervisor import Supervisor, signals_interrupt

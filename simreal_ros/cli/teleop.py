@@ -22,10 +22,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import Calibration, load_calibration
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._rig import add_rig_arguments, open_rig
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import CAMERAS
 from simreal_ros.policies.teleop import EPISODE_HELP, FIRST_SEED, Plan, Session, Summary
 from simreal_ros.policies.teleop_controls import Controls, KeyboardControls, LeaderControls
 from simreal_ros.policies.teleop_terminal import has_terminal, open_terminal

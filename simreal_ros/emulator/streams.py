@@ -20,10 +20,10 @@ from urllib.parse import parse_qs, urlsplit
 import mujoco
 import numpy as np
 
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.emulator.scene import Scene
 from simreal_ros.errors import InputError
-from simreal_ros.twin.model import CAMERAS
 from simreal_ros.twin.render import Renderer, Size, check_size, gl_problem, update_poses
 from simreal_ros.vision.images import encode_image
 

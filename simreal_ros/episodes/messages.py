@@ -19,7 +19,6 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 
 CAMERA_TOPICS = {"top": "static_camera/image_raw", "wrist": "follower/image_raw"}
-JPEG_QUALITY = 90
 
 Image = NDArray[np.uint8]
 

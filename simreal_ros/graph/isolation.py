@@ -1,6 +1,7 @@
 """Keeping a graph's commands from reaching an arm that they were not meant for."""
 
 import contextlib
+import errno
 import hashlib
 import importlib.metadata
 import os
@@ -76,7 +77,9 @@ def claim_namespace(namespace: str) -> socket.socket:
     claim = socket.socket(socket.AF_UNIX)
     try:
         claim.bind(f"\0simreal_ros/{domain}/{hashlib.sha256(namespace.encode()).hexdigest()}")
-    except OSError:
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            return claim  # Only Linux has such addresses.
         claim.close()
         raise SimrealError(
             f"An arm already runs in the namespace {namespace} of ROS domain {domain}, and would obey this "

@@ -11,7 +11,6 @@ from simreal_ros.policies.options import EXECUTIONS, LoopOptions
 
 HARDWARE_TYPES = ("mujoco", "real", "emulated")
 MODES = ("closed_loop", "shadow")
-CAMERAS = ("top", "wrist")
 _LOOP = LoopOptions()
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import CAMERAS, LOOP_OPTIONS, GraphOptions
+from simreal_ros.graph.options import LOOP_OPTIONS, GraphOptions
 from simreal_ros.graph.process import Process, Stage
 from simreal_ros.share import share_path
 
@@ -107,7 +108,7 @@ def _virtual_rig(options: GraphOptions, namespace: str, link: str) -> list[Proce
     return [*processes, Process(name="emulator", arguments=tuple(arguments), stage=Stage.EMULATOR)]
 
 
-def _camera(options: GraphOptions, namespace: str, camera: str, **source: str) -> Process:
+def _camera(options: GraphOptions, namespace: str, camera: str, **source: Any) -> Process:
     shared = _picked(options, "camera_size", "camera_fps", "bench")
     return _node("camera", namespace, name=f"{camera}_camera", camera=camera, **shared, **source)
 

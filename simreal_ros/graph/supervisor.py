@@ -61,7 +61,7 @@ def _executable(package: str, name: str) -> str:
 
 @contextlib.contextmanager
 def signals_interrupt(first: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Make any stop signal call ``first`` and raise KeyboardInterrupt. Later ones leave the clean-up alone."""
+    """Make any stop signal call ``first`` and raise KeyboardInterrupt. Later ones are ignored."""
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         for each in STOP_SIGNALS:

@@ -45,7 +45,8 @@ class GraphNode(Node):
 
     def option(self, name: str) -> Any:
         """A parameter that is also a launch argument, and has the same default."""
-        return self.parameter(name, OPTIONS[name].default)
+        default: Any = OPTIONS[name].default
+        return self.parameter(name, default)
 
     def now_ns(self) -> int:
         return int(self.get_clock().now().nanoseconds)

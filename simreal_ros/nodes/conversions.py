@@ -2,7 +2,6 @@
 
 import array
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -53,9 +52,9 @@ def pose_array(message: PoseStamped) -> FloatArray:
     return np.array([at.x, at.y, at.z, turn.w, turn.x, turn.y, turn.z])
 
 
-def byte_array(pixels: NDArray[Any]) -> "array.array[int]":
+def byte_array(content: bytes) -> "array.array[int]":
     """rclpy takes this type as it is, and would check any other one byte by byte."""
-    return array.array("B", pixels.tobytes())
+    return array.array("B", content)
 
 
 def image_array(message: Image) -> NDArray[np.uint8]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.episodes.messages import CAMERA_TOPICS, JPEG_QUALITY
+from simreal_ros.episodes.messages import CAMERA_TOPICS
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.conversions import byte_array, to_time
+from simreal_ros.vision.images import encode_image
 
 
 class CameraPublisher:
@@ -47,12 +47,11 @@ class CameraPublisher:
                     width=width,
                     encoding="rgb8",
                     step=3 * width,
-                    data=byte_array(rgb),
+                    data=byte_array(rgb.tobytes()),
                 )
             )
         if self._jpeg.get_subscription_count():
-            bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
-            data = byte_array(cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1])
+            data = byte_array(encode_image(rgb))
             self._jpeg.publish(CompressedImage(header=header, format="rgb8; jpeg compressed bgr8", data=data))
         if self._info.get_subscription_count():
             info = CameraInfo(header=header, height=height, width=width)

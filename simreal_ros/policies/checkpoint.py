@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from simreal_ros import files
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS
 from simreal_ros.episodes.sidecar import read_sidecar
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.policies.interface import Announcement, digest_files, plausible_units
-from simreal_ros.policies.protocol import CAMERAS
 
 logger = logging.getLogger(__name__)
 

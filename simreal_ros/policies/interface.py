@@ -11,10 +11,11 @@ import pydantic
 from numpy.typing import ArrayLike
 
 from simreal_ros import files
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.errors import InputError
-from simreal_ros.policies.protocol import CAMERAS, MAX_RATE, MIN_RATE
+from simreal_ros.policies.protocol import MAX_RATE, MIN_RATE
 
 VERSION = 1
 METADATA_KEY = "simreal"

@@ -7,10 +7,10 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.errors import InputError, unknown_choice
 
-CAMERAS = ("top", "wrist")
 MIN_RATE, MAX_RATE = 0.1, 1000.0
 
 

@@ -8,7 +8,6 @@ from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import JOINTS, FloatArray
 
-CAMERAS = ("top", "wrist")
 LOOKS_GROUP = 2
 SOLIDS_GROUP = 3
 """Geom groups. MuJoCo draws groups 0 to 2."""

@@ -1,0 +1,3 @@
+"""The rig's cameras. Launch files import this, so it needs no library."""
+
+CAMERAS = ("top", "wrist")
