@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simreal_ros.arm.joints import JOINTS, FloatArray
+from simreal_ros.arm.joints import GRIPPER, JOINTS, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.sysid.measures import pose_errors, simpler_losses
 from simreal_ros.sysid.rollouts import Rollouts
@@ -35,6 +35,8 @@ def anneal(rollouts: Rollouts, stock: Twin, done: Callable[[], object], steps: i
         reach = (highest - lowest) * _NARROWING / 2
         lowest, highest = np.maximum(lowest, best - reach), np.minimum(highest, best + reach)
     table[_ROWS] = best
+    # The gripper frame does not move with the jaw, so the loss says nothing of it.
+    table[:, GRIPPER] = stock.table()[:, GRIPPER]
     return stock.with_table(table)
 
 

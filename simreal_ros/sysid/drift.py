@@ -57,7 +57,7 @@ def _drift(earlier: FloatArray, later: FloatArray, between: str) -> Drift | None
     summaries = [
         (x.mean(axis=0), np.hypot(x.std(axis=0, ddof=1), TICK_RAD / 10), len(x)) for x in (earlier, later)
     ]
-    # With equal counts, pooling bears unequal scatter, and has far more power than Welch's test on few blocks.
+    # With equal counts, pooling bears unequal scatter, and on few blocks it beats Welch's test.
     pooled = len(earlier) == len(later)
     chance = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=pooled).pvalue
     moved = ((chance < ALPHA / change.size) & (np.abs(change) > TICK_RAD)).any(axis=0)

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, HOME, JOINTS
+from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, HOME
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
@@ -132,7 +132,8 @@ def test_the_twin_keeps_the_settings_and_a_mixture_gets_a_warning(source, caplog
 
 def test_annealing_moves_only_kp_and_damping_and_beats_the_stock_model(source, other_motions):
     twin, stock = fit.annealed(fit.prepare([source])[0], load_twin(), steps=100), load_twin("stock")
-    for name in JOINTS:
+    assert twin.joints["gripper"] == stock.joints["gripper"]
+    for name in ARM_JOINTS:
         differing = {key for key, value in twin.joints[name] if value != getattr(stock.joints[name], key)}
         assert differing == {"kp", "kd", "damping"} and twin.joints[name].kd == 0
     assert degrees_off(twin, other_motions)[:5].mean() < degrees_off(stock, other_motions)[:5].mean() / 2
