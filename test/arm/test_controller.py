@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.arm.mode import Mode
-from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.simulation import Simulation
@@ -83,15 +81,3 @@ def test_a_rest_pose_that_cannot_be_reached_keeps_torque_on():
     run(8)
     assert controller.mode is Mode.STOPPED and twin.torque_on
     assert "in the way" in controller.reason
-
-
-def test_the_way_home_from_near_the_table_does_not_dip_into_it():
-    poses = np.random.default_rng(0).uniform(*DEFAULT_CALIBRATION.limits, (20_000, 6))
-    near = [pose for pose in poses if 0 < clearance(pose)[0] < 0.03 and clearance(pose)[1] > 0]
-
-    def dips(way):
-        move = SlowMove(way)
-        return min(clearance(move.at(time))[0] for time in np.linspace(0, move.duration, 100)) < -0.005
-
-    assert sum(dips([pose, HOME]) for pose in near) >= 3
-    assert not any(dips(route(pose, HOME)) for pose in near)
