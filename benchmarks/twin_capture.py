@@ -7,7 +7,6 @@ interface, and is fitted from the default twin. The worst of them is reported.
 """
 
 import json
-import sys
 import tempfile
 from pathlib import Path
 
@@ -18,8 +17,6 @@ from simreal_ros.arm.joints import GRIPPER, JOINTS
 from simreal_ros.sysid.fit import fit_twin
 from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.parameters import PARAMETERS
-
-sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support import simreal
 from support.twins import as_source, changed, excitation, record
 

@@ -33,3 +33,15 @@ def _private_ros_domain():
     """No test can command a real arm on this host, or reach the network."""
     with private_domain():
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Files that wait on real time go first, so that the others fill the cores meanwhile."""
+    first = ("test_readme.py", "test_trials.py", "test_operator_page.py", "test_capture.py")
+    items.sort(
+        key=lambda item: (
+            first.index(item.path.name)
+            if item.path.name in first
+            else len(first) + (item.path.parent.name != "nodes")
+        )
+    )

@@ -14,14 +14,13 @@ import logging
 import shlex
 import signal
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import private_domain
-from simreal_ros.graph.supervisor import signals_interrupt, start_child
+from simreal_ros.graph.supervisor import signals_interrupt, simreal_command, start_child
 from simreal_ros.nodes import require_ros
 
 logger = logging.getLogger(__name__)
@@ -73,7 +72,7 @@ STEPS = (
     Step(
         "Try them on the arm",
         "Three of the panel's starts, blinded, in random order, and scored without an operator.",
-        "trials panel --hardware-type emulated --trials 3 --seed 1 --unattended --reset hand",
+        "trials panel --hardware-type emulated --trials 3 --seed 1 --unattended --reset hand --camera-fps 10",
     ),
     Step(
         "Give the verdict",
@@ -121,7 +120,7 @@ def _new_folder(out: Path) -> Path:
 
 def _run_step(step: Step, folder: Path) -> str:
     """Show what the command prints, and return it."""
-    command = [sys.executable, "-m", "simreal_ros", *shlex.split(step.command)]
+    command = [*simreal_command(), *shlex.split(step.command)]
     with start_child(command, stdout=subprocess.PIPE, folder=folder) as child:
         try:
             output = child.communicate()[0].decode()

@@ -34,6 +34,7 @@ from simreal_ros.evaluation.trials import Trials
 from simreal_ros.nodes import require_ros
 from simreal_ros.policies.loading import close_policy, spec_of
 from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.twin.file import settings_warning
 from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
 
@@ -129,6 +130,8 @@ def _run_on_rig(args: argparse.Namespace, panel: Panel, log: TrialLog) -> str | 
                 question="The trials will move the arm.",
             )
         )
+        if mismatch := settings_warning(panel.twin, rig.senses.status.settings):
+            logger.warning("%s", mismatch)
         policies = {}
         for name in log.plan.policies:
             policies[name] = panel.load_policy(name, rig.calibration)

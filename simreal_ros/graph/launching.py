@@ -3,7 +3,6 @@
 import os
 import shlex
 import signal
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -26,7 +25,7 @@ from simreal_ros.graph.isolation import check_unclaimed, dds_environment
 from simreal_ros.graph.options import OPTIONS, GraphOptions, parse_option
 from simreal_ros.graph.plan import plan_graph
 from simreal_ros.graph.process import Process, Stage
-from simreal_ros.graph.supervisor import STAGE_TIMEOUT_S
+from simreal_ros.graph.supervisor import STAGE_TIMEOUT_S, simreal_command
 
 
 def describe_launch(
@@ -81,7 +80,7 @@ def _simreal() -> list[str]:
     for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
         if (script := Path(prefix, "lib", "simreal_ros", "simreal")).is_file():
             return [str(script)]
-    return [sys.executable, "-m", "simreal_ros"]
+    return simreal_command()
 
 
 class _Graph:

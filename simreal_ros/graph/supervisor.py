@@ -38,9 +38,15 @@ def start_child(
     )
 
 
+def simreal_command() -> list[str]:
+    """Where it can be, without the working folder on Python's path, whose files could hide a library."""
+    safe = sys.version_info >= (3, 11) and Path(__file__).resolve().parents[2] != Path.cwd().resolve()
+    return [sys.executable, *["-P"] * safe, "-m", "simreal_ros"]
+
+
 def command_line(process: Process) -> list[str]:
     if process.package is None:
-        line = [sys.executable, "-m", "simreal_ros", *process.arguments]
+        line = [*simreal_command(), *process.arguments]
     else:
         line = [_executable(*process.package), *process.arguments]
     if process.namespace is not None:

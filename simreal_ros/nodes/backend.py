@@ -49,7 +49,7 @@ class BackendNode(GraphNode):
         self._stamp = 10**9 if self._lockstep else self.now_ns() - SHADOW_LAG_NS * self._shadow
         self._observed_at = self._complained_at = -COMPLAINT_S
         self._refusal = ""
-        self._overran = False
+        self._overran = self._just_reset = False
         self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
         self._announced: tuple[Mode, str, set[str]] | None = None
         self._moves: list[Future] = []
@@ -126,6 +126,10 @@ class BackendNode(GraphNode):
     def _step(self) -> None:
         """One tick of lockstep, as a panel makes it."""
         assert self._bridge is not None
+        if self._just_reset:
+            # Whoever answers it has opened their bag by now, so this copy is sure to be recorded.
+            self._just_reset = False
+            self._observe(self._stamp)
         dt = self._bridge.period
         self._act(dt)
         self._bridge.world.advance(dt)
@@ -219,6 +223,7 @@ class BackendNode(GraphNode):
             self._controller = self._new_controller()
             self._controller.enable()
             if self._lockstep:
+                self._just_reset = True
                 self._observe((self._stamp // 10**9 + 1) * 10**9)
 
         if self._attempt(reset, response).success:

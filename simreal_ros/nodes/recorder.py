@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 FLUSH_S = 0.25
 QUIET_S = 0.3
 """With no new state for this long, the queues are empty."""
+GONE_S = 5.0
 
 _TOPICS = {
     topics.JOINT_STATES: JointState,
@@ -58,6 +59,7 @@ class RecorderNode(GraphNode):
         """The last one written, by topic."""
         self._newest_ns = dict.fromkeys(self._sides, 0)
         self._state_at = 0.0
+        self._repeating = False
         self._drains: list[tuple[int, Future]] = []
         for side in self._sides:
             self._subscribe(side)
@@ -107,6 +109,8 @@ class RecorderNode(GraphNode):
             self._stamps.get(name) == stamp and side in self._statuses and self._statuses[side].lockstep
         )
         self._stamps[name] = stamp
+        if topic == topics.JOINT_STATES:
+            self._repeating = repeated
         if repeated and topic != topics.BARE_COMMANDS:
             return
         if topic == topics.JOINT_STATES:
@@ -132,11 +136,15 @@ class RecorderNode(GraphNode):
         await drained
 
     def _end_drains(self) -> None:
-        quiet = (
-            time.monotonic() - self._state_at > QUIET_S and self.now_ns() - self._drains[0][0] > QUIET_S * 1e9
-        )
-        if quiet or min(self._newest_ns.values()) > self._drains[0][0]:
-            self._drains.pop(0)[1].set_result(None)
+        asked, drained = self._drains[0]
+        silent = min(time.monotonic() - self._state_at, (self.now_ns() - asked) / 1e9)
+        # A lockstep twin repeats itself, and any arm says who it is. Silence without that may be a delay.
+        unheard = len(self._statuses) < len(self._sides)
+        unsure = unheard or (not self._repeating and any(s.lockstep for s in self._statuses.values()))
+        caught_up = not unheard and min(self._newest_ns.values()) > asked
+        if caught_up or silent > (GONE_S if unsure else QUIET_S):
+            del self._drains[0]
+            drained.set_result(None)
 
     def _flush(self) -> None:
         if self._drains:

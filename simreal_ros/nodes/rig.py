@@ -245,14 +245,14 @@ class RosRig:
             time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
 
     def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot]:
-        """Each observation once, and whole. The first is a repeat, so that a bag just opened has it too."""
-        senses, since, answered = self.senses, time.monotonic(), -1
-        tracked = senses.is_published(topics.OBJECT_POSE)
+        """Each observation once, and whole."""
+        senses, answered = self.senses, -1
+        tracked = spec.needs_object_pose or senses.is_published(topics.OBJECT_POSE)
 
         def whole() -> Received | None:
             state = senses.latest["state"]
             parts = [senses.frame(camera) for camera in spec.cameras] + [senses.fresh("pose")] * tracked
-            new = state.at > since and state.stamp > answered
+            new = state.stamp > answered
             return state if new and all(part and part.stamp == state.stamp for part in parts) else None
 
         for count in itertools.count():

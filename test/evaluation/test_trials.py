@@ -29,6 +29,7 @@ def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_t
     with emulated_arm(tmp_path / "arm", "--task", tmp_path / "task.yaml", "--fault", "heat:58") as arm:
         arguments = [
             "trials",
+            "--camera-fps=10",
             panel,
             "--hardware-type",
             "real",
@@ -72,7 +73,10 @@ def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_t
 
 def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.01, marker=3, colour="grey")
-    arguments, folder = ("trials", panel, "--hardware-type", "emulated"), panel / "trials-emulated"
+    arguments, folder = (
+        ("trials", panel, "--hardware-type=emulated", "--camera-fps=10"),
+        panel / "trials-emulated",
+    )
     simreal(*arguments, "--trials", 1, "--unattended", "--reset", "hand")
     assert [(row["status"], row["progress"]) for row in logged(folder)] == [("unscored", "")]
     assert command("verdict", panel, "--json")["tasks"]["reach"]["policies"]["hold"]["unscored"] == 1
@@ -86,7 +90,17 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
 def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
     panel = short_panel(tmp_path, time_limit=0.5)
     answers = "\nredo\nredo the cable snagged\n\n\n"
-    done = simreal("trials", panel, "--hardware-type", "mujoco", "--trials", 1, "--terminal", input=answers)
+    done = simreal(
+        "trials",
+        panel,
+        "--hardware-type",
+        "mujoco",
+        "--camera-fps=5",
+        "--trials",
+        1,
+        "--terminal",
+        input=answers,
+    )
     log = logged(panel / "trials-mujoco")
     assert [(row["status"], row["reason"]) for row in log] == [
         ("redone", "the cable snagged"),
@@ -100,7 +114,16 @@ def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
 
 def test_enter_at_a_terminal_stops_the_arm_and_cannot_start_it_again(tmp_path):
     panel, (master, slave) = short_panel(tmp_path, time_limit=20, policies=["hold"]), os.openpty()
-    arguments = ["trials", panel, "--hardware-type", "mujoco", "--trials", "1", "--terminal"]
+    arguments = [
+        "trials",
+        panel,
+        "--hardware-type",
+        "mujoco",
+        "--camera-fps=5",
+        "--trials",
+        "1",
+        "--terminal",
+    ]
     said = tmp_path / "said"
     with open(said, "w") as log, subprocess.Popen([*SIMREAL, *arguments], stdin=slave, stderr=log) as trials:
         try:

@@ -1,4 +1,4 @@
-"""The README's commands, as a new user runs them. The name makes this longest test start first."""
+"""The README's commands, as a new user runs them."""
 
 import re
 import shlex
