@@ -71,7 +71,7 @@ jobs:
           apt-get update
           apt-get install -y python3-venv libegl1 libgl1 libgl1-mesa-dri
           rosdep update
-          rosdep install --from-paths . --ignore-src -y
+          rosdep install --from-paths . --ignore-src -y --skip-keys 'python3-mujoco-pip python3-rosbags-pip'
       - run: |
           # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
