@@ -49,6 +49,8 @@ class BackendNode(GraphNode):
         self._stamp = 10**9 if self._lockstep else self.now_ns() - SHADOW_LAG_NS * self._shadow
         self._observed_at = self._complained_at = -COMPLAINT_S
         self._refusal = ""
+        self._heard = 0
+        """Commands accepted in this cycle."""
         self._overran = self._just_reset = False
         self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
         self._announced: tuple[Mode, str, set[str]] | None = None
@@ -106,20 +108,40 @@ class BackendNode(GraphNode):
         self._overran = time.monotonic() - started > 1 / RATE
 
     def _cycle(self) -> None:
-        if not self._lockstep:
-            due = self.now_ns() - SHADOW_LAG_NS * self._shadow
-            if due > self._stamp or not self._shadow:
+        if self._shadow:
+            if (due := self.now_ns() - SHADOW_LAG_NS) > self._stamp:
                 self._act(self._advance(due))
+        elif not self._lockstep:
+            dt = self._advance(self.now_ns())
+            heard, self._heard = self._heard, 0
+            if not heard:
+                self._act(dt)
+            elif heard > 1:
+                self._hurry()
+            self._announce()
         elif self._controller.mode in (Mode.HOMING, Mode.RESTING):
             self._step()
         elif time.monotonic() - self._observed_at > REPEAT_S:
             self._observe(self._stamp)
 
-    def _advance(self, stamp: int) -> float:
-        """Bring the arm up to ``stamp`` and observe it. Returns the seconds that passed."""
+    def _hurry(self) -> None:
+        """Make the next cycle's write now, for a command that would otherwise wait for it. Once a cycle."""
+        self._heard += 1
+        if self._heard == 1:
+            if self._bridge is not None:
+                self._pass_time(self.now_ns())
+            self._act(1 / RATE)
+
+    def _pass_time(self, stamp: int) -> float:
         dt = min(max(stamp - self._stamp, 0) / 1e9, 1.0)
         if self._bridge is not None:
             self._bridge.world.advance(dt)
+        self._stamp = stamp
+        return dt
+
+    def _advance(self, stamp: int) -> float:
+        """Bring the arm up to ``stamp`` and observe it. Returns the seconds that passed."""
+        dt = self._pass_time(stamp)
         self._observe(stamp)
         return dt
 
@@ -181,6 +203,9 @@ class BackendNode(GraphNode):
                 self._complained_at = time.monotonic()
                 logger.warning("%s", self._refusal)
                 self._diagnose()
+            return
+        if not (self._lockstep or self._shadow):
+            self._hurry()
 
     # Services
 

@@ -87,6 +87,17 @@ def test_named_goals_are_matched_by_name_and_bare_ones_by_order(arm):
     arm.reaches(HOME)
 
 
+def test_a_flood_of_commands_buys_neither_more_writes_nor_more_speed(arm):
+    arm.applied.clear()
+    for pan in np.linspace(0, 1.5, 150):
+        arm.command([pan], names=["shoulder_pan"])
+    wait_for(lambda: arm.applied and arm.goal[0] == pytest.approx(1.5))
+    moving = [goal for goal in arm.applied.copy() if 0 < goal.position[0] < 1.5]
+    took = seconds(moving[-1]) - seconds(moving[0])
+    assert moving[-1].position[0] - moving[0].position[0] <= 6 * (took + 0.02)
+    assert len(moving) <= 100 * took + 3
+
+
 def test_a_goal_a_little_past_the_limits_is_clamped(arm):
     arm.command([LOWER[5] - 0.3, UPPER[3] + 0.2], names=["gripper", "wrist_flex"])
     wait_for(lambda: np.allclose(arm.goal[[5, 3]], [LOWER[5], UPPER[3]]))
