@@ -43,7 +43,7 @@ setup(
         "numpy>=1.24",
         "opencv-python-headless>=4.8",
         "pillow>=9",
-        "pyarrow>=14",
+        "pyarrow>=14,<26",  # 26 needs numpy 2 without saying so, and ROS has numpy 1
         "pydantic>=2.5",
         "pyserial>=3.5",
         "pyyaml>=5.4",
