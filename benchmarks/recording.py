@@ -5,7 +5,7 @@ Each camera reads a looping video of a textured, noisy scene, so its JPEGs are a
 second subscriber notes the stamp and the publisher's sequence number of each message. A message is lost if
 the sequence skips, or if that subscriber heard it and the bag lacks it. Memory is the resident size of each
 process, sampled every second: its growth is the median of the last fifth of the run less that of the second.
-The bag takes about 3 GB of the temporary folder.
+The bag takes over 1 GB of the temporary folder.
 """
 
 import contextlib
