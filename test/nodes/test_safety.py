@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import numpy as np
 import pytest
@@ -58,15 +59,16 @@ def test_a_real_arm_waits_for_enable_and_again_after_each_loss(servos, tmp_path)
             assert probe.call("follower/enable", True).success
             servos.inject(fault)
             wait_for(lambda: probe.status["mode"] == "lost")
-            last = seconds(probe.states[-1])
+            lost = time.time()
             assert not probe.call("follower/enable", True).success
-            assert seconds(probe.states[-1]) == last, "a lost arm's last position is not sent again as fresh"
+            back = time.time()
             servos.clear(fault)
             wait_for(lambda: probe.status["mode"] == "off")
             writes = servos.state()["goal_writes"]
             probe.command(HOME)
             probe.cycles(20)
             assert servos.state()["goal_writes"] == writes
+            assert not any(lost < seconds(state) < back for state in probe.states.copy())
         assert probe.call("follower/enable", True).success
         assert probe.call("follower/home").success
 

@@ -90,7 +90,7 @@ def test_the_keyboard_drives_a_stop_waits_for_a_person_and_ctrl_c_freezes(tmp_pa
         wait_for(lambda: probe.position[0] > pan + 0.1, "the base to turn")
         teleop.type("\x03")
         assert teleop.finish() == 130 and teleop.echoes
-        assert probe.status["torque"] and probe.position[0] > pan + 0.05
+        assert probe.status["torque"] and probe.states[-1].position[0] > pan + 0.05
     said = {episode.index: episode.metadata for episode in load_source(tmp_path / "demos").episodes}
     assert "stopped" in said[0]["arm_fault"] and said[1]["interrupted"]
 

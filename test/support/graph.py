@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import uuid
 from collections import deque
 from pathlib import Path
@@ -108,7 +109,10 @@ class Probe:
     def __init__(self, namespace="/"):
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context)
-        self.node = rclpy.create_node("probe", namespace=namespace, context=self._context)
+        self.node = rclpy.create_node(
+            "probe", namespace=namespace, context=self._context, start_parameter_services=False
+        )
+        self.node.create_timer(0.1, lambda: None)  # so that the spinning thread sees when to end
         self.states = self.collect(JointState, "follower/joint_states")
         self.applied = self.collect(JointState, "follower/applied_commands")
         self.diagnostics = self.collect(DiagnosticArray, "diagnostics")
@@ -125,7 +129,7 @@ class Probe:
 
     def _spin(self):
         while not self._done:
-            self._executor.spin_once(timeout_sec=0.1)
+            self._executor.spin_once()
 
     def __enter__(self):
         return self
@@ -153,11 +157,18 @@ class Probe:
 
     @property
     def position(self):
-        return np.array(self.states[-1].position)
+        return self._now(self.states)
 
     @property
     def goal(self):
-        return np.array(self.applied[-1].position)
+        return self._now(self.applied)
+
+    @staticmethod
+    def _now(messages):
+        """On a busy machine the probe falls behind, so wait for a message from after this call."""
+        asked = time.time()
+        wait_for(lambda: messages and seconds(messages[-1]) > asked, "a fresh message")
+        return np.array(messages[-1].position)
 
     def said(self, words):
         """Whether a diagnostic has had these words."""
@@ -187,7 +198,7 @@ class Probe:
 
     def cycles(self, count):
         """Let this many more states arrive."""
-        since = seconds(self.states[-1])
+        since = time.time()
         wait_for(
             lambda: sum(seconds(state) > since for state in list(self.states)[-count:]) >= count, "states"
         )
