@@ -147,7 +147,7 @@ class Controller:
         if self.mode in (Mode.OFF, Mode.LOST, Mode.STOPPED):
             return
         self._enter(Mode.STOPPED, f"{reason} It holds until it is enabled again.")
-        state = self._sense_with_retries() or self._last_state
+        state = self._sense_with_retries(3) or self._last_state
         if state is not None and self.mode is Mode.STOPPED:
             self._goal = self._applied = self._frozen(state)
             try:
@@ -193,14 +193,17 @@ class Controller:
         if isinstance(error, ArmLostError):
             self._enter(Mode.LOST, str(error))
 
-    def _sense_with_retries(self) -> ArmState | None:
-        return next(filter(None, (self.sense() for _ in range(3))), None)
+    def _sense_with_retries(self, tries: int) -> ArmState | None:
+        for _ in range(tries):
+            if (state := self.sense()) is not None or self.mode is Mode.LOST:
+                return state
+        return None
 
     def _take_hold(self) -> None:
         """Seed the goal from a fresh sample. An arm that we hold already keeps its goal, or it would sag."""
         if self.mode not in (Mode.OFF, Mode.LOST):
             return
-        state = self._sense_with_retries()
+        state = self._sense_with_retries(20)
         if state is None:
             raise Refusal(self.reason if self.mode is Mode.LOST else "The arm does not answer. Try again.")
         settings, found_holding = self._backend.settings, self._backend.torque_on

@@ -14,6 +14,7 @@ Example:
 import argparse
 import contextlib
 import logging
+import os
 import signal
 import sys
 import threading
@@ -121,6 +122,9 @@ def _serve(args: argparse.Namespace, link: Path, calibration_path: Path) -> None
             logger.info("Its cameras are at %s/top and %s/wrist.", url, url)
         stack.enter_context(control.listening(link, emulator.actions))
         logger.info("An emulated arm is at %s, calibrated as in %s. Ctrl-C ends it.", link, calibration_path)
+        # Real servos never wait for the host's scheduler. On Linux this favours the replying thread alone.
+        with contextlib.suppress(OSError):
+            os.nice(-10)
         emulator.serve(stop)
 
 
