@@ -160,7 +160,7 @@ class Controller:
         if self.mode not in (Mode.ACTIVE, Mode.HOMING):
             raise Refusal(self.reason)
         home = np.clip(self._profile.home_rad, self.envelope.lower, self.envelope.upper)
-        self._start_move(Mode.HOMING, "The arm is moving home.", [self._applied, home])
+        self._start_move(Mode.HOMING, "The arm is moving home.", route(self._applied, home, via=home))
 
     def rest(self, reason: str = "") -> None:
         """Start a slow move to the rest pose. Torque goes off, and the mode OFF, only on arrival."""

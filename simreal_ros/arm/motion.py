@@ -1,7 +1,7 @@
-"""A slow, smooth move through a few poses."""
+"""Smooth moves between poses, and a clear way for a slow one."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -10,28 +10,86 @@ from simreal_ros.arm.kinematics import clearance
 
 PEAK_SPEED = constant([0.9, 0.9, 0.9, 0.9, 0.9, 1.5])
 """Radians a second."""
+_AMPLE = constant([0.02, 0.0])
+"""Metres from the table and from the arm itself, beyond which a way is no better for being further."""
+_SLACK = 0.002
+_CHECK_EVERY_RAD = 0.06
+# The joints that may go ahead of the others. The gripper goes with the wrist's roll.
+_GROUPS = np.array([[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 1]])
+
+
+def smoothstep(share: float) -> float:
+    """From 0 to 1, at rest at both ends. Its peak speed is 1.5 times its mean."""
+    return share * share * (3 - 2 * share)
+
+
+def minimum_jerk(share: float) -> float:
+    """From 0 to 1, with no acceleration at either end."""
+    share = min(max(share, 0.0), 1.0)
+    return share**3 * (10 - 15 * share + 6 * share * share)
+
+
+def minimum_jerk_seconds(distance: float, peak_speed: float) -> float:
+    return 1.875 * abs(distance) / peak_speed
 
 
 def route(start: JointVector, end: JointVector, *, via: JointVector = HOME) -> list[JointVector]:
-    """Straight if that comes no nearer to the table or the arm than its ends do, and else by ``via``."""
-    margins = np.array([clearance(pose) for pose in np.linspace(start, end, 20)])
-    least = np.minimum(np.minimum(margins[0], margins[-1]), (0.02, 0.0))
-    return [start, end] if np.all(margins >= least - 0.002) else [start, via, end]
+    """Poses from ``start`` to ``end`` that come no nearer to the table or the arm than those two are.
+
+    It is straight if that will do, or else by way of ``via``. A leg that still will not do moves some joints
+    before the others, as when the hand is tucked under the arm. Failing that, it takes the shallowest dip.
+    """
+    least = np.minimum(np.minimum(clearance(start), clearance(end)), _AMPLE) - _SLACK
+    if not _dip([start, end], least):
+        return [start, end]
+    corners = [via] if not np.array_equal(via, end) else []
+    poses = [start]
+    for goal in (*corners, end):
+        poses += _best_way(poses[-1], goal, least)[1:]
+    return poses
+
+
+def _best_way(start: JointVector, end: JointVector, least: JointVector) -> list[JointVector]:
+    best, shallowest = [start, end], np.inf
+    for way in _ways(start, end):
+        if (dip := _dip(way, least, give_up=shallowest)) < shallowest:
+            best, shallowest = way, dip
+        if not shallowest:
+            break
+    return best
+
+
+def _ways(start: JointVector, end: JointVector) -> Iterator[list[JointVector]]:
+    yield [start, end]
+    for count in range(1, len(_GROUPS)):
+        for groups in itertools.combinations(_GROUPS, count):
+            yield [start, np.where(np.any(groups, axis=0), end, start), end]
+
+
+def _dip(poses: Sequence[JointVector], least: JointVector, give_up: float = _SLACK / 10) -> float:
+    """Metres by which the way falls short of ``least``. It looks no further once that reaches ``give_up``."""
+    dip, (lowest, nearest) = 0.0, least.tolist()
+    for start, end in itertools.pairwise(poses):
+        for pose in np.linspace(start, end, 2 + int(np.abs(end - start).max() / _CHECK_EVERY_RAD)):
+            height, gap = clearance(pose)
+            if (dip := max(dip, lowest - height, nearest - gap)) >= give_up:
+                return dip
+    return dip
 
 
 class SlowMove:
     """Straight in joint space, and at a standstill on each pose."""
 
     def __init__(self, poses: Sequence[JointVector]) -> None:
-        # A smoothstep's peak speed is 1.5 times its mean.
-        self._legs = [(a, b, 1.5 * float(np.max(np.abs(b - a) / PEAK_SPEED))) for a, b in pairwise(poses)]
+        self._legs = [
+            (a, b, 1.5 * float(np.max(np.abs(b - a) / PEAK_SPEED))) for a, b in itertools.pairwise(poses)
+        ]
         self.end = poses[-1]
         self.duration = sum(seconds for _, _, seconds in self._legs)
 
     def at(self, time: float) -> JointVector:
         for start, end, seconds in self._legs:
             if time < seconds:
-                share = time / seconds
-                return start + (end - start) * share**2 * (3 - 2 * share)
+                return start + (end - start) * smoothstep(time / seconds)
             time -= seconds
         return self.end.copy()

@@ -13,6 +13,7 @@ import numpy as np
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, WRIST_ROLL, FloatArray, JointVector
 from simreal_ros.arm.kinematics import gripper_pose, solve_ik
+from simreal_ros.arm.motion import smoothstep
 from simreal_ros.policies.protocol import Observation
 
 ResultT = TypeVar("ResultT")
@@ -135,7 +136,7 @@ class Hand:
         while (share := (self.time - began) / seconds) < 1:
             if unless is not None and unless():
                 return
-            along = share * share * (3 - 2 * share) * len(changes)
+            along = smoothstep(share) * len(changes)
             index = min(int(along), len(changes) - 1)
             self.reference = knots[index] + (along - index) * changes[index]
             yield

@@ -9,7 +9,7 @@ import numpy as np
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import GRIPPER, GRIPPER_CLOSED_RAD, JOINTS, WRIST_ROLL, JointVector, constant
 from simreal_ros.arm.kinematics import gripper_pose, solve_ik
-from simreal_ros.arm.motion import SlowMove
+from simreal_ros.arm.motion import SlowMove, smoothstep
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
 
 NEAR_RAD = 0.1
@@ -118,7 +118,7 @@ class LeaderControls:
         start, began, duration = self._ramp
         share = min((now - began) / duration, 1.0) if duration else 1.0
         self.ready = share == 1.0
-        return start + (wanted - start) * share**2 * (3 - 2 * share)
+        return start + (wanted - start) * smoothstep(share)
 
     def status(self) -> str:
         if self.ready:

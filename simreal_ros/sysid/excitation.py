@@ -8,8 +8,8 @@ import numpy as np
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector, constant
 from simreal_ros.arm.kinematics import clearance, gripper_pose
+from simreal_ros.arm.motion import minimum_jerk, minimum_jerk_seconds
 from simreal_ros.errors import InputError
-from simreal_ros.policies.builtin import ease, move_seconds
 
 RATE = 50.0
 """Goals a second."""
@@ -104,8 +104,8 @@ def plan_excitation(
 
 
 def _move(start: JointVector, end: JointVector, peak_speed: float) -> FloatArray:
-    count = round(RATE * max(move_seconds(np.abs(end - start).max(), peak_speed), 0.6))
-    return start + np.outer([ease(share) for share in np.linspace(0, 1, count)], end - start)
+    count = round(RATE * max(minimum_jerk_seconds(np.abs(end - start).max(), peak_speed), 0.6))
+    return start + np.outer([minimum_jerk(share) for share in np.linspace(0, 1, count)], end - start)
 
 
 def _next_pose(

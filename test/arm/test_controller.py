@@ -67,6 +67,18 @@ def test_rest_is_slow_keeps_off_the_table_and_lets_go_only_on_arrival(pose):
     assert min(clearance(pose)[0] for pose in path) > min(clearance(path[0])[0], 0) - 0.01
 
 
+@pytest.mark.parametrize("pose", [[0, 0.42, 1.69, -1.73, 0, 0.3], [-1.14, 0.54, 1.57, -1.7, 0.66, 1.9]])
+def test_home_goes_around_the_table_where_the_straight_way_goes_through(pose):
+    assert min(clearance(between)[0] for between in np.linspace(pose, HOME, 50)) < -0.008
+    twin, controller, _ = start(np.array(pose))
+    controller.home()
+    heights = []
+    while controller.mode is Mode.HOMING:
+        heights.append(clearance(controller.cycle(0.01))[0])
+        twin.advance(0.01)
+    assert controller.mode is Mode.ACTIVE and min(heights) > min(heights[0], 0.02) - 0.004
+
+
 def test_with_no_rest_pose_the_arm_is_not_dropped():
     twin, controller, run = start(profile=ArmProfile())
     with pytest.raises(Refusal, match="Hold it in your hand"):
