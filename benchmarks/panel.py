@@ -17,11 +17,11 @@ from typing import Any
 import mujoco
 
 from benchmarks.rows import Row
-from simreal_ros.tasks import BUILT_IN
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.scoring import SETTLE_TIME
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin
+from support import REFERENCE_TASKS
 
 _MEASURED = """
 import resource, sys
@@ -62,7 +62,7 @@ def bare_rate(world: World, steps: int) -> float:
 
 def reference_rows(seeds: int) -> list[Row]:
     rows = []
-    for task in BUILT_IN:
+    for task in REFERENCE_TASKS:
         found = panel(task, ["scripted", "hold"], seeds, workers=2).result["policies"]
         success, progress = found["scripted"]["success"], found["hold"]["progress"]
         rows += [

@@ -13,7 +13,13 @@ from typing import Any
 
 from simreal_ros.errors import InputError, SimrealError, unknown_choice
 
+CLASS_PATTERN = r"(?P<module>.+?\.py|[\w.]+):(?P<name>[^\W\d]\w*)"
 _PACKAGE = str(Path(__file__).parent)
+
+
+def class_name(built_in: str) -> str:
+    """The class that a built-in's file holds: ``PickUp`` for ``pick_up``."""
+    return built_in.title().replace("_", "")
 
 
 def find_source(module: str, folder: Path) -> Path:

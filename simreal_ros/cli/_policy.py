@@ -7,13 +7,14 @@ import os
 import statistics
 
 from simreal_ros.errors import InputError
+from simreal_ros.policies.builtin import BUILT_IN
 from simreal_ros.policies.options import EXECUTIONS, REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
 from simreal_ros.policies.timing import measured_latency
 
 logger = logging.getLogger(__name__)
 
 POLICY_HELP = (
-    "hold, sweep, scripted[:skill=0.6], replay:SOURCE[,episode=N], module:Class, file.py:Class, "
+    f"{', '.join(BUILT_IN)}, scripted:skill=0.6, replay:SOURCE[,episode=N], module:Class, file.py:Class, "
     "ws://host:port or a policy YAML"
 )
 

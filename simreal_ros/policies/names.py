@@ -15,8 +15,9 @@ from simreal_ros import plugins
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.policies import remote
+from simreal_ros.policies import builtin, remote
 from simreal_ros.policies.adapter import Adapted
+from simreal_ros.policies.builtin import BUILT_IN
 from simreal_ros.policies.interface import (
     Announcement,
     Camera,
@@ -27,14 +28,8 @@ from simreal_ros.policies.interface import (
 )
 from simreal_ros.policies.protocol import Policy, spec_of
 
-BUILT_IN = {
-    "hold": ("simreal_ros.policies.builtin", "Hold"),
-    "sweep": ("simreal_ros.policies.builtin", "Sweep"),
-    "scripted": ("simreal_ros.policies.scripted", "Scripted"),
-}
-_OTHER_SOURCES = {"simreal_ros.policies.scripted": ("hand.py", "skills.py")}
 _INSTALLED = Path(__file__).parents[2]
-_CLASS_NAME = re.compile(r"(?P<module>.+?\.py|[\w.]+):(?P<name>[^\W\d]\w*)(?::(?P<options>.*))?")
+_CLASS_NAME = re.compile(plugins.CLASS_PATTERN + r"(?::(?P<options>.*))?")
 _OTHER_FORMS = "module:Class, file.py:Class, ws://host:port, a policy YAML or replay:SOURCE"
 _WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".npz", ".npy", ".pkl")
 _REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
@@ -57,7 +52,7 @@ def parse(name: str, folder: Path = Path()) -> Named:
     if head == "replay":
         return _parse_replay(rest, folder)
     if head in BUILT_IN and (not rest or "=" in rest.partition(":")[0]):
-        return _Class(head, *BUILT_IN[head], _options(rest, name), _INSTALLED)
+        return _BuiltIn(head, f"{builtin.__name__}.{head}", plugins.class_name(head), _options(rest, name), _INSTALLED)
     if match := _CLASS_NAME.fullmatch(name):
         label = f"{match['module']}:{match['name']}"
         return _Class(label, match["module"], match["name"], _options(match["options"] or "", name), folder)
@@ -150,8 +145,14 @@ class _Class:
         ]
         weights = [path for path in paths if path.suffix in _WEIGHTS and os.path.isfile(path)]
         source = plugins.find_source(self.module, self.folder)
-        parts = [source.with_name(part) for part in _OTHER_SOURCES.get(self.module, ())]
-        return [self.name, self.options, digest_files([source, *parts, *weights])]
+        return [self.name, self.options, digest_files([source, *weights])]
+
+
+class _BuiltIn(_Class):
+    def identity(self) -> Any:
+        found = plugins.find_class(self.module, self.name, self.folder, having="act")
+        revision = vars(found).get("revision")
+        return super().identity() if revision is None else [self.label, self.options, revision]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import HOME, JOINTS, FloatArray
 from simreal_ros.episodes.episode import Episode
-from simreal_ros.policies.builtin import Sweep
+from simreal_ros.policies.builtin.sweep import Sweep
 from simreal_ros.policies.protocol import Observation
 from simreal_ros.sysid.fidelity import Comparison
 from simreal_ros.sysid.fit import estimate

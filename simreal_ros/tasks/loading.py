@@ -7,22 +7,20 @@ from pathlib import Path
 
 from simreal_ros import files, plugins
 from simreal_ros.errors import InputError, SimrealError, unknown_choice
-from simreal_ros.share import share_path
-from simreal_ros.tasks import BUILT_IN, TASK_HELP
+from simreal_ros.tasks import BUILT_IN
 from simreal_ros.tasks.checks import check_task
 from simreal_ros.tasks.task import Task
 
-__all__ = ["BUILT_IN", "TASK_HELP", "load_task"]
-
-_CLASS_NAME = re.compile(r"(?P<module>.+?\.py|[\w.]+):(?P<name>[^\W\d]\w*)")
 
 
 def load_task(name: str | Path) -> Task:
     name = str(name)
-    if match := _CLASS_NAME.fullmatch(name):
+    if path := BUILT_IN.get(name):
+        name = f"{path}:{plugins.class_name(name)}" if path.suffix == ".py" else str(path)
+    if match := re.fullmatch(plugins.CLASS_PATTERN, name):
         task = _from_class(match["module"], match["name"])
     else:
-        path = share_path("config", "tasks", f"{name}.yaml") if name in BUILT_IN else _task_file(name)
+        path = _task_file(name)
         task = Task(files.read_yaml(path), source=path)
     check_task(task)
     return task

@@ -54,6 +54,13 @@ def test_the_sample_panel_opens_and_a_newer_one_is_refused(tmp_path):
         Panel(newer.parent)
 
 
+def test_the_sample_panel_can_still_be_enlarged(tmp_path):
+    panel = Panel(shutil.copytree(SAMPLE, tmp_path / "panel"))
+    before = panel.rows()
+    panel.extend(2, workers=1)
+    assert panel.rows()[:1] == before and panel.rows()[1].success
+
+
 def test_a_breaking_point_is_where_a_quarter_of_the_progress_is_first_lost():
     levels = [0, 0.25, 0.5, 0.75, 1]
     assert breaking_point(levels, [0.8, 0.8, 0.4, 0.8, 0.1]) == pytest.approx(0.375)

@@ -9,7 +9,7 @@ from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
-from simreal_ros.policies.builtin import SWEEP_LOWER, SWEEP_UPPER
+from simreal_ros.policies.builtin.sweep import SWEEP_LOWER, SWEEP_UPPER
 from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.tables import write_table
 from support import ROOT

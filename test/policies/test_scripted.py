@@ -9,12 +9,11 @@ from simreal_ros.arm.joints import HOME
 from simreal_ros.errors import InputError
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.reset import Reset
-from simreal_ros.tasks import BUILT_IN
 from simreal_ros.tasks.objects import rotation_of
 from simreal_ros.tasks.task import Task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.render import gl_problem
-from support import ROOT
+from support import REFERENCE_TASKS, ROOT
 from support.episodes_in_twin import roll_out, world_of
 from support.tracked import TrackedWorld
 
@@ -25,13 +24,13 @@ def scores(world, policy, seeds):
     return [roll_out(world, policy, seed).score for seed in range(seeds)]
 
 
-@pytest.mark.parametrize("task", BUILT_IN)
+@pytest.mark.parametrize("task", REFERENCE_TASKS)
 def test_scripted_succeeds_and_hold_gets_nowhere(task):
     assert sum(score.success for score in scores(world_of(task), "scripted", 20)) >= 18
     assert np.mean([score.progress for score in scores(world_of(task), "hold", 5)]) < 0.02
 
 
-@pytest.mark.parametrize("task", BUILT_IN)
+@pytest.mark.parametrize("task", REFERENCE_TASKS)
 def test_scripted_is_not_tuned_to_one_twin(task):
     assert sum(score.success for score in scores(world_of(task, "stock"), "scripted", 5)) >= 4
 
@@ -42,7 +41,7 @@ def test_scripted_does_the_example_tasks(example):
     assert all(score.success and not score.drops for score in found)
 
 
-@pytest.mark.parametrize("task", BUILT_IN)
+@pytest.mark.parametrize("task", REFERENCE_TASKS)
 def test_skill_makes_a_ladder_whose_scores_follow_the_seed_on_any_twin(task):
     rungs = [
         [s.progress for s in scores(world_of(task), f"scripted:skill={skill}", 4)]

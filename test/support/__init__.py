@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "test" / "samples"
+REFERENCE_TASKS = ("reach", "push", "pick_place")
+"""Of the built-in ones, those that `scripted` is measured on."""
 SIMREAL = (sys.executable, "-m", "simreal_ros")
 
 

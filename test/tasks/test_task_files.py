@@ -9,10 +9,9 @@ from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.errors import InputError
 from simreal_ros.share import share_path
-from simreal_ros.tasks import BUILT_IN
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.objects import outlines_overlap
-from support import ROOT, SAMPLES, simreal
+from support import REFERENCE_TASKS, ROOT, SAMPLES, simreal
 
 PUSH = yaml.safe_load(share_path("config", "tasks", "push.yaml").read_text())
 BOX = {"shape": "box", "size": 0.04}
@@ -26,7 +25,7 @@ def written(folder, **changes):
     return path
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", REFERENCE_TASKS)
 def test_starts_span_twelve_centimetres_at_any_yaw_and_far_from_the_goal(name):
     task = load_task(name)
     starts = [task.start(seed) for seed in range(1000)]

@@ -52,6 +52,7 @@ class Scripted:
     """``skill`` runs from 1 down to 0, and lowers the mean progress about in proportion."""
 
     spec = PolicySpec(needs_object_pose=True, family="scripted")
+    revision = 1
     never_blocks = True
 
     def __init__(

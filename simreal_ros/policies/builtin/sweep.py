@@ -1,4 +1,4 @@
-"""The two simplest policies: stay still, and move everything."""
+"""A policy that moves everything, and needs no task."""
 
 import math
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ import numpy as np
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import JointVector, constant
+from simreal_ros.arm.motion import minimum_jerk, minimum_jerk_seconds
 from simreal_ros.policies.protocol import Observation, PolicySpec
 
 SWEEP_LOWER = constant([-0.9, -1.1, -0.6, -0.4, -1.4, 0.0])
@@ -15,39 +16,13 @@ SWEEP_UPPER = constant([0.9, -0.2, 0.35, 1.2, 1.4, 1.1])
 
 APPROACH_SPEED = 1.2
 """Radians a second at the peak, on the way from wherever the arm was."""
-_PEAK_OVER_MEAN_SPEED = 1.875
-
-
-def ease(share: float) -> float:
-    """The minimum-jerk path from 0 to 1."""
-    share = min(max(share, 0.0), 1.0)
-    return share**3 * (10 - 15 * share + 6 * share * share)
-
-
-def move_seconds(distance: float, peak_speed: float) -> float:
-    return _PEAK_OVER_MEAN_SPEED * abs(distance) / peak_speed
-
-
-class Hold:
-    """Stays at the first position that it sees."""
-
-    spec = PolicySpec(family="hold")
-    never_blocks = True
-    _goal: JointVector | None = None
-
-    def reset(self, seed: int) -> None:
-        self._goal = None
-
-    def act(self, observation: Observation) -> JointVector:
-        if self._goal is None:
-            self._goal = observation.position
-        return self._goal
 
 
 class Sweep:
     """Moves every joint through seeded slow and quick moves, with pauses: enough to fit a twin on."""
 
     spec = PolicySpec(family="sweep")
+    revision = 1
     never_blocks = True
 
     def __init__(self, calibration: Calibration = DEFAULT_CALIBRATION) -> None:
@@ -67,7 +42,7 @@ class Sweep:
     def _plan(self, start: JointVector, now: float) -> list["_Track"]:
         # The same first pose and duration from nearby starts keep two arms with one seed in step.
         entry = (self._lower + self._upper) / 2
-        seconds = max(1, math.ceil(move_seconds(np.abs(entry - start).max(), APPROACH_SPEED)))
+        seconds = max(1, math.ceil(minimum_jerk_seconds(np.abs(entry - start).max(), APPROACH_SPEED)))
         return [
             _Track(
                 (float(start[joint]), float(entry[joint]), now, seconds),
@@ -85,7 +60,7 @@ def _moves(rng: np.random.Generator, lower: float, upper: float) -> Iterator[tup
         for speed in rng.permutation([rng.uniform(0.5, 1.0), rng.uniform(1.0, 1.8), rng.uniform(2.4, 3.0)]):
             side = -side
             goal = middle + side * rng.uniform(0.2, 1.0) * float(upper - lower) / 2
-            yield rng.uniform(0.0, 0.35), goal, min(max(move_seconds(goal - angle, float(speed)), 0.2), 2.5)
+            yield rng.uniform(0.0, 0.35), goal, min(max(minimum_jerk_seconds(goal - angle, float(speed)), 0.2), 2.5)
             angle = goal
 
 
@@ -103,4 +78,4 @@ class _Track:
             self._from = self._to
             pause, self._to, self._seconds = next(self._moves)
             self._start = end + pause
-        return self._from + (self._to - self._from) * ease((time - self._start) / self._seconds)
+        return self._from + (self._to - self._from) * minimum_jerk((time - self._start) / self._seconds)
