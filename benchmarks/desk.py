@@ -61,12 +61,12 @@ def figures(comparison: Comparison) -> str:
 
 def pooled_twin(sources: list[Source]) -> Twin:
     """For other arms: with the usual ranges, and the usual spread between servos as its uncertainty."""
-    trials = [
-        dataclasses.replace(trial, assumed=assumed_range(source, None))
+    examples = [
+        dataclasses.replace(example, assumed=assumed_range(source, None))
         for source in sources
-        for trial in fit.prepare([source])[0]
+        for example in fit.prepare([source])[0]
     ]
-    twin = fit.estimate(trials, NOMINAL, fixed=["stops"])
+    twin = fit.estimate(examples, NOMINAL, fixed=["stops"])
     twin = fit.with_uncertainty(twin, np.tile(np.diag(OWN_SPREAD**2), (len(JOINTS), 1, 1)))
     about = {"method": "bayes", "fitted_on": list(map(fit.provenance, sources)), "covariance_root": {}}
     return fit.rounded({**dict(twin), **about, "payload_uncertainty": 0.02})

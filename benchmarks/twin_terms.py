@@ -12,7 +12,7 @@ from benchmarks.rows import Row
 from simreal_ros.sysid.fidelity import Comparison
 from simreal_ros.sysid.fit import estimate, prepare
 from simreal_ros.sysid.replay import Schedule, play
-from simreal_ros.sysid.rollouts import Trial
+from simreal_ros.sysid.rollouts import Example
 from simreal_ros.twin.parameters import PARAMETERS
 
 WITHOUT: dict[str, dict[str, float]] = {
@@ -31,7 +31,7 @@ WITHOUT: dict[str, dict[str, float]] = {
 }
 
 
-def _error(folds: list[list[Trial]], held: dict[str, float]) -> float:
+def _error(folds: list[list[Example]], held: dict[str, float]) -> float:
     table = NOMINAL.table()
     for name in set(held) & set(PARAMETERS):
         table[PARAMETERS.index(name)] = held[name]
@@ -40,18 +40,20 @@ def _error(folds: list[list[Trial]], held: dict[str, float]) -> float:
     for training, testing in zip(folds, reversed(folds), strict=True):
         twin = estimate(training, prior, fixed=held)
         predictions = play(twin, (Schedule.of(t.samples.episode, t.assumed, twin.stops) for t in testing))
-        errors.append(Comparison.of([trial.samples.episode for trial in testing], predictions).arm_error)
+        errors.append(Comparison.of([example.samples.episode for example in testing], predictions).arm_error)
     return float(np.degrees(np.mean(errors)))
 
 
 def run(quick: bool = False) -> list[Row]:
     if not FOLDER.is_dir():
         return [Row("What each term buys", ABSENT)]
-    trials = {arm: prepare([desk(arm, "0-3" if quick else FITTED)])[0] for arm in ARMS}
+    examples = {arm: prepare([desk(arm, "0-3" if quick else FITTED)])[0] for arm in ARMS}
     return [
         Row(
             f"Cross-validated error, with {term} left out",
-            ", ".join(f"{arm} {_error([trials[arm][::4], trials[arm][2::4]], held):.3f}°" for arm in ARMS),
+            ", ".join(
+                f"{arm} {_error([examples[arm][::4], examples[arm][2::4]], held):.3f}°" for arm in ARMS
+            ),
         )
         for term, held in list(WITHOUT.items())[: 2 if quick else None]
     ]

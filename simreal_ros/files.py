@@ -106,6 +106,20 @@ def _mapping(value: object, path: Path) -> dict[str, Any]:
     return value
 
 
+def lowered(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def tidy_keys(section: Any) -> Any:
+    """Keys in any letter case, and a key with no value as if it were left out."""
+    if not isinstance(section, Mapping):
+        return section
+    plain = {lowered(key): value for key, value in section.items()}
+    # Where two keys differ only by case, validation names the odd one.
+    keyed = plain if len(plain) == len(section) else section
+    return {key: value for key, value in keyed.items() if value is not None}
+
+
 def check_version(document: Mapping[str, Any], *, newest: int, source: Path | str) -> int:
     """The document's ``version`` (1 if it gives none). One from a later release is refused."""
     given = document.get("version", 1)

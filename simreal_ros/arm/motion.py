@@ -15,7 +15,9 @@ _AMPLE = constant([0.02, 0.0])
 _SLACK = 0.002
 _CHECK_EVERY_RAD = 0.06
 # The joints that may go ahead of the others. The gripper goes with the wrist's roll.
-_GROUPS = np.array([[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 1]])
+_GROUPS = np.array(
+    [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 1]]
+)
 
 
 def smoothstep(share: float) -> float:

@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import logging
 import os
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from simreal_ros.arm.calibration import find_calibration, load_calibration
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.cli._policy import read_loop_options
+from simreal_ros.cli._questions import confirm
 from simreal_ros.errors import InputError
 from simreal_ros.graph.isolation import dds_environment
 from simreal_ros.graph.options import OPTIONS, GraphOptions
@@ -86,24 +86,11 @@ def prepare_environment(options: GraphOptions) -> None:
     os.environ.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{severity}] {name}: {message}")
 
 
-def ask(question: str) -> bool | None:
-    """A yes or no from whoever is at the terminal. None where nobody is."""
-    import termios  # which Windows lacks, where the commands without ROS still work
-
-    try:
-        with open("/dev/tty") if not sys.stdin.isatty() else open(os.dup(0)) as terminal:
-            termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed earlier is no answer.
-            print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-            return terminal.readline().strip().lower() in ("y", "yes")
-    except (OSError, termios.error):
-        return None
-
-
 def run_graph(options: GraphOptions, *, yes: bool, paired: bool = False) -> None:
     check_options(options)
     if options.hardware_type == "real" and options.auto_enable is None:
         does = f"{options.policy} will move it" if options.policy else "It will follow commands"
-        enable = yes or ask(f"Enable the arm on {options.usb_port}? {does}. Ctrl-C freezes it.")
+        enable = yes or confirm(f"Enable the arm on {options.usb_port}? {does}. Ctrl-C freezes it.")
         if not enable:
             logger.info(
                 "The arm ignores goals until follower/enable is called. --yes enables it at the start."

@@ -1,15 +1,7 @@
-"""What the commands that work on one port share: their arguments, and questions to the person at the arm."""
+"""What the commands that work on one port share."""
 
 import argparse
 import os
-import select
-import sys
-import termios
-from collections.abc import Callable
-
-from simreal_ros.errors import SimrealError
-
-_WATCH_SECONDS = 0.01
 
 
 def add_port_argument(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -20,37 +12,6 @@ def add_port_argument(parser: argparse.ArgumentParser, *, required: bool = True)
         metavar="P",
         help="the arm's serial port, such as /dev/ttyACM0",
     )
-
-
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
-
-
-def ask(question: str, *, unanswered: str, meanwhile: Callable[[], None] | None = None) -> str:
-    """The next line of input, in lower case. ``unanswered`` is the error where there is no input."""
-    if os.isatty(0):
-        # An Enter that was typed earlier is no answer to this question.
-        termios.tcflush(0, termios.TCIFLUSH)
-    say(question)
-    line = b""
-    # Byte by byte, since select cannot see what a buffered reader has taken.
-    while not line.endswith(b"\n"):
-        if meanwhile:
-            meanwhile()
-        if select.select([0], [], [], _WATCH_SECONDS if meanwhile else None)[0]:
-            if not (byte := os.read(0, 1)) and not line:
-                raise SimrealError(unanswered)
-            line += byte or b"\n"
-    return line.decode(errors="replace").strip().lower()
-
-
-def ask_to_hold(reason: str, *, unanswered: str) -> None:
-    """Return only once the person says that the arm is safe to release."""
-    question = (
-        f"{reason} Hold the arm, as it will fall. Press Enter to switch torque off, or Ctrl-C to leave it."
-    )
-    if ask(question, unanswered=unanswered) not in ("", "y", "yes"):
-        raise SimrealError("The arm goes on holding.")
 
 
 def how_to_release(port: str) -> str:

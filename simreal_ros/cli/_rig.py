@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.cameras import CAMERAS
-from simreal_ros.cli._graph import add_graph_arguments, ask, check_options, graph_options, prepare_environment
+from simreal_ros.cli._graph import add_graph_arguments, check_options, graph_options, prepare_environment
+from simreal_ros.cli._questions import confirm
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.options import LEADER_OPTIONS, RIG_OPTIONS
 from simreal_ros.graph.plan import join_namespace, plan_graph
@@ -94,7 +95,7 @@ def open_rig(
 def _consent(rig: "RosRig", args: argparse.Namespace, question: str) -> None:
     # The flag counts too: an emulator behind `--hardware-type real` is how people rehearse.
     if "real" in (rig.hardware_type, args.hardware_type) and not args.yes:
-        answer = ask(f"{question} Clear the space around it; Ctrl-C freezes it. Go on?")
+        answer = confirm(f"{question} Clear the space around it; Ctrl-C freezes it. Go on?")
         if not answer:
             raise SimrealError(
                 "Nothing was moved." + " With no terminal to ask on, give --yes." * (answer is None)
@@ -106,5 +107,5 @@ def _park(rig: "RosRig") -> None:
         rig.rest()
     except SimrealError as error:
         logger.warning("%s", error)
-        if ask("Hold the arm in your hand. Release its torque now?"):
+        if confirm("Hold the arm in your hand. Release its torque now?"):
             rig.release()

@@ -102,7 +102,7 @@ def _as_json(panel: "Panel", summary: "Summary", report: Path | None) -> dict[st
         "seeds": panel.plan.seeds,
         "alpha": summary.alpha,
         "ranking": list(summary.policies),
-        "policies": {name: asdict(standing) for name, standing in summary.policies.items()},
+        "policies": {name: asdict(one) for name, one in summary.policies.items()},
         "differences": [{**asdict(one), "established": one.established} for one in summary.differences],
         "scores": panel.folder / "scores.csv",
         "report": report,

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policies", type=int, default=1, help="how many go through the trials (default: 1)")
     parser.add_argument("--correlation", type=float, help="between twin and arm (default: a range of them)")
     parser.add_argument("--alpha", type=float, default=0.05, help="over all claims together (default: 0.05)")
-    parser.add_argument("--score", choices=("progress", "success"), default="progress")
+    parser.add_argument("--score", choices=scores.SCORES, default="progress")
     parser.add_argument(
         "--like",
         type=Path,

@@ -11,7 +11,8 @@ import argparse
 import contextlib
 from typing import TYPE_CHECKING
 
-from simreal_ros.cli._port import add_port_argument, ask_to_hold, how_to_release, say
+from simreal_ros.cli._port import add_port_argument, how_to_release
+from simreal_ros.cli._questions import ask_to_hold, say
 from simreal_ros.errors import SimrealError
 
 if TYPE_CHECKING:

@@ -28,6 +28,7 @@ from simreal_ros.evaluation import panel_plan, trial_folder, trial_plan
 from simreal_ros.evaluation.operator import Operator, Station
 from simreal_ros.evaluation.operator_terminal import terminal_operator
 from simreal_ros.evaluation.panel import Panel
+from simreal_ros.evaluation.scores import SCORES
 from simreal_ros.evaluation.trial_log import SETTLED, STATUSES, TrialLog
 from simreal_ros.evaluation.trial_schedule import remaining_turns
 from simreal_ros.evaluation.trials import Trials
@@ -56,10 +57,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     plan = parser.add_argument_group("the plan, which is fixed before the first trial")
     plan.add_argument("--policy", action="append", help="one of the panel's; may be repeated (default: all)")
     plan.add_argument(
-        "--trials", type=int, metavar="N", help=f"for each policy (default: {trial_folder.DEFAULT_TRIALS})"
+        "--trials", type=int, metavar="N", help=f"for each policy (default: {trial_plan.DEFAULT_TRIALS})"
     )
     plan.add_argument("--alpha", type=float, help="the risk that any claim at all is wrong (default: 0.05)")
-    plan.add_argument("--score", choices=("progress", "success"), help="default: progress")
+    plan.add_argument("--score", choices=SCORES, help="default: progress")
     plan.add_argument(
         "--stop-early",
         action="store_true",

@@ -19,6 +19,7 @@ from typing import Any
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation.evidence import gather
+from simreal_ros.evaluation.scores import SCORES
 from simreal_ros.evaluation.verdict import TaskVerdict, decide
 from simreal_ros.report.verdict import Section, risk_statement, sections, write_verdict
 
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--alpha", type=float, help="the risk that any claim at all is wrong (default: the plan's, or 0.05)"
     )
-    parser.add_argument("--score", choices=("progress", "success"), help="default: the plan's, or progress")
+    parser.add_argument("--score", choices=SCORES, help="default: the plan's, or progress")
     parser.add_argument(
         "--known-order",
         nargs="+",

@@ -11,14 +11,13 @@ import numpy as np
 
 from simreal_ros.evaluation.estimates import FEWEST_TO_MEASURE, Estimate
 from simreal_ros.evaluation.trial_log import TrialLog
-from simreal_ros.evaluation.trial_plan import MAX_TRIALS, count_claims, default_folder
+from simreal_ros.evaluation.trial_plan import DEFAULT_TRIALS, MAX_TRIALS, count_claims, default_folder
 from simreal_ros.evaluation.trial_schedule import remaining_turns
 from simreal_ros.evaluation.validation import SPOT_CHECK_TRIALS
 from simreal_ros.evaluation.verdict import Difference, TaskVerdict, Verdict, paired_scores
 from simreal_ros.stats.planning import pairs_needed
 
 SHORTLIST = 3
-FIRST_TRIALS = 30
 
 _NO_HARDWARE = {
     None: "How any policy does on the real arm, or which is best there: no real trial has been run.",
@@ -134,7 +133,7 @@ def _finish(log: TrialLog) -> Step | None:
 def _first_real_trials(task: TaskVerdict) -> Iterator[Step]:
     leaders = list(task.estimates)[:SHORTLIST]
     which = "the leading policies" if len(task.estimates) > SHORTLIST else "these policies"
-    yield Step(f"Run {which} on the real arm.", _trials_command(task, leaders, FIRST_TRIALS))
+    yield Step(f"Run {which} on the real arm.", _trials_command(task, leaders, DEFAULT_TRIALS))
     if task.evidence.hardware_type is None and task.order_check is None and len(task.estimates) > 1:
         yield Step(
             "Until then, if you know the order of some checkpoints, see whether the panel keeps it: add "
@@ -152,7 +151,7 @@ def _settle_the_lead(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
     first, second = paired_scores(*(task.estimates[name] for name in names))
     seen = ~np.isnan(first + second)
     advice = f"To tell {names[0]} from {names[1]}, plan new trials; adding to these would void the intervals."
-    trials: int | None = 2 * FIRST_TRIALS
+    trials: int | None = 2 * DEFAULT_TRIALS
     if seen.sum() >= FEWEST_TO_MEASURE:
         alpha = verdict.alpha / count_claims(2)
         trials = pairs_needed(first=first[seen], second=second[seen], alpha=alpha, most=MAX_TRIALS)
@@ -163,7 +162,7 @@ def _settle_the_lead(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
             )
             return
         advice += f" If they differ as much as they seem to, {trials} each decide it four times in five."
-    yield Step(advice, _trials_command(task, names, trials or FIRST_TRIALS, "--stop-early"))
+    yield Step(advice, _trials_command(task, names, trials or DEFAULT_TRIALS, "--stop-early"))
 
 
 def _refit(reason: str) -> Step:

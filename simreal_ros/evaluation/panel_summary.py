@@ -35,7 +35,7 @@ class Ramp:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class PolicySummary:
     """One policy. A measure is None where no episode defines it."""
 
     progress: float
@@ -74,7 +74,7 @@ class Difference:
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     alpha: float
-    policies: dict[str, Standing]
+    policies: dict[str, PolicySummary]
     """The best first."""
     differences: list[Difference]
     """Every pair, in the ranking's order. The intervals hold all together, at ``alpha``."""
@@ -86,8 +86,8 @@ def unperturbed(panel: Panel, policy: str, seeds: int | None = None) -> list[Res
 
 def summarise(panel: Panel, alpha: float = 0.05) -> Summary:
     panel.require_complete()
-    standings = {name: _standing(panel, name, alpha) for name in panel.policies}
-    ranked = sorted(standings, key=lambda name: (-standings[name].progress, -standings[name].success))
+    summaries = {name: _summarise_policy(panel, name, alpha) for name in panel.policies}
+    ranked = sorted(summaries, key=lambda name: (-summaries[name].progress, -summaries[name].success))
     progress = {name: [result.progress for result in unperturbed(panel, name)] for name in ranked}
     risk = alpha / max(math.comb(len(ranked), 2), 1)
     differences = []
@@ -96,7 +96,7 @@ def summarise(panel: Panel, alpha: float = 0.05) -> Summary:
         differences.append(
             Difference(first=first, second=second, estimate=found.estimate, low=found.low, high=found.high)
         )
-    return Summary(alpha=alpha, policies={name: standings[name] for name in ranked}, differences=differences)
+    return Summary(alpha=alpha, policies={name: summaries[name] for name in ranked}, differences=differences)
 
 
 def _mean(values: Iterable[float]) -> float:
@@ -108,14 +108,14 @@ def _mean_if_any(values: Iterable[float]) -> float | None:
     return _mean(known) if known else None
 
 
-def _standing(panel: Panel, policy: str, alpha: float) -> Standing:
+def _summarise_policy(panel: Panel, policy: str, alpha: float) -> PolicySummary:
     results, plan = unperturbed(panel, policy), panel.plan
     interval = real_interval(real=[result.progress for result in results], alpha=alpha)
     misses = sum(not result.success for result in results)
     ramps = {factor: _ramp(panel, policy, factor) for factor in FACTORS if factor in plan.ramps}
     drops = {layer: [r.drop for f, r in ramps.items() if FACTORS[f].layer == layer] for layer in LAYERS}
     variants = _variants(panel, policy)
-    return Standing(
+    return PolicySummary(
         progress=_mean(result.progress for result in results),
         low=interval.low,
         high=interval.high,

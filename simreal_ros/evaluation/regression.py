@@ -10,10 +10,10 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.evaluation.panel import Panel
 from simreal_ros.evaluation.panel_plan import LEVELS, Run
+from simreal_ros.evaluation.scores import SCORES
 from simreal_ros.stats import difference_interval
 from simreal_ros.tasks.factors import FACTORS, VARIANTS
 
-SCORES = ("progress", "success")
 _EXACT_UP_TO = 14
 _RANDOM_FLIPS = 20_000
 

@@ -14,7 +14,8 @@ from simreal_ros.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-COLUMNS = ("task", "policy", "seed", "backend", "progress", "success")
+SCORES = ("progress", "success")
+COLUMNS = ("task", "policy", "seed", "backend", *SCORES)
 BACKENDS = ("sim", "real", "emulated")
 FILE_NAME = "scores.csv"
 MAX_BYTES = 32 << 20

@@ -12,14 +12,12 @@ from simreal_ros import files
 from simreal_ros.errors import InputError
 from simreal_ros.evaluation import scores, trial_log, trial_plan
 from simreal_ros.evaluation.panel import Panel
-from simreal_ros.evaluation.trial_plan import MAX_TRIALS, Plan
+from simreal_ros.evaluation.trial_plan import DEFAULT_TRIALS, MAX_TRIALS, Plan
 from simreal_ros.evaluation.verdict import DEFAULT_ALPHA, DEFAULT_SCORE
 from simreal_ros.stats.planning import EXTRA_PER_TRIAL
 from simreal_ros.stats.samples import check_alpha
 
 logger = logging.getLogger(__name__)
-
-DEFAULT_TRIALS = 30
 
 
 @dataclass(frozen=True, kw_only=True)

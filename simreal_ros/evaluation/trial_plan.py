@@ -14,7 +14,7 @@ VERSION = 1
 FILE_NAME = "plan.yaml"
 SIM_FILE_NAME = "sim.csv"
 """The panel's rows when the plan was made. A panel that grows later cannot change the analysis."""
-MAX_TRIALS = 1000
+DEFAULT_TRIALS, MAX_TRIALS = 30, 1000
 HARDWARE_TYPES = ("real", "emulated", "mujoco")
 """From the most telling to the least."""
 

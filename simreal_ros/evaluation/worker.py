@@ -19,6 +19,7 @@ from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.evaluation.panel_plan import Run, Setup
+from simreal_ros.evaluation.pool import Message
 from simreal_ros.evaluation.rollout import Rollout, run_episode
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.loading import Offered, check_rig, close_policy, load_policy, policy_digest
@@ -28,8 +29,6 @@ from simreal_ros.tasks.perturbed_world import PerturbedWorld
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.render import gl_problem
-
-Message = dict[str, Any]
 
 
 class Runner:

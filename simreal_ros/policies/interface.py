@@ -24,10 +24,6 @@ MAX_HISTORY = 64
 Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
 
 
-def _lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _size(value: Any) -> Any:
     return re.split(r"\s*[xX×,]\s*", value.strip()) if isinstance(value, str) else value
 
@@ -36,15 +32,15 @@ class Camera(files.Document):
     key: str | None = None
     size: Annotated[tuple[Side, Side] | None, pydantic.BeforeValidator(_size)] = None
     """Width and height."""
-    fit: Annotated[Literal["pad", "crop", "stretch"] | None, pydantic.BeforeValidator(_lower)] = None
+    fit: Annotated[Literal["pad", "crop", "stretch"] | None, pydantic.BeforeValidator(files.lowered)] = None
     """What to do with a frame of another shape. None refuses it."""
-    colour: Annotated[Literal["rgb", "bgr"], pydantic.BeforeValidator(_lower)] = "rgb"
-    layout: Annotated[Literal["hwc", "chw"], pydantic.BeforeValidator(_lower)] = "hwc"
+    colour: Annotated[Literal["rgb", "bgr"], pydantic.BeforeValidator(files.lowered)] = "rgb"
+    layout: Annotated[Literal["hwc", "chw"], pydantic.BeforeValidator(files.lowered)] = "hwc"
 
 
 class Interface(files.Document):
     version: int = VERSION
-    units: Annotated[Units | None, pydantic.BeforeValidator(_lower)] = None
+    units: Annotated[Units | None, pydantic.BeforeValidator(files.lowered)] = None
     rate: float | None = pydantic.Field(default=None, ge=MIN_RATE, le=MAX_RATE)
     joints: tuple[str, ...] = JOINTS
     """The order of the policy's state and actions."""
@@ -97,10 +93,11 @@ class PolicyFile(Interface):
 
 
 def read_policy_file(path: Path) -> PolicyFile:
-    document = files.read_yaml(path)
+    document = files.tidy_keys(files.read_yaml(path))
     version = files.check_version(document, newest=VERSION, source=path)
-    stated = {key: value for key, value in document.items() if value is not None}
-    return files.validate(PolicyFile, stated | {"version": version}, source=path)
+    if isinstance(cameras := files.tidy_keys(document.get("cameras")), dict):
+        document["cameras"] = {name: files.tidy_keys(camera) for name, camera in cameras.items()}
+    return files.validate(PolicyFile, document | {"version": version}, source=path)
 
 
 def read_announcement(metadata: Mapping[str, Any], source: str) -> Announcement:

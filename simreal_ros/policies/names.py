@@ -52,7 +52,9 @@ def parse(name: str, folder: Path = Path()) -> Named:
     if head == "replay":
         return _parse_replay(rest, folder)
     if head in BUILT_IN and (not rest or "=" in rest.partition(":")[0]):
-        return _BuiltIn(head, f"{builtin.__name__}.{head}", plugins.class_name(head), _options(rest, name), _INSTALLED)
+        return _BuiltIn(
+            head, f"{builtin.__name__}.{head}", plugins.class_name(head), _options(rest, name), _INSTALLED
+        )
     if match := _CLASS_NAME.fullmatch(name):
         label = f"{match['module']}:{match['name']}"
         return _Class(label, match["module"], match["name"], _options(match["options"] or "", name), folder)

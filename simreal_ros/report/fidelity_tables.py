@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from simreal_ros.report import Table
 from simreal_ros.sysid.drift import BLOCK_SECONDS, LEAST_BLOCKS
 
 Summary = Mapping[str, Any]
-Table = tuple[list[str], list[list[str]]]
 
 BASELINES = {
     "sim_side": "The recording's sim side",
@@ -50,7 +50,7 @@ def joint_table(summary: Summary) -> Table:
         ]
         for name, joint in summary["joints"].items()
     ]
-    return ["Joint", "Mean °", "95th °", "Lag ms", "Bias °", "Default twin °", "Stock °"], rows
+    return Table(["Joint", "Mean °", "95th °", "Lag ms", "Bias °", "Default twin °", "Stock °"], rows)
 
 
 def model_table(summary: Summary) -> Table:
@@ -69,7 +69,7 @@ def model_table(summary: Summary) -> Table:
         ]
         for label, figures in models.items()
     ]
-    return ["Model", "Arm joints °", "Gripper frame mm", "95th mm", "Rotation °", "SIMPLER loss"], rows
+    return Table(["Model", "Arm joints °", "Gripper frame mm", "95th mm", "Rotation °", "SIMPLER loss"], rows)
 
 
 def episode_table(summary: Summary) -> Table:
@@ -77,7 +77,7 @@ def episode_table(summary: Summary) -> Table:
         [str(row["episode"]), f"{row['mae_deg']:.3f}", f"{row['translation_mm']:.1f}", row["worst_joint"]]
         for row in summary["worst_episodes"]
     ]
-    return ["Worst episodes", "Arm joints °", "Gripper frame mm", "Worst joint"], rows
+    return Table(["Worst episodes", "Arm joints °", "Gripper frame mm", "Worst joint"], rows)
 
 
 def drift_sentence(summary: Summary) -> str:
@@ -97,4 +97,4 @@ def drift_table(summary: Summary) -> Table:
         [name, f"{joint['mae_change_deg']:+.2f}", f"{joint['bias_change_deg']:+.2f}"]
         for name, joint in summary["drift"]["joints"].items()
     ]
-    return ["Joint", "Change in mean °", "Change in bias °"], rows
+    return Table(["Joint", "Change in mean °", "Change in bias °"], rows)

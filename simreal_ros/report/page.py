@@ -13,6 +13,7 @@ from simreal_ros import files
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b8a800")
+_LONGEST_LABEL = 32
 
 
 @cache
@@ -41,6 +42,11 @@ def data_uri(content: bytes, media_type: str) -> str:
 def plain(text: str) -> str:
     """Users' text for a plot label, where matplotlib would read ``$...$`` as mathematics."""
     return text.replace("$", r"\$")
+
+
+def policy_label(name: str) -> str:
+    """A long name keeps its end, where checkpoints' names differ."""
+    return plain(name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}")
 
 
 def figure_uri(figure: Figure) -> str:

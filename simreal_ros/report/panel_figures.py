@@ -11,19 +11,13 @@ from matplotlib.patches import Circle, Polygon
 
 from simreal_ros.evaluation.panel import Panel
 from simreal_ros.evaluation.panel_summary import Summary, unperturbed
-from simreal_ros.report.page import COLOURS, plain
+from simreal_ros.report.page import COLOURS, policy_label
 from simreal_ros.tasks.checks import BASE_OUTLINE
 from simreal_ros.tasks.factors import FACTORS, LAYERS
 from simreal_ros.tasks.task import Task
 
 WIDTH = 9.5
 _COLUMNS = 4
-_LONGEST_LABEL = 32
-
-
-def _label(name: str) -> str:
-    """Checkpoints' names differ at their ends."""
-    return plain(name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}")
 
 
 def _colour(rank: int) -> str:
@@ -43,7 +37,7 @@ def ranking(panel: Panel, summary: Summary) -> Figure:
         axes.scatter(progress, rank + spread, color=_colour(rank), **style)
         axes.plot([one.low, one.high], [rank, rank], color="black", linewidth=2)
         axes.plot(one.progress, rank, "o", color="black", markeredgecolor="white", markersize=8)
-    axes.set_yticks(range(count), [_label(name) for name in summary.policies])
+    axes.set_yticks(range(count), [policy_label(name) for name in summary.policies])
     return figure
 
 
@@ -55,7 +49,7 @@ def table_map(panel: Panel, summary: Summary) -> Figure:
     figure = Figure(figsize=(WIDTH, 0.4 + 0.82 * WIDTH / columns * rows), layout="constrained")
     for number, name in enumerate(summary.policies, 1):
         axes = figure.add_subplot(rows, columns, number, xlabel="y (cm)", ylabel="x (cm)", aspect="equal")
-        axes.set_title(_label(name), fontsize=10)
+        axes.set_title(policy_label(name), fontsize=10)
         _draw_scene(axes, panel.task)
         results = unperturbed(panel, name)
         x, y, progress, success = np.array([(r.start_x, r.start_y, r.progress, r.success) for r in results]).T
@@ -109,6 +103,8 @@ def _layer(summary: Summary, factors: list[str]) -> Figure:
                 height = np.interp(ramp.breaking_point, ramp.levels, ramp.progress)
                 axes.plot(ramp.breaking_point, height, "X", color=_colour(rank), markersize=9, mec="white")
     handles = [Line2D([], [], color=_colour(rank)) for rank in range(len(summary.policies))]
-    labels = [f" {_label(name)}" for name in summary.policies]  # A label that starts with _ would be hidden.
+    labels = [
+        f" {policy_label(name)}" for name in summary.policies
+    ]  # A label that starts with _ would be hidden.
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figure

@@ -2,18 +2,13 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
 
 from simreal_ros.evaluation.panel import Panel
-from simreal_ros.evaluation.panel_summary import LEAST_BASELINE, Ramp, Standing, Summary
+from simreal_ros.evaluation.panel_summary import LEAST_BASELINE, PolicySummary, Ramp, Summary
+from simreal_ros.report import Table
 from simreal_ros.tasks.factors import FACTORS
 
 UNDEFINED = "–"
-
-
-class Table(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
 
 
 def _shown(value: float | None, form: str, scale: float = 1.0) -> str:
@@ -61,13 +56,13 @@ def differences(summary: Summary, *, neighbours_only: bool = False) -> Table:
     return Table(["Paired by start", "Gain", "Interval", "In the twin"], rows)
 
 
-def _by_policy(summary: Summary, heading: str, cells: dict[str, Callable[[Standing], str]]) -> Table:
+def _by_policy(summary: Summary, heading: str, cells: dict[str, Callable[[PolicySummary], str]]) -> Table:
     rows = [[label, *map(cell, summary.policies.values())] for label, cell in cells.items()]
     return Table([heading, *summary.policies], rows)
 
 
 def measures(summary: Summary) -> Table:
-    def between_failures(one: Standing) -> str:
+    def between_failures(one: PolicySummary) -> str:
         return "no failure" if one.time_between_failures is None else f"{one.time_between_failures:.0f} s"
 
     return _by_policy(
@@ -95,32 +90,32 @@ def _breaks_at(factor: str, ramp: Ramp) -> str:
 
 
 def breaking_points(summary: Summary) -> Table | None:
-    standings = list(summary.policies.values())
+    summaries = list(summary.policies.values())
     rows = [
-        [factor, *(_breaks_at(factor, one.ramps[factor]) for one in standings)]
-        for factor in standings[0].ramps
+        [factor, *(_breaks_at(factor, one.ramps[factor]) for one in summaries)]
+        for factor in summaries[0].ramps
     ]
     return Table(["Breaking point", *summary.policies], rows) if rows else None
 
 
 def robustness(summary: Summary) -> Table | None:
-    standings = list(summary.policies.values())
+    summaries = list(summary.policies.values())
     rows = [
-        [f"Drop in {layer}", *(f"{one.drop_by_layer[layer]:.3f}" for one in standings)]
-        for layer in standings[0].drop_by_layer
+        [f"Drop in {layer}", *(f"{one.drop_by_layer[layer]:.3f}" for one in summaries)]
+        for layer in summaries[0].drop_by_layer
     ]
-    if "shove" in standings[0].ramps:
-        rows.append(["Recovery after a shove", *(_shown(one.shove_recovery, "{:.0%}") for one in standings)])
-    if standings[0].variants:
+    if "shove" in summaries[0].ramps:
+        rows.append(["Recovery after a shove", *(_shown(one.shove_recovery, "{:.0%}") for one in summaries)])
+    if summaries[0].variants:
         rows.append(
-            ["Progress over scene variants", *(_shown(one.variant_mean, "{:.3f}") for one in standings)]
+            ["Progress over scene variants", *(_shown(one.variant_mean, "{:.3f}") for one in summaries)]
         )
     return Table(["Under perturbation", *summary.policies], rows) if rows else None
 
 
 def variants(summary: Summary) -> Table | None:
-    standings = list(summary.policies.values())
-    rows = [[name, *(f"{one.variants[name]:.3f}" for one in standings)] for name in standings[0].variants]
+    summaries = list(summary.policies.values())
+    rows = [[name, *(f"{one.variants[name]:.3f}" for one in summaries)] for name in summaries[0].variants]
     return Table(["Progress by scene", *summary.policies], rows) if rows else None
 
 

@@ -14,7 +14,7 @@ from simreal_ros.evaluation.estimates import Estimate
 from simreal_ros.evaluation.validation import SPOT_CHECK_TRIALS, OrderCheck, Validation
 from simreal_ros.evaluation.verdict import Difference, TaskVerdict, Verdict
 from simreal_ros.report.agreement import draw_diagonal
-from simreal_ros.report.page import COLOURS, figure_uri, plain, write_page
+from simreal_ros.report.page import COLOURS, figure_uri, policy_label, write_page
 
 _WHERE = {"real": "on the real arm", "emulated": "on the emulated rig", "mujoco": "in MuJoCo"}
 _WARNINGS = {
@@ -237,9 +237,7 @@ def _figure(task: TaskVerdict, score: str) -> Figure:
         if one.runs.name in paired:
             sims = [float(getattr(one.runs.sim[seed], score)) for seed in one.scores]
             others[0].plot(sims, list(one.scores.values()), "o", color=colour, alpha=0.55, markersize=4)
-    axes.set_yticks(
-        range(count), [plain(name if len(name) <= 36 else f"…{name[-35:]}") for name in task.estimates]
-    )
+    axes.set_yticks(range(count), [policy_label(name) for name in task.estimates])
     axes.set(xlim=(-0.02, 1.02), ylim=(count - 0.5, -0.5), xlabel=f"mean {score}")
     axes.legend(handles.values(), handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     for scatter in others:

@@ -8,20 +8,18 @@ from typing import Any, Literal, get_args
 import numpy as np
 from tqdm import tqdm
 
-from simreal_ros.arm.joints import GRIPPER, JOINTS, FloatArray
-from simreal_ros.arm.kinematics import gripper_pose
+from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.sysid import anneal, screening
+from simreal_ros.sysid.holding_out import held_out_error, split
 from simreal_ros.sysid.limits import ANY_ANGLE, assumed_range, find_stops
-from simreal_ros.sysid.measures import pose_errors
 from simreal_ros.sysid.posterior import Posterior, point_of, twin_at
-from simreal_ros.sysid.replay import Schedule, play
-from simreal_ros.sysid.rollouts import LinkLoads, Rollouts, Trial
+from simreal_ros.sysid.rollouts import Example, LinkLoads, Rollouts, total_seconds
 from simreal_ros.twin import parameters
-from simreal_ros.twin.file import FittedSource, HeldOut, Stops, Twin, load_twin
+from simreal_ros.twin.file import FittedSource, Stops, Twin, load_twin
 
 logger = logging.getLogger(__name__)
 
@@ -51,23 +49,23 @@ def fit_twin(
     """
     if method not in METHODS:
         raise unknown_choice("method", method, METHODS)
-    trials, unidentified = prepare(sources)
+    examples, unidentified = prepare(sources)
     calibration = sources[0].calibration.to_dict()
     base = _with_settings(prior or load_twin("default"), _settings(sources))
-    training, testing, held = _split(trials)
+    training, testing, held = split(examples)
     steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
     with tqdm(total=steps, desc="Fitting", disable=not progress, leave=False, mininterval=0.5) as bar:
         if method == "anneal":
-            first, final = (annealed(part, base, bar.update) for part in (training, trials))
+            first, final = (annealed(part, base, bar.update) for part in (training, examples))
         else:
             first = estimate(training, base, bar.update)
-            final = estimate(trials, base, bar.update, start=first)
+            final = estimate(examples, base, bar.update, start=first)
     left_out = {j: base.joints[j] for j, why in unidentified.items() if why == screening.NOT_FOLLOWING}
     described = {
         "name": name,
         "method": method,
         "fitted_on": [provenance(source) for source in sources],
-        "held_out": _held_out(first, testing, held),
+        "held_out": held_out_error(first, testing, held),
         "unidentified": unidentified,
         "joints": {**final.joints, **(left_out if method == "bayes" else {})},
         "calibration": calibration,
@@ -75,24 +73,24 @@ def fit_twin(
     return rounded({**dict(final), **described})
 
 
-def prepare(sources: Sequence[Source]) -> tuple[list[Trial], dict[str, str]]:
+def prepare(sources: Sequence[Source]) -> tuple[list[Example], dict[str, str]]:
     """The episodes to fit, and why any joint cannot be identified from them."""
     if not sources or not all(isinstance(source, Source) for source in sources):
         raise InputError("A fit takes one or more sources, each as load_source gives it.")
-    trials, strays, links = [], set(JOINTS), LinkLoads()
+    examples, strays, links = [], set(JOINTS), LinkLoads()
     for source in sources:
         if any(np.isnan(episode.position).any() for episode in source.episodes):
             raise InputError(f"{source.path} was read with commands_only, so it has no positions to fit to.")
         episodes, left_out = screening.screen(source)
         strays &= set(left_out)
         assumed = assumed_range(source, source.calibration)
-        trials += [Trial(samples, assumed, links.along(samples.episode)) for samples in episodes]
+        examples += [Example(samples, assumed, links.along(samples.episode)) for samples in episodes]
     named = ", ".join(str(source.path) for source in sources)
-    if (seconds := _seconds(trials)) < LEAST_SECONDS:
+    if (seconds := total_seconds(examples)) < LEAST_SECONDS:
         raise InputError(
             f"There is only {seconds:.1f} s of data in {named}. Record {LEAST_SECONDS:g} s or more."
         )
-    still = [name for name in screening.still_joints([t.samples for t in trials]) if name not in strays]
+    still = [name for name in screening.still_joints([t.samples for t in examples]) if name not in strays]
     if len(still) + len(strays) == len(JOINTS):
         raise InputError(
             f"In {named} every joint {screening.MOVED_TOO_LITTLE}. Record with `simreal capture`."
@@ -102,11 +100,11 @@ def prepare(sources: Sequence[Source]) -> tuple[list[Trial], dict[str, str]]:
     reasons = dict.fromkeys(still, screening.MOVED_TOO_LITTLE) | dict.fromkeys(
         strays, screening.NOT_FOLLOWING
     )
-    return trials, {name: reasons[name] for name in JOINTS if name in reasons}
+    return examples, {name: reasons[name] for name in JOINTS if name in reasons}
 
 
 def estimate(
-    trials: Sequence[Trial],
+    examples: Sequence[Example],
     prior: Twin,
     done: Progress = lambda: None,
     *,
@@ -116,11 +114,11 @@ def estimate(
     """One fit, with its uncertainty. ``fixed`` may name parameters, ``payload`` and ``stops``."""
 
     def stops_at(point: FloatArray) -> dict[str, Stops]:
-        return {} if "stops" in fixed else _stops(trials, twin_at(point, prior))
+        return {} if "stops" in fixed else _stops(examples, twin_at(point, prior))
 
     point = point_of(start or prior)
     if start is None:
-        sample = _sample(trials)
+        sample = _sample(examples)
         stops: dict[str, Stops] = {}
         for _ in range(_SEARCHES):
             posterior = Posterior(Rollouts(sample, stops, prior.max_duty), prior, fixed)
@@ -128,7 +126,7 @@ def estimate(
             stops = stops_at(point)
     else:
         stops = stops_at(point)
-    posterior = Posterior(Rollouts(trials, stops, prior.max_duty), prior, fixed)
+    posterior = Posterior(Rollouts(examples, stops, prior.max_duty), prior, fixed)
     point = posterior.descend(posterior.scan(point), _FINAL_ITERATIONS, done)
     twin = twin_at(point, Twin(settings=prior.settings, joints=prior.joints, stops=stops))
     return with_uncertainty(twin, posterior.covariance(point))
@@ -146,61 +144,24 @@ def with_uncertainty(twin: Twin, covariance: FloatArray) -> Twin:
     return twin.model_copy(update=update)
 
 
-def _stops(trials: Sequence[Trial], twin: Twin) -> dict[str, Stops]:
-    unlimited = [dataclasses.replace(trial, assumed=ANY_ANGLE) for trial in trials]
+def _stops(examples: Sequence[Example], twin: Twin) -> dict[str, Stops]:
+    unlimited = [dataclasses.replace(example, assumed=ANY_ANGLE) for example in examples]
     joints, payloads = np.arange(len(JOINTS)), np.full(len(JOINTS), twin.payload)
     unstopped = Rollouts(unlimited, {}, twin.max_duty).angles(joints, twin.table(), payloads)
-    return find_stops([trial.samples for trial in trials], unstopped)
+    return find_stops([example.samples for example in examples], unstopped)
 
 
 def annealed(
-    trials: Sequence[Trial], base: Twin, done: Progress = lambda: None, steps: int = anneal.STEPS
+    examples: Sequence[Example], base: Twin, done: Progress = lambda: None, steps: int = anneal.STEPS
 ) -> Twin:
     """One fit by SIMPLER's method. ``base`` gives only the settings, and a model to find the stops with."""
-    stops = _stops(trials, base)
+    stops = _stops(examples, base)
     stock = Twin(settings=base.settings, joints=load_twin("stock").joints, stops=stops)
-    return anneal.anneal(Rollouts(trials, stops, stock.max_duty), stock, done, steps)
+    return anneal.anneal(Rollouts(examples, stops, stock.max_duty), stock, done, steps)
 
 
-def _seconds(trials: Sequence[Trial]) -> float:
-    return sum(trial.samples.episode.duration for trial in trials)
-
-
-def _sample(trials: Sequence[Trial]) -> Sequence[Trial]:
-    return trials[:: max(1, int(_seconds(trials) / _SAMPLE_SECONDS))]
-
-
-def _split(trials: Sequence[Trial]) -> tuple[list[Trial], list[Trial], str]:
-    """What to fit first, what to test that on, and the latter in words."""
-    chosen = range(2, len(trials), 5)
-    testing = [trials[number] for number in chosen]
-    if len(trials) >= 5 and 0.1 < _seconds(testing) / _seconds(trials) < 0.35:
-        training = [trial for number, trial in enumerate(trials) if number not in chosen]
-        return training, testing, f"every fifth episode ({len(testing)} of {len(trials)})"
-    training, testing = [], []
-    for trial in trials:
-        count = len(trial.samples.position)
-        tested = (np.arange(count)[:, None] * 10 // count) % 5 == 2
-        training.append(dataclasses.replace(trial, samples=trial.samples.only(~tested)))
-        testing.append(dataclasses.replace(trial, samples=trial.samples.only(tested)))
-    return training, testing, "the third and eighth tenths of each episode"
-
-
-def _held_out(twin: Twin, trials: Sequence[Trial], data: str) -> HeldOut | None:
-    schedules = (Schedule.of(trial.samples.episode, trial.assumed, twin.stops) for trial in trials)
-    real = np.concatenate([trial.samples.position for trial in trials])
-    scored = np.concatenate([trial.samples.seconds > 0 for trial in trials])
-    if not scored[:, :GRIPPER].any():
-        return None
-    predicted = np.where(scored, np.concatenate(play(twin, schedules)), real)
-    errors = np.abs(predicted - real)
-    distances, _ = pose_errors(gripper_pose(real), gripper_pose(predicted))
-    return HeldOut(
-        data=data,
-        error=errors[:, :GRIPPER][scored[:, :GRIPPER]].mean(),
-        joints={name: errors[scored[:, j], j].mean() for j, name in enumerate(JOINTS) if scored[:, j].any()},
-        gripper_frame=distances[scored[:, :GRIPPER].any(axis=1)].mean(),
-    )
+def _sample(examples: Sequence[Example]) -> Sequence[Example]:
+    return examples[:: max(1, int(total_seconds(examples) / _SAMPLE_SECONDS))]
 
 
 def _settings(sources: Sequence[Source]) -> ServoSettings | None:

@@ -16,7 +16,7 @@ from simreal_ros.sysid.fidelity import Comparison
 from simreal_ros.sysid.fit import estimate
 from simreal_ros.sysid.posterior import NAMES
 from simreal_ros.sysid.replay import Schedule, play
-from simreal_ros.sysid.rollouts import LinkLoads, Trial
+from simreal_ros.sysid.rollouts import Example, LinkLoads
 from simreal_ros.sysid.samples import Samples, command_at
 from simreal_ros.twin.file import Twin, load_twin
 from simreal_ros.twin.model import build_spec
@@ -56,9 +56,9 @@ def export_mjcf(twin: Twin) -> Export:
         plain[PARAMETERS.index("kd")] = 0
         lost.append("the derivative term's response to a moving goal")
         sweep = _sweep(twin, seed=0)
-        trial = Trial(Samples.of(sweep), np.array(DEFAULT_CALIBRATION.limits), LinkLoads().along(sweep))
+        example = Example(Samples.of(sweep), np.array(DEFAULT_CALIBRATION.limits), LinkLoads().along(sweep))
         fixed = {*NAMES, "stops"} - set(STAND_INS)
-        nearest = estimate([trial], twin.with_table(plain), fixed=fixed).model_copy(
+        nearest = estimate([example], twin.with_table(plain), fixed=fixed).model_copy(
             update={"stops": twin.stops}
         )
     xml = _spec(nearest, twin).to_xml()

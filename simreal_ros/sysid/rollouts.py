@@ -29,7 +29,7 @@ _SMOOTHING = 0.025
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Example:
     """One episode, ready to be stepped."""
 
     samples: Samples
@@ -37,6 +37,10 @@ class Trial:
     """The range of each joint, where no stop was seen."""
     loads: FloatArray
     """Shape (N, 6, 2, 3), at each position: see ``dynamics.step_joints``."""
+
+
+def total_seconds(examples: Sequence[Example]) -> float:
+    return sum(example.samples.episode.duration for example in examples)
 
 
 class LinkLoads:
@@ -77,14 +81,18 @@ def _inverse(
 
 
 class Rollouts:
-    """``position`` and ``seconds`` have shape (N, 6), over all trials in order."""
+    """``position`` and ``seconds`` have shape (N, 6), over all examples in order."""
 
-    def __init__(self, trials: Sequence[Trial], stops: Mapping[str, Stops], max_duty: JointVector) -> None:
-        self.position = np.concatenate([trial.samples.position for trial in trials])
-        self.seconds = np.concatenate([trial.samples.seconds for trial in trials])
-        self.lengths = [len(trial.samples.position) for trial in trials]
-        self._schedules = [Schedule.of(trial.samples.episode, trial.assumed, stops) for trial in trials]
-        self._loads = [_between(t.loads, s) for t, s in zip(trials, self._schedules, strict=True)]
+    def __init__(
+        self, examples: Sequence[Example], stops: Mapping[str, Stops], max_duty: JointVector
+    ) -> None:
+        self.position = np.concatenate([example.samples.position for example in examples])
+        self.seconds = np.concatenate([example.samples.seconds for example in examples])
+        self.lengths = [len(example.samples.position) for example in examples]
+        self._schedules = [
+            Schedule.of(example.samples.episode, example.assumed, stops) for example in examples
+        ]
+        self._loads = [_between(t.loads, s) for t, s in zip(examples, self._schedules, strict=True)]
         self._starts = [_start(schedule, max_duty) for schedule in self._schedules]
 
     def angles(self, joints: NDArray[np.int64], servos: FloatArray, payloads: FloatArray) -> FloatArray:

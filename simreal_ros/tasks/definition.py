@@ -1,6 +1,5 @@
 """The task file: what a user writes. Lengths are metres in the base frame, and yaws are degrees."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -10,10 +9,6 @@ from simreal_ros.vision.colours import as_colour
 
 VERSION = 1
 MAX_PROPS = 20
-
-
-def _lowered(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _as_range(value: Any) -> Any:
@@ -39,8 +34,8 @@ def _as_extents(value: Any) -> Any:
 Range = Annotated[tuple[float, float], pydantic.BeforeValidator(_as_range), pydantic.AfterValidator(_rising)]
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(as_colour)]
-Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeValidator(_lowered)]
-Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(_lowered)]
+Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeValidator(files.lowered)]
+Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(files.lowered)]
 Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 Name = Annotated[Text, pydantic.AfterValidator(_printable)]
 
@@ -51,23 +46,13 @@ _SIZES = {
 }
 
 
-def tidy_keys(section: Any) -> Any:
-    """Keys in any letter case, and a key with no value as if it were left out."""
-    if not isinstance(section, Mapping):
-        return section
-    lowered = {_lowered(key): value for key, value in section.items()}
-    # Where two keys differ only by case, validation names the odd one.
-    keyed = lowered if len(lowered) == len(section) else section
-    return {key: value for key, value in keyed.items() if value is not None}
-
-
 class _Section(files.Document):
     model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
 
     @pydantic.model_validator(mode="before")
     @classmethod
     def _tidy(cls, section: Any) -> Any:
-        return tidy_keys(section)
+        return files.tidy_keys(section)
 
 
 class Region(_Section):

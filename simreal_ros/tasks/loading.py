@@ -12,7 +12,6 @@ from simreal_ros.tasks.checks import check_task
 from simreal_ros.tasks.task import Task
 
 
-
 def load_task(name: str | Path) -> Task:
     name = str(name)
     if path := BUILT_IN.get(name):

@@ -15,7 +15,7 @@ from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
 from simreal_ros.tasks import objects
-from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition, tidy_keys
+from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition
 from simreal_ros.tasks.objects import Start, TableObject
 from simreal_ros.tasks.scoring import Ending, Scorer
 
@@ -35,7 +35,7 @@ class Task:
 
     def __init__(self, document: Mapping[str, Any] | None = None, *, source: Path | None = None) -> None:
         """Meshes are found beside ``source``, the file that defines the task."""
-        stated = tidy_keys(self.document if document is None else document)
+        stated = files.tidy_keys(self.document if document is None else document)
         self.source = str(source or type(self).__name__)
         version = files.check_version(stated, newest=VERSION, source=self.source)
         named = {"name": source.stem if source else type(self).__name__, **stated, "version": version}

@@ -114,10 +114,10 @@ def test_a_yaml_gives_a_class_its_units_cameras_and_options(module, tmp_path, mo
     text = f"""
         policy: {module}.py:Mine
         options: {{weights: w.pt}}
-        units: Degrees
+        Units: Degrees
         rate: 10
         cameras:
-          wrist: {{size: [16, 16], fit: crop}}
+          Wrist: {{Size: [16, 16], fit: crop}}
     """
     (tmp_path / "mine.yaml").write_text(textwrap.dedent(text))
     monkeypatch.chdir(tmp_path.parent)

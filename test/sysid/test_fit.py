@@ -83,12 +83,12 @@ def test_a_joint_that_does_not_follow_is_named(tmp_path, episode, caplog, fault)
         "reversed": -position[:, 4],
         "offset": position[:, 4] + 0.5,
     }[fault]
-    trials, why = fit.prepare(
+    examples, why = fit.prepare(
         [as_source(tmp_path / "a.csv", dataclasses.replace(episode, position=position))]
     )
     assert why == {"wrist_roll": "does not follow its commands"}
     assert "wrist_roll does not follow its commands" in caplog.text
-    assert not trials[0].samples.seconds[:, 4].any() and trials[0].samples.seconds[:, :4].all()
+    assert not examples[0].samples.seconds[:, 4].any() and examples[0].samples.seconds[:, :4].all()
 
 
 def test_the_rest_is_fitted_around_a_stuck_joint_and_a_still_one(tmp_path, other_motions, caplog):
