@@ -26,3 +26,10 @@ def unknown_choice(kind: str, given: str, choices: Iterable[str]) -> InputError:
     nearest = difflib.get_close_matches(given, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {given!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def check_type(argument: str, value: object, *kinds: type) -> None:
+    """For the public API, where a swapped argument would otherwise fail far from its cause."""
+    if not isinstance(value, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise InputError(f"The argument {argument} should be a {wanted}, not a {type(value).__name__}.")

@@ -138,12 +138,20 @@ DEFAULT_CALIBRATION = Calibration(
 """Used where no file says: the stock ranges, widened to ±105° and ±104° where real arms fold beyond them."""
 
 
+def lerobot_home() -> Path:
+    """Where LeRobot keeps calibrations, and datasets by their names on the Hub."""
+    hub = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"))
+    return Path(os.environ.get("HF_LEROBOT_HOME", hub / "lerobot")).expanduser()
+
+
+def _lerobot_folders(role: Role) -> list[Path]:
+    root = Path(os.environ.get("HF_LEROBOT_CALIBRATION", lerobot_home() / "calibration")).expanduser()
+    return [root / folder for folder in _FOLDERS[role]]
+
+
 def lerobot_path(name: str, role: Role = "follower") -> Path:
     """Where LeRobot keeps the calibration of the arm with this id."""
-    hub = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"))
-    home = Path(os.environ.get("HF_LEROBOT_HOME", hub / "lerobot"))
-    root = Path(os.environ.get("HF_LEROBOT_CALIBRATION", home / "calibration")).expanduser()
-    candidates = [root / folder / f"{name}.json" for folder in _FOLDERS[role]]
+    candidates = [folder / f"{name}.json" for folder in _lerobot_folders(role)]
     return next((path for path in candidates if path.is_file()), candidates[0])
 
 
@@ -156,8 +164,10 @@ def find_calibration(name: str | Path, role: Role = "follower") -> Path:
     is_id = not path.suffix and len(path.parts) == 1
     if is_id and known.is_file():
         return known
+    ids = sorted(file.stem for folder in _lerobot_folders(role) for file in folder.glob("*.json"))
+    listed = f"LeRobot has the {role}s {', '.join(ids)}. " if ids else ""
     raise InputError(
-        f"There is no calibration file {path}{f' or {known}' if is_id else ''}. "
+        f"There is no calibration file {path}{f' or {known}' if is_id else ''}. {listed}"
         "Check the name, or make one with `simreal calibrate --port PORT`."
     )
 

@@ -13,7 +13,7 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, load_c
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.arm.units import UNITS
-from simreal_ros.cli import _port
+from simreal_ros.cli import _questions
 from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.graph.options import parse_size
 from simreal_ros.vision.images import Size
@@ -87,7 +87,7 @@ def open_arm(args: argparse.Namespace, *, limp: bool = False) -> Iterator[Callab
 
 def ask(instruction: str) -> None:
     """Wait for Enter."""
-    _port.ask(
+    _questions.ask(
         f"{instruction} Then press Enter.",
         unanswered="There is no more input, and this step needs a person. Run it in a terminal.",
     )

@@ -22,7 +22,7 @@ from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, Role, lerobot_path
 from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, JOINTS, WRIST_ROLL, JointVector
 from simreal_ros.arm.profile import ArmProfile, load_profile, profile_path
-from simreal_ros.cli import _port
+from simreal_ros.cli import _port, _questions
 from simreal_ros.cli._output import format_table
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.servo import checks, configuration
@@ -76,7 +76,7 @@ def _cancel() -> None:
 
 
 def _ask(question: str) -> str:
-    return _port.ask(f"\n{question}", unanswered=_NO_INPUT)
+    return _questions.ask(f"\n{question}", unanswered=_NO_INPUT)
 
 
 def _destination(args: argparse.Namespace, role: Role) -> Path:
@@ -97,7 +97,7 @@ def _limp_servos(bus: Bus, ids: tuple[int, ...]) -> checks.Servos:
     servos = read_present(bus, ids, roll)
     checks.refuse(found for found in checks.check_servos(servos) if found.check in ("model", "voltage"))
     if any(servo.holding for servo in servos.values()):
-        _port.ask_to_hold("The arm is holding, and must be limp.", unanswered=_NO_INPUT)
+        _questions.ask_to_hold("The arm is holding, and must be limp.", unanswered=_NO_INPUT)
         if holding := configuration.release(bus, ids):
             raise SimrealError(f"Servo {checks.listed(holding)} may still be holding. Try again.")
         servos = read_present(bus, ids, roll)
@@ -109,7 +109,7 @@ def _limp_servos(bus: Bus, ids: tuple[int, ...]) -> checks.Servos:
 
 def _calibrate(bus: Bus, servos: checks.Servos, path: Path, role: Role) -> None:
     if (known := identify(servos)) and known.path.resolve() != path.resolve():
-        _port.say(f"This arm is the {known.role} of {known.path}. That file will no longer match it.")
+        _questions.say(f"This arm is the {known.role} of {known.path}. That file will no longer match it.")
     encoders = Encoders(bus, servos)
     _ask(f"Hold each joint in the middle of its range: {_ZERO_POSE} and half open. Press Enter.")
     calibration = _sweep(Sweep(encoders))
@@ -165,7 +165,7 @@ class _LiveTable:
         ]
         rows = zip(JOINTS, sweep.low, sweep.now, sweep.high, states, strict=True)
         rewind = f"\033[{len(JOINTS) + 1}F\033[J" if live and self._short is not None else ""
-        _port.say(rewind + format_table(("joint", "  min", "  now", "  max", "range"), rows))
+        _questions.say(rewind + format_table(("joint", "  min", "  now", "  max", "range"), rows))
         self._short, self._drawn_at = short, time.monotonic()
 
 
@@ -173,7 +173,7 @@ def _sweep(sweep: Sweep) -> Calibration:
     question = "Move each joint but wrist_roll gently from stop to stop. Then press Enter."
     warned: list[str] = []
     while True:
-        _port.ask(f"\n{question}", unanswered=_NO_INPUT, meanwhile=_LiveTable(sweep))
+        _questions.ask(f"\n{question}", unanswered=_NO_INPUT, meanwhile=_LiveTable(sweep))
         short, still = sweep.short_of(FULL_SHARE), sweep.short_of(LEAST_SHARE)
         if not short or (short == warned and not still):
             return sweep.calibration()
@@ -200,7 +200,9 @@ def _poses(encoders: Encoders, calibration: Calibration, role: Role, old: ArmPro
             angles = encoders.angles(calibration) + profile.trim_rad
             if (height := float(gripper_pose(angles)[0][2])) <= highest:
                 return angles, height
-            _port.say(f"The gripper is {height * 100:.0f} cm above the base, which is too high for that.")
+            _questions.say(
+                f"The gripper is {height * 100:.0f} cm above the base, which is too high for that."
+            )
         return None
 
     heights = []
@@ -225,7 +227,7 @@ def _trim(encoders: Encoders, calibration: Calibration) -> JointVector | None:
         off = [name for joint, name in enumerate(JOINTS[:WRIST_ROLL]) if abs(trim[joint]) > MAX_TRIM_RAD]
         if not off:
             return trim
-        _port.say(f"{checks.listed(off)} is over {np.degrees(MAX_TRIM_RAD):.0f}° from that pose.")
+        _questions.say(f"{checks.listed(off)} is over {np.degrees(MAX_TRIM_RAD):.0f}° from that pose.")
     return None
 
 

@@ -64,6 +64,8 @@ def _text(summary: dict[str, Any], report: Path | None) -> str:
     ]
     if summary["drift"]:
         parts.append(format_table(*tables.drift_table(summary)))
+    if summary["below_table"]:
+        parts.append(summary["below_table"])
     if summary["also_fitted_on"]:
         parts.append(f"Note: {len(summary['also_fitted_on'])} of the scored episodes were also fitted on.")
     return "\n\n".join([*parts, *([f"Wrote {report}."] if report else [])])

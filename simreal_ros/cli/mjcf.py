@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.sysid.mjcf import STAND_INS, export_mjcf
+    from simreal_ros.sysid.mjcf import STAND_INS, TABLE_NOTE, export_mjcf
     from simreal_ros.twin.file import load_twin
 
     check_output(args.out, args.twin)
@@ -37,5 +37,6 @@ def run(args: argparse.Namespace) -> None:
     lines.append(
         f"The cost: on a sweep of all joints, its arm joints are {cost:.2f}° from the twin's on average."
     )
+    lines.append(TABLE_NOTE)
     result = {"out": args.out, "emulated": twin.emulated, "cannot_express": export.lost, "cost_deg": cost}
     emit(args, result, "\n".join(lines))

@@ -17,7 +17,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, load_calibration
+from simreal_ros.arm.calibration import load_calibration
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
 from simreal_ros.tasks import TASK_HELP
@@ -38,7 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seeds", type=int, default=100, metavar="N", help="starts (default: %(default)s)")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--twin", default="default", help="a file from `simreal sysid`, default or stock")
-    parser.add_argument("--calibration", metavar="F", help="your arm's, for its limits and a policy's units")
+    parser.add_argument(
+        "--calibration",
+        metavar="F",
+        help="your arm's, for its limits and a policy's units (default: the twin's)",
+    )
     parser.add_argument("--bench", metavar="F.yaml", help="your bench's camera, photograph and colours")
     parser.add_argument("--retry-failed", action="store_true", help="run episodes with a failure again")
     parser.add_argument("--no-report", action="store_true", help="do not write report.html")
@@ -75,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
             policies=args.policy,
             seeds=args.seeds,
             twin=args.twin,
-            calibration=load_calibration(args.calibration) if args.calibration else DEFAULT_CALIBRATION,
+            calibration=load_calibration(args.calibration) if args.calibration else None,
             bench=args.bench,
             options=read_loop_options(args),
             ramps=() if args.ramps is None else select_factors(args.ramps or ["all"]),

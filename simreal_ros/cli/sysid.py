@@ -9,7 +9,9 @@ Example:
 """
 
 import argparse
+import logging
 import math
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +22,8 @@ from simreal_ros.cli._twin import check_output
 
 if TYPE_CHECKING:
     from simreal_ros.twin.file import Twin
+
+logger = logging.getLogger(__name__)
 
 _RATIO = "damping/kp"
 
@@ -39,12 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from simreal_ros.sysid.fit import fit_twin
+    from simreal_ros.sysid.screening import below_table
     from simreal_ros.twin.file import save_twin
 
     check_output(args.out, *args.sources, args.calibration)
     sources = [read_source(path, args) for path in args.sources]
     twin = fit_twin(*sources, method=args.method, name=args.out.stem, progress=True)
     save_twin(args.out, twin)
+    for note in filter(None, map(below_table, sources)):
+        logger.info("%s", note)
     emit(args, _result(twin, args.out), _text(twin, args.out))
 
 
@@ -71,6 +78,7 @@ def _result(twin: "Twin", out: Path) -> dict[str, Any]:
             "mae_deg": math.degrees(held.error),
             "joints_mae_deg": {name: math.degrees(error) for name, error in held.joints.items()},
             "translation_mm": held.gripper_frame * 1000,
+            "baselines_mae_deg": {name: math.degrees(error) for name, error in held.baselines.items()},
         },
         "damping_over_kp": {name: {"value": v, "uncertainty": u} for name, (v, u) in _ratios(twin).items()},
         **twin.model_dump(
@@ -121,8 +129,15 @@ def _text(twin: "Twin", out: Path) -> str:
     if held:
         lines.append(
             f"Held-out error: {math.degrees(held.error):.3f}° over the arm joints and "
-            f"{held.gripper_frame * 1000:.1f} mm at the gripper, on {held.data}."
+            f"{held.gripper_frame * 1000:.1f} mm at the gripper, on {held.data}.\n"
+            f"There the default twin scores {math.degrees(held.baselines['default']):.3f}°, and the stock "
+            f"model, with the makers' parameters, {math.degrees(held.baselines['stock']):.2f}°."
         )
     seconds = sum(source.seconds for source in twin.fitted_on)
     lines.append(f"Wrote {out}, fitted on all {seconds:.0f} s{' of an emulated arm' * twin.emulated}.")
+    given = shlex.quote(str(out))
+    lines += [
+        f"To plot it against other recordings: simreal fidelity SOURCE --twin {given} --report F.html",
+        f"To rank policies in it: simreal panel --task pick_place --policy P --twin {given} --out DIR",
+    ]
     return "\n".join(lines)

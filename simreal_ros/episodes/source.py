@@ -1,6 +1,7 @@
 """A SOURCE, whatever its format, as episodes in radians and seconds."""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from simreal_ros import files
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, load_calibration
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, lerobot_home, load_calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.arm.units import UNITS, Units
@@ -19,7 +20,7 @@ from simreal_ros.episodes.convention import Convention, Evidence
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.selection import Selection
 from simreal_ros.episodes.take import Contents, Notes, Take
-from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.errors import InputError, check_type, unknown_choice
 
 Kind = Literal["bag", "lerobot", "csv"]
 
@@ -78,7 +79,10 @@ def load_source(
     With ``commands_only``, each episode keeps only its first position, and the rest may be empty.
     ``likely_calibration``, such as that of a twin, fills in what neither ``calibration`` nor the data tells.
     """
+    check_type("path", path, str, os.PathLike)
     path, notes = Path(path).expanduser(), Notes()
+    if not path.exists() and (lerobot_home() / path / "meta" / "info.json").is_file():
+        path = lerobot_home() / path
     if units is not None and units not in UNITS:
         raise unknown_choice("units", units, UNITS)
     if calibration is not None and not isinstance(calibration, Calibration):
@@ -131,7 +135,7 @@ def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tu
         from simreal_ros.episodes.lerobot_reader import read_lerobot
 
         return "lerobot", read_lerobot(path, arm=arm, selection=selection, notes=notes)
-    if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag"):
+    if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag", ".yaml", ".yml"):
         from simreal_ros.episodes.trajectory import read_trajectory
 
         return "csv", read_trajectory(path, arm=arm, selection=selection, notes=notes)
@@ -143,6 +147,8 @@ def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tu
     raise InputError(
         f"{path} is not a source. Give a recording or rosbag2 (with .mcap or .db3 files), the folder of a "
         "LeRobot dataset (with meta/info.json), or a trajectory CSV."
+        + " A twin goes after --twin."
+        * (path.suffix in (".yaml", ".yml"))
     )
 
 

@@ -37,7 +37,8 @@ class Order:
     policies: Sequence[str]
     seeds: int = 100
     twin: str = "default"
-    calibration: Calibration = DEFAULT_CALIBRATION
+    calibration: Calibration | None = None
+    """By default the twin's."""
     bench: str | None = None
     options: LoopOptions = dataclasses.field(default_factory=LoopOptions)
     ramps: Sequence[str] = ()
@@ -98,7 +99,7 @@ def _setup(order: Order, task: Task, twin: Twin) -> Setup:
         directory=os.getcwd(),
         task=Named(given=order.task, digest=task.digest),
         twin=twin.digest,
-        calibration=order.calibration.to_dict(),
+        calibration=(order.calibration or twin.likely_calibration or DEFAULT_CALIBRATION).to_dict(),
         bench=bench,
         options=order.options,
     )
@@ -127,6 +128,8 @@ def _describe(pool: Pool, names: Sequence[str], *, workers: int = 1) -> dict[str
     for name in names:
         if "died" in answers[name]:
             raise InputError(f"Policy {name} did not start: its process died ({answers[name]['died']}).")
+    for level, text in dict.fromkeys(tuple(line) for name in names for line in answers[name].pop("logged")):
+        logger.log(level, "%s", text)
     return {name: PolicyEntry(**answers[name]) for name in names}
 
 

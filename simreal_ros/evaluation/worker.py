@@ -11,7 +11,9 @@ import os
 import sys
 import threading
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +51,9 @@ class Runner:
         self._loaded: tuple[str, PolicyLoop] | None = None
 
     def describe(self, policy: str) -> Message:
-        digest = policy_digest(policy)
-        spec = self._loop(policy).spec
+        with _logged() as records:
+            digest = policy_digest(policy)
+            spec = self._loop(policy).spec
         if spec.cameras and (problem := gl_problem()):
             raise SimrealError(f"Policy {policy} reads cameras. {problem}")
         check_rig(spec, Offered(cameras=dict.fromkeys(CAMERAS), object_pose=True))
@@ -59,6 +62,7 @@ class Runner:
             "family": spec.family,
             "repeatable": spec.repeatable,
             "cameras": [*spec.cameras],
+            "logged": [(record.levelno, record.getMessage()) for record in records],
         }
 
     def run(self, run: list[Any], digest: str, outputs: Message | None = None) -> Message:
@@ -107,6 +111,18 @@ class Runner:
                 close_policy(loaded[1].policy)
             except Exception as error:
                 logging.getLogger(__name__).warning("Closing %s raised %s", loaded[0], describe_error(error))
+
+
+@contextmanager
+def _logged() -> Iterator[list[logging.LogRecord]]:
+    """What is logged meanwhile, for the panel to say once rather than once a worker."""
+    logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
 
 
 def _check_digest(what: str, now: str, recorded: str) -> None:

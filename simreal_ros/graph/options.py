@@ -25,7 +25,9 @@ class GraphOptions:
     )
     usb_port: str = _option("/dev/ttyACM0", str, "the real arm's serial port")
     calibration: str = _option(
-        "", str, "a LeRobot calibration file or id; a real arm's is found if not given"
+        "",
+        str,
+        "a LeRobot calibration file or id; if not given, a real arm's is found and the twin has its own",
     )
     twin: str = _option("default", str, "a twin file, default or stock")
     namespace: str = _option("", str, "the namespace of every node")

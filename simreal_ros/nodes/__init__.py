@@ -20,5 +20,6 @@ def require_ros() -> None:
     if importlib.util.find_spec("rclpy") is None:
         raise SimrealError(
             "This command needs ROS 2. Source an installation, or, on x86-64 Linux, take rclpy from wheels: "
-            "`pip install '.[ros]'` in a checkout, which `./run` does for you."
+            "install again with the extra `ros`, as in `pip install '.[ros]'` or "
+            "`pip install 'simreal_ros[ros] @ git+URL'`. `./run` does that for you."
         )

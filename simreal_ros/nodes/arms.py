@@ -59,9 +59,11 @@ def _virtual(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
 
 def _twin(node: GraphNode) -> Arm:
     from simreal_ros.nodes.bridge import Bridge
+    from simreal_ros.twin.file import load_twin
 
     name = node.option("calibration")
-    calibration = load_calibration(name) if name else DEFAULT_CALIBRATION
+    found = load_calibration(name) if name else load_twin(node.option("twin")).likely_calibration
+    calibration = found or DEFAULT_CALIBRATION
     profile = _virtual(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
     bridge = Bridge(node, calibration, profile)
     return Arm(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from simreal_ros import files
+from simreal_ros.arm.calibration import lerobot_home
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS
@@ -151,9 +152,7 @@ def _find_dataset(folder: Path, given: Path | None) -> Path | None:
     dataset = files.read_json(folder / "train_config.json", max_bytes=_MAX_JSON_BYTES).get("dataset")
     if not isinstance(dataset, dict):
         return None
-    hub = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"))
-    home = Path(os.environ.get("HF_LEROBOT_HOME", hub / "lerobot")).expanduser()
-    root = Path(str(dataset.get("root") or home / str(dataset.get("repo_id"))))
+    root = Path(str(dataset.get("root") or lerobot_home() / str(dataset.get("repo_id"))))
     return root if os.path.isfile(root / "meta/info.json") else None
 
 

@@ -30,7 +30,10 @@ from simreal_ros.policies.protocol import Policy, spec_of
 
 _INSTALLED = Path(__file__).parents[2]
 _CLASS_NAME = re.compile(plugins.CLASS_PATTERN + r"(?::(?P<options>.*))?")
-_OTHER_FORMS = "module:Class, file.py:Class, ws://host:port, a policy YAML or replay:SOURCE"
+_OTHER_FORMS = (
+    "module:Class, file.py:Class, a policy YAML, replay:SOURCE, or the ws:// address that "
+    "`simreal serve CHECKPOINT` prints"
+)
 _WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".npz", ".npy", ".pkl")
 _REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
 

@@ -21,9 +21,18 @@ def subject(summary: Summary) -> str:
     return f"Twin '{summary['twin']['name']}'" if summary["twin"] else "Sim side"
 
 
+def _is(summary: Summary, baseline: str) -> bool:
+    twin = summary["twin"]
+    return (
+        bool(twin)
+        and twin["name"] == baseline
+        and summary["mae_deg"] == summary["baselines"][baseline]["mae_deg"]
+    )
+
+
 def arm_label(summary: Summary) -> str:
-    """Only a recording that does not say otherwise is called real."""
-    return {"emulated": "emulated", "mujoco": "simulated"}.get(summary["backend"], "real")
+    """A source that does not say what made it is not called real."""
+    return {"emulated": "emulated", "mujoco": "simulated", "real": "real"}.get(summary["backend"], "recorded")
 
 
 def headline(summary: Summary) -> str:
@@ -56,7 +65,9 @@ def joint_table(summary: Summary) -> Table:
 def model_table(summary: Summary) -> Table:
     baselines = summary["baselines"]
     models = {subject(summary): summary} | {
-        label: baselines[k] for k, label in BASELINES.items() if k in baselines
+        label: baselines[key]
+        for key, label in BASELINES.items()
+        if key in baselines and not _is(summary, key)
     }
     rows = [
         [

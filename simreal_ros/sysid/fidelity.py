@@ -21,6 +21,7 @@ from simreal_ros.twin.file import BUILT_IN, Twin, load_twin, settings_warning
 
 logger = logging.getLogger(__name__)
 
+_CLEARLY_WORSE = 1.1
 _SAME_CLOCK = 1.0
 """Seconds within which the two sides of a pair begin, if one clock stamped both."""
 
@@ -47,10 +48,6 @@ class Comparison:
     def arm_error(self) -> float:
         """The mean absolute error of the five arm joints."""
         return float(np.abs(self.errors[:, :GRIPPER]).mean())
-
-    @property
-    def joint_errors(self) -> JointVector:
-        return np.abs(self.errors).mean(axis=0)
 
     @property
     def simpler_loss(self) -> float:
@@ -110,6 +107,11 @@ def score_fidelity(
     known = {word for fitted in twin.fitted_on for word in fitted.fingerprints.split()} if twin else set()
     also_fitted = sorted({episode.index for episode in episodes if screening.fingerprint(episode) in known})
     warnings = _warnings(source, twin, also_fitted)
+    if twin and twin.fitted and scored.arm_error > _CLEARLY_WORSE * baselines["default"].arm_error:
+        warnings.append(
+            f"The default twin predicts {source.path} better than {twin.name!r} does. If this is another "
+            "arm, or the arm has changed, fit a twin to it."
+        )
     for warning in warnings:
         logger.warning("%s", warning)
     return Fidelity(

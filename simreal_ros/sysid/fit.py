@@ -12,7 +12,7 @@ from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
-from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.errors import InputError, check_type, unknown_choice
 from simreal_ros.sysid import anneal, screening
 from simreal_ros.sysid.holding_out import held_out_error, split
 from simreal_ros.sysid.limits import ANY_ANGLE, assumed_range, find_stops
@@ -32,6 +32,9 @@ _SAMPLE_SECONDS = 150.0
 _SEARCHES, _SEARCH_ITERATIONS, _FINAL_ITERATIONS = 2, 12, 8
 _ITERATIONS = _SEARCHES * _SEARCH_ITERATIONS + 2 * _FINAL_ITERATIONS
 
+_BAR = "{l_bar}{bar}| {elapsed}"
+"""With no forecast, which the first fit's compiling would make absurd."""
+
 Progress = Callable[[], object]
 
 
@@ -49,12 +52,16 @@ def fit_twin(
     """
     if method not in METHODS:
         raise unknown_choice("method", method, METHODS)
+    if prior is not None:
+        check_type("prior", prior, Twin)
     examples, unidentified = prepare(sources)
     calibration = sources[0].calibration.to_dict()
     base = _with_settings(prior or load_twin("default"), _settings(sources))
     training, testing, held = split(examples)
     steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
-    with tqdm(total=steps, desc="Fitting", disable=not progress, leave=False, mininterval=0.5) as bar:
+    with tqdm(
+        total=steps, desc="Fitting", disable=not progress, leave=False, mininterval=0.5, bar_format=_BAR
+    ) as bar:
         if method == "anneal":
             first, final = (annealed(part, base, bar.update) for part in (training, examples))
         else:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simreal_ros.arm.joints import GRIPPER, JOINTS
+from simreal_ros.arm.joints import GRIPPER, JOINTS, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.sysid.measures import pose_errors
 from simreal_ros.sysid.replay import Schedule, play
 from simreal_ros.sysid.rollouts import Example, total_seconds
-from simreal_ros.twin.file import HeldOut, Twin
+from simreal_ros.twin.file import BUILT_IN, HeldOut, Twin, load_twin
 
 
 def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example], str]:
@@ -30,17 +30,23 @@ def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example], st
 
 
 def held_out_error(twin: Twin, examples: Sequence[Example], data: str) -> HeldOut | None:
-    schedules = (Schedule.of(example.samples.episode, example.assumed, twin.stops) for example in examples)
     real = np.concatenate([example.samples.position for example in examples])
     scored = np.concatenate([example.samples.seconds > 0 for example in examples])
-    if not scored[:, :GRIPPER].any():
+    of_arm = scored & (np.arange(len(JOINTS)) < GRIPPER)
+    if not of_arm.any():
         return None
-    predicted = np.where(scored, np.concatenate(play(twin, schedules)), real)
+
+    def predict(model: Twin) -> FloatArray:
+        schedules = (Schedule.of(one.samples.episode, one.assumed, model.stops) for one in examples)
+        return np.where(scored, np.concatenate(play(model, schedules)), real)
+
+    predicted = predict(twin)
     errors = np.abs(predicted - real)
     distances, _ = pose_errors(gripper_pose(real), gripper_pose(predicted))
     return HeldOut(
         data=data,
-        error=errors[:, :GRIPPER][scored[:, :GRIPPER]].mean(),
+        error=errors[of_arm].mean(),
         joints={name: errors[scored[:, j], j].mean() for j, name in enumerate(JOINTS) if scored[:, j].any()},
-        gripper_frame=distances[scored[:, :GRIPPER].any(axis=1)].mean(),
+        gripper_frame=distances[of_arm.any(axis=1)].mean(),
+        baselines={name: np.abs(predict(load_twin(name)) - real)[of_arm].mean() for name in BUILT_IN},
     )

@@ -34,6 +34,9 @@ INEXPRESSIBLE = {
 STAND_INS = ("delay", "damping", "friction")
 """These are fitted again, to make up for the rest as well as they can."""
 
+TABLE_NOTE = (
+    "The file has a solid table. To replay recordings, which often dip below it, remove the geom 'table'."
+)
 _SWEEP_SECONDS, _SWEEP_RATE = 40, 30
 
 
@@ -95,7 +98,7 @@ def _note(twin: Twin, lost: list[str], cost: float) -> str:
     text += (
         f"\n     On a sweep of all joints it stays {np.degrees(cost):.2f} degrees from the twin, on average."
     )
-    return f"<!-- {text}{' The twin is of an emulated arm.' * twin.emulated} -->\n"
+    return f"<!-- {text}\n     {TABLE_NOTE}{' The twin is of an emulated arm.' * twin.emulated} -->\n"
 
 
 def _sweep(twin: Twin, seed: int) -> Episode:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.source import Source
-from simreal_ros.errors import InputError
+from simreal_ros.errors import InputError, check_type
 from simreal_ros.sysid.limits import Limits, assumed_range, limits_for
 from simreal_ros.sysid.samples import command_at
 from simreal_ros.twin.file import Stops, Twin
@@ -67,6 +67,8 @@ def play(twin: Twin, schedules: Iterable[Schedule]) -> list[FloatArray]:
 
 def replay(twin: Twin, source: Source, *, progress: bool = False) -> list[FloatArray]:
     """For each episode of the source, the twin's angles in radians at ``episode.time``: shape (N, 6)."""
+    check_type("twin", twin, Twin)
+    check_type("source", source, Source)
     assumed = assumed_range(source, twin.likely_calibration)
     episodes = tqdm(source.episodes, desc="Replaying", disable=not progress, leave=False, delay=2)
     return play(twin, (Schedule.of(episode, assumed, twin.stops) for episode in episodes))

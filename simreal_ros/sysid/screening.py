@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, JOINTS, TICK_RAD, FloatArray
+from simreal_ros.arm.kinematics import clearance
 from simreal_ros.episodes.cleaning import period
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.selection import describe
@@ -21,6 +22,7 @@ NOT_FOLLOWING = "does not follow its commands"
 MOVED_TOO_LITTLE = "moved too little to be identified"
 LEAST_RANGE = np.radians(5)
 
+_TOUCHING = 0.005
 _COPIES = {0: "state", 1: "next state", -1: "previous state", 2: "state two frames on"}
 _FAR = np.radians(12)
 """More than weight and friction hold back even a 5 V arm."""
@@ -48,6 +50,19 @@ def _gaps_while_moving(episode: Episode, shift: int) -> FloatArray:
     rows, position = answered[inside], episode.position[:, :GRIPPER]
     moving = np.abs(position[rows + 1] - position[rows]).max(axis=1) > 1.5 * TICK_RAD
     return np.abs(episode.command[inside, :GRIPPER] - position[rows + shift]).max(axis=1)[moving]
+
+
+def below_table(source: Source) -> str | None:
+    """What to say of an arm that computes as reaching through the twin's table."""
+    poses = np.concatenate([episode.position for episode in source.episodes])
+    depths = np.array([-clearance(pose)[0] for pose in poses[:: 1 + len(poses) // 2000]])
+    if (share := np.mean(depths > _TOUCHING)) < 0.01:
+        return None
+    return (
+        f"In {share:.0%} of the frames of {source.path} the arm computes as below its base, by up to "
+        f"{1000 * np.quantile(depths, 0.995):.0f} mm, as when calibration zeros are a few degrees off. "
+        "The twin does not correct that: in a panel, a policy trained on this data may press on the table."
+    )
 
 
 def stray_joints(episodes: Sequence[Samples], least_motion: float = np.radians(1.5)) -> list[str]:

@@ -8,6 +8,7 @@ from simreal_ros.arm.joints import GRIPPER, JOINTS
 from simreal_ros.episodes.selection import describe
 from simreal_ros.sysid.drift import drift_between, drift_within
 from simreal_ros.sysid.fidelity import Comparison, Fidelity
+from simreal_ros.sysid.screening import below_table
 
 WORST_EPISODES = 5
 
@@ -31,6 +32,7 @@ def summarise(fidelity: Fidelity) -> dict[str, Any]:
         "drift": _drift(fidelity),
         "also_fitted_on": fidelity.also_fitted,
         "warnings": fidelity.warnings,
+        "below_table": below_table(source),
         "notes": list(source.notes),
     }
 

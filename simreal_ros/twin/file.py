@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, JointCalibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.errors import InputError, check_type, unknown_choice
 from simreal_ros.share import share_path
 from simreal_ros.twin.parameters import PARAMETERS, SERVO_SPREAD, Servo, from_coordinates, to_coordinates
 
@@ -67,6 +68,8 @@ class HeldOut(files.Document):
     joints: dict[Joint, float]
     gripper_frame: float
     """Metres."""
+    baselines: dict[str, float] = pydantic.Field(default_factory=dict)
+    """As ``error``, for the built-in twins."""
 
 
 class Twin(files.Document):
@@ -169,6 +172,7 @@ def _stock() -> Twin:
 
 def load_twin(name: str | Path = "default") -> Twin:
     """Read a twin file, or give ``default`` (fitted to two real arms) or ``stock`` (the makers' figures)."""
+    check_type("name", name, str, os.PathLike)
     if name == "stock":
         return _stock()
     path = share_path("config", "default_twin.yaml") if name == "default" else Path(name).expanduser()
@@ -192,6 +196,7 @@ def _lower_keys(value: Any) -> Any:
 
 
 def save_twin(path: str | Path, twin: Twin) -> None:
+    check_type("twin", twin, Twin)
     content = twin.model_dump(exclude_none=True)
     files.write_yaml(Path(path), {key: value for key, value in content.items() if value not in ({}, [])})
 

@@ -36,6 +36,15 @@ def test_every_style_of_naming(tmp_path, names):
     assert source.episodes[1].metadata == {"instruction": "Stack the cubes"}
 
 
+def test_a_dataset_is_found_in_lerobots_cache_by_its_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_LEROBOT_HOME", str(tmp_path))
+    with pytest.raises(InputError, match="hf download"):
+        load_source("me/desk")
+    (tmp_path / "me" / "desk").mkdir(parents=True)
+    write_lerobot_v2(tmp_path / "me" / "desk", [DEGREES])
+    assert load_source("me/desk").path == tmp_path / "me" / "desk"
+
+
 def test_joints_are_found_by_name_among_other_values(tmp_path):
     names = ["x.vel", "arm_gripper.load", *(f"arm_{joint}.pos" for joint in reversed(JOINTS))]
     episode = (TIME, *(np.c_[TIME, TIME, values[:, ::-1]] for values in DEGREES[1:]))

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import pytest
 
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.evaluation.panel import Panel
@@ -22,8 +23,10 @@ from simreal_ros.evaluation.panel_summary import summarise
 from simreal_ros.evaluation.scores import read_scores
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.tasks.factors import VARIANTS
+from simreal_ros.twin.file import Twin, load_twin, save_twin
 from simreal_ros.twin.render import gl_problem
-from support import SIMREAL, simreal, wait_for
+from support import SAMPLES, SIMREAL, simreal, wait_for
+from support.datasets import FOLLOWER
 from support.episodes_in_twin import roll_out, world_of
 from support.panels import copy_of, run_quick, workspace
 
@@ -239,3 +242,12 @@ def test_the_report_is_one_page_with_its_caveat_figures_and_clips(ladder):
     assert sum(1 for _ in av.open(io.BytesIO(clips[0])).decode(video=0)) == 27
     worst = min(ladder.rows()[:16], key=lambda row: row.progress)
     assert f"Worst: seed {worst.seed}," in page
+
+
+def test_a_panel_takes_the_twins_calibration_and_says_what_a_replay_assumed(home, tmp_path):
+    save_twin(tmp_path / "mine.yaml", Twin(joints=load_twin().joints, calibration=FOLLOWER.to_dict()))
+    flags = ["--task", "quick.yaml", "--seeds", 1, "--twin", tmp_path / "mine.yaml", "--no-report"]
+    policy = f"--policy=replay:{SAMPLES / 'trajectory.csv'}"
+    done = simreal("panel", *flags, policy, "--out", tmp_path / "panel", cwd=home)
+    assert Panel(tmp_path / "panel").calibration == FOLLOWER != DEFAULT_CALIBRATION
+    assert done.stderr.count("trajectory.csv is in ") == 1

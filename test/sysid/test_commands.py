@@ -19,7 +19,8 @@ def test_fidelity_reports_exactly_what_replay_gives_without_the_positions(tmp_pa
     twin, scored = tmp_path / "twin.yaml", other_motions.episodes[0]
     fitting = simreal("sysid", write_csv(tmp_path / "fit.csv", episode, units="degrees"), "--out", twin)
     assert "Held-out error" in fitting.stdout and "±" in fitting.stdout and "Fitting" in fitting.stderr
-    assert load_twin(twin).name == "twin"
+    held = load_twin(twin).held_out
+    assert load_twin(twin).name == "twin" and 3 * held.error < min(held.baselines.values())
 
     whole = write_csv(tmp_path / "whole.csv", scored, units="degrees")
     header, first, *rest = whole.read_text().splitlines()
@@ -44,5 +45,7 @@ def test_bad_input_is_refused_and_loses_nothing(tmp_path, episode):
     assert "also an input" in simreal("replay", data, "--out", data, expect=2).stderr
     assert "is a folder" in simreal("sysid", data, "--out", tmp_path, expect=2).stderr
     assert "no twin file" in simreal("fidelity", data, "--twin", tmp_path / "none.yaml", expect=2).stderr
+    (tmp_path / "twin.yaml").touch()
+    assert "after --twin" in simreal("fidelity", tmp_path / "twin.yaml", expect=2).stderr
     assert "--duration" in simreal("capture", "--duration", "nan", expect=2).stderr
     assert data.read_bytes() == before

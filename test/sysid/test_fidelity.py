@@ -13,8 +13,9 @@ from simreal_ros.report.fidelity import write_fidelity_report
 from simreal_ros.sysid.fidelity import score_fidelity
 from simreal_ros.sysid.measures import pose_errors, simpler_losses
 from simreal_ros.sysid.replay import replay
+from simreal_ros.sysid.screening import below_table
 from simreal_ros.sysid.summary import summarise
-from simreal_ros.twin.file import load_twin
+from simreal_ros.twin.file import load_twin, save_twin
 from support.twins import as_source, changed, excitation, record, weak_arm, write_csv
 
 
@@ -36,6 +37,32 @@ def test_replay_passes_through_the_table(tmp_path, episode):
     assert clearance(below)[0] < -0.04
     sunk = dataclasses.replace(episode, command=np.tile(below, (len(episode.time), 1)))
     assert np.abs(replay(load_twin(), as_source(tmp_path / "sunk.csv", sunk))[0][-1] - below).max() < 0.06
+
+
+def test_an_arm_that_reaches_through_the_table_is_pointed_out(tmp_path, source, episode):
+    below = np.array([0, 1.0, 0.0, 0.7, 0, 0.3])
+    position = episode.position.copy()
+    position[: len(position) // 4] = below
+    said = below_table(as_source(tmp_path / "sunk.csv", dataclasses.replace(episode, position=position)))
+    assert "In 25% of the frames" in said and f"{-1000 * clearance(below)[0]:.0f} mm" in said
+    assert below_table(source) is None
+
+
+def test_another_arms_twin_gets_a_warning(tmp_path, fitted, other_motions):
+    usual = as_source(tmp_path / "usual.csv", record(load_twin(), excitation(10, seed=2)))
+    [warning] = score_fidelity(usual, fitted).warnings
+    assert "another arm" in warning and not score_fidelity(other_motions, fitted).warnings
+
+
+def test_swapped_arguments_are_named(tmp_path, source):
+    for slip in (
+        lambda: replay("twin.yaml", source),
+        lambda: replay(load_twin(), source.episodes[0]),
+        lambda: save_twin(load_twin(), tmp_path / "twin.yaml"),
+        lambda: load_twin(source),
+    ):
+        with pytest.raises(InputError, match=r"The argument \w+ should be"):
+            slip()
 
 
 def test_times_that_cannot_be_seconds_are_refused(source, episode):
@@ -105,7 +132,7 @@ def paired(source):
 def test_a_pair_s_sides_are_compared_on_one_clock(source):
     fidelity = score_fidelity(paired(source))
     assert fidelity.twin is None
-    np.testing.assert_allclose(fidelity.scored.joint_errors, [0.01, 0, 0, 0, 0, 0], atol=1e-9)
+    np.testing.assert_allclose(np.abs(fidelity.scored.errors).mean(axis=0), [0.01, 0, 0, 0, 0, 0], atol=1e-9)
     assert score_fidelity(paired(source), weak_arm()).baselines["sim_side"].arm_error == pytest.approx(0.002)
 
 

@@ -16,7 +16,7 @@ from support.twins import as_source, changed, excitation, record, weak_arm
 
 
 def degrees_off(twin, source):
-    return np.degrees(Comparison.of(source.episodes, replay(twin, source)).joint_errors)
+    return np.degrees(np.abs(Comparison.of(source.episodes, replay(twin, source)).errors).mean(axis=0))
 
 
 def test_the_lone_joints_of_the_fit_move_as_the_arm_in_mujoco_does(source):
