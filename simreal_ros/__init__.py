@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "JOINTS": "arm.joints",
+    "gripper_pose": "arm.kinematics",
+    "solve_ik": "arm.kinematics",
     "Observation": "policies.protocol",
     "Policy": "policies.protocol",
     "PolicySpec": "policies.protocol",
@@ -31,6 +33,8 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from simreal_ros.arm.joints import JOINTS as JOINTS
+    from simreal_ros.arm.kinematics import gripper_pose as gripper_pose
+    from simreal_ros.arm.kinematics import solve_ik as solve_ik
     from simreal_ros.episodes.episode import Episode as Episode
     from simreal_ros.episodes.source import Source as Source
     from simreal_ros.episodes.source import load_source as load_source

@@ -11,6 +11,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm import links
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import HOME, JOINTS, WRIST_ROLL, FloatArray, JointVector
 from simreal_ros.errors import InputError
 
@@ -71,12 +72,12 @@ def _angles(q: ArrayLike) -> FloatArray:
     return angles
 
 
-def gripper_pose(q: ArrayLike) -> tuple[FloatArray, FloatArray]:
+def gripper_pose(position: ArrayLike) -> tuple[FloatArray, FloatArray]:
     """The gripper frame's position (..., 3) and rotation (..., 3, 3), for angles of shape (..., 6).
 
     The rotation's first column points out along the fingers, and its last toward the moving jaw.
     """
-    angles = _angles(q)
+    angles = _angles(position)
     poses = np.empty((*angles.shape[:-1], 3, 4))
     _tool_poses(angles.reshape(-1, 6), _CHAIN, _TOOL, np.empty((7, 3, 4)), poses.reshape(-1, 3, 4))
     return poses[..., 3], poses[..., :3]
@@ -165,22 +166,22 @@ def _descend(
 
 
 def solve_ik(
-    position: ArrayLike,
+    point: ArrayLike,
     *,
     seed: ArrayLike,
-    limits: tuple[JointVector, JointVector],
+    limits: tuple[JointVector, JointVector] = DEFAULT_CALIBRATION.limits,
     approach: ArrayLike | None = None,
     roll: float | None = None,
     offset: ArrayLike | None = None,
 ) -> JointVector:
-    """Angles within ``limits`` that bring the gripper frame to ``position``, or as near as it can reach.
+    """Angles within ``limits`` that bring the gripper frame to ``point``, or as near as it can reach.
 
-    ``approach`` is the way that the fingers should point, such as (0, 0, -1); it gives way to the position.
+    ``approach`` is the way that the fingers should point, such as (0, 0, -1); it gives way to the point.
     ``roll`` is the angle of ``wrist_roll``, by default the seed's. The gripper's angle stays the seed's.
     ``offset`` is a point in the gripper frame to bring there instead of its origin.
     """
     goal = np.zeros(6)
-    goal[:3] = position
+    goal[:3] = point
     if approach is not None:
         goal[3:] = approach
         goal[3:] /= math.hypot(*goal[3:]) or math.nan
@@ -188,7 +189,7 @@ def solve_ik(
     if roll is not None:
         q[WRIST_ROLL] = roll
     if not math.isfinite(goal.sum() + q.sum()):
-        raise InputError("Inverse kinematics needs a finite position and seed, and a direction of approach.")
+        raise InputError("Inverse kinematics needs a finite point and seed, and a direction of approach.")
     if offset is not None:
         tool = _TOOL.copy()
         tool[:, 3] += _TOOL[:, :3] @ np.asarray(offset, dtype=float)

@@ -279,7 +279,7 @@ def _as_tracked(attempt: Attempt, run: TrialRun) -> Attempt:
     )
     if run.score is None:
         return replace(
-            attempt, status="unscored", reason=attempt.reason or "the tracker did not see the object"
+            attempt, status="unscored", reason=attempt.reason or "the tracker could not see how it ended"
         )
     progress, success = round(run.score.progress, 4), run.score.success
     attempt = replace(attempt, proposed_progress=progress, proposed_success=success)

@@ -26,7 +26,8 @@ class TrackerNode(ScriptNode):
         super().__init__("tracker")
         self._emulator = self.parameter("emulator", "")
         camera = rendered_camera() if self._emulator else load_camera(self.option("bench"))
-        self._tracker = ObjectTracker(camera, load_task(self.option("task")).target)
+        task = load_task(self.option("task"))
+        self._tracker = ObjectTracker(camera, task.target, task.stands)
         self._poses = self.create_publisher(PoseStamped, topics.OBJECT_POSE, topics.RELIABLE)
         self._diagnostics = diagnostics.Diagnostics(self, "top")
         self._image: Image | None = None

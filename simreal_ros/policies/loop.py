@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from dataclasses import replace
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,11 @@ class Sensors(Protocol):
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
         """RGB, which the rig will not overwrite. None while the camera has no fresh frame."""
+
+
+class _Images(dict[str, NDArray[np.uint8]]):
+    def __missing__(self, camera: str) -> NoReturn:
+        raise KeyError(f"{camera}, which is not among the cameras of the policy's PolicySpec")
 
 
 class PolicyLoop:
@@ -164,7 +169,7 @@ class PolicyLoop:
             self._earlier.append(observation)
 
     def _observe(self, sensors: Sensors) -> Observation | None:
-        images = {}
+        images = _Images()
         for camera, size in self.spec.cameras.items():
             if (image := sensors.image(camera)) is None:
                 self._note_blind(camera)

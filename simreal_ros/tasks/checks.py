@@ -6,7 +6,6 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import HOME, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose, solve_ik
 from simreal_ros.errors import InputError
@@ -24,6 +23,10 @@ def check_task(task: Task) -> None:
     starts = _extreme_starts(task.definition.start, task.target)
     if type(task).start is not Task.start:
         starts = [task.start(seed) for seed in range(_SEEDS_TRIED)]
+        if turned := [start.yaw for start in starts if abs(start.yaw) > 2 * math.pi]:
+            raise _refuse(
+                task, "start", f"the yaw {turned[0]:g} looks like degrees. The method gives radians."
+            )
     _check_starts(task, starts)
     _check_goal(task, starts)
     _check_props(task, starts)
@@ -35,7 +38,7 @@ def _refuse(task: Task, key: str, problem: str) -> InputError:
 
 def shortfall(point: ArrayLike) -> float:
     """How far the gripper frame must stay from a point."""
-    angles = solve_ik(point, seed=HOME, limits=DEFAULT_CALIBRATION.limits)
+    angles = solve_ik(point, seed=HOME)
     return float(np.linalg.norm(gripper_pose(angles)[0] - np.asarray(point)))
 
 
@@ -80,7 +83,11 @@ def _check_goal(task: Task, starts: list[Start]) -> None:
         x, y = task.definition.start.nearest(*goal.position)
         starts = [*starts, Start(x, y, task.target.height / 2, 0.0)]
     home = gripper_pose(HOME)[0]
-    if min(task.distance(home, start.pose) for start in starts) <= goal.radius:
+    nearest = min(task.distance(home, start.pose) for start in starts)
+    if type(task).distance is not Task.distance:
+        if nearest <= 0:
+            raise _refuse(task, "distance", "it is 0 on some starts, which leaves no progress to make.")
+    elif nearest <= goal.radius:
         key = "goal.position" if goal.position else "goal.height"
         raise _refuse(task, key, "some starts are within goal.radius of it already. Move it, or 'start'.")
 
@@ -112,7 +119,11 @@ def _check_props(task: Task, starts: list[Start]) -> None:
                 raise _refuse(task, key, problem)
             supported |= math.isclose(item.height, goal.height, abs_tol=0.001)
     if not supported:
-        raise _refuse(task, "goal.height", "nothing of that height stands under the goal. Add it to 'props'.")
+        raise _refuse(
+            task,
+            "goal.height",
+            "nothing of that height stands under the goal. Add it to 'props', with one x and y, not ranges.",
+        )
     for seed in range(_SEEDS_TRIED if task.props else 0):
         task.prop_starts(seed)
 

@@ -1,7 +1,9 @@
 """From the name that a user gives to ``--task``, to a task that is known to be possible."""
 
+import difflib
 import hashlib
 import inspect
+import logging
 import re
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from simreal_ros.errors import InputError, SimrealError, unknown_choice
 from simreal_ros.tasks import BUILT_IN
 from simreal_ros.tasks.checks import check_task
 from simreal_ros.tasks.task import Task
+
+logger = logging.getLogger(__name__)
 
 
 def load_task(name: str | Path) -> Task:
@@ -39,6 +43,7 @@ def _from_class(module: str, name: str) -> Task:
     found = plugins.find_class(module, name, Path(), having="scorer")
     if not (inspect.isclass(found) and issubclass(found, Task)):
         raise InputError(f"{source}: {name} should be a subclass of simreal_ros.Task.")
+    _check_spelling(found, source)
     try:
         task = found(source=source) if "source" in inspect.signature(found).parameters else found()
         # Methods of the user's are tried now, rather than in the middle of a panel or a real trial.
@@ -50,3 +55,14 @@ def _from_class(module: str, name: str) -> Task:
         raise InputError(f"{source}: the task {name} raised {plugins.describe_error(error)}.") from error
     task.code_digest = hashlib.sha256(name.encode() + source.read_bytes()).hexdigest()
     return task
+
+
+def _check_spelling(found: type[Task], source: Path) -> None:
+    """A misspelt method would leave the usual rule to score the task, and nobody would know."""
+    usual = [name for name in ("succeeded", "distance") if getattr(found, name) is getattr(Task, name)]
+    for name, member in vars(found).items():
+        near = difflib.get_close_matches(name, usual, n=1, cutoff=0.6)
+        if near and callable(member) and not name.startswith("_") and not hasattr(Task, name):
+            logger.warning(
+                "%s: simreal_ros never calls the method %r. Did you mean %r?", source, name, near[0]
+            )

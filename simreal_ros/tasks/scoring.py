@@ -77,7 +77,7 @@ class Scorer:
 
     def score(self) -> Score | None:
         """None where the object was not seen at the start or at the end: a person must judge that."""
-        if not self._times:
+        if not self._times or (self._tracked and not self._task.trackable):
             return None
         task, trace = self._task, self.trace()
         start_pose = self._start_pose(trace)

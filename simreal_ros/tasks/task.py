@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import mujoco
 import numpy as np
@@ -19,9 +19,13 @@ from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition
 from simreal_ros.tasks.objects import Start, TableObject
 from simreal_ros.tasks.scoring import Ending, Scorer
 
+if TYPE_CHECKING:
+    from simreal_ros.vision.target import Stand
+
 OBJECT = "object"
 """The name of the scored object's body, geom and joint."""
 _DRAWS = 200
+_SUNK = 0.005
 
 
 class Task:
@@ -79,6 +83,27 @@ class Task:
                 digest.update(np.rint(item.vertices * item.extents * 1e5).astype("<i8").tobytes())
         return digest.hexdigest()[:12]
 
+    @cached_property
+    def stands(self) -> list["Stand"]:
+        """The fixed, flat-topped props that never change place, on which a tracker may find the object."""
+        from simreal_ros.vision.target import Stand  # which loads OpenCV
+
+        return [
+            Stand(self.props[name].height, self.props[name].outline(start))
+            for name, start in self.prop_starts(0).items()
+            if (prop := self.definition.props[name]).fixed
+            and prop.start.is_one_place
+            and prop.shape != "sphere"
+        ]
+
+    @property
+    def trackable(self) -> bool:
+        """False for a goal on a loose prop: one camera cannot tell whether that is still under the object."""
+        goal = self.definition.goal
+        return not (goal.position and goal.height) or any(
+            math.isclose(stand.height, goal.height, abs_tol=0.001) for stand in self.stands
+        )
+
     def start(self, seed: int) -> Start:
         """Where the object stands at the beginning of this seed's episode, on every backend."""
         return _draw(self.definition.start, self.target, random_stream(seed, "start"))
@@ -98,7 +123,11 @@ class Task:
     def succeeded(self, ending: Ending) -> bool:
         goal = self.definition.goal
         lifted = self.kind != "pick_place" or ending.lift >= goal.lift
-        return ending.distance <= goal.radius and ending.still and ending.released and lifted
+        # Distances are planar, so an object on the table can be right under a raised goal.
+        raised = not (goal.position and goal.height) or (
+            ending.pose[2] - min(self.target.extents) / 2 > goal.height - min(goal.height / 2, _SUNK)
+        )
+        return raised and ending.distance <= goal.radius and ending.still and ending.released and lifted
 
     def scorer(self, *, tracked: bool = False) -> Scorer:
         """A scorer for one episode. ``tracked`` poses come from one camera, which cannot tell height."""

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -37,6 +37,14 @@ class Target(Protocol):
     def vertices(self) -> FloatArray | None: ...
     @property
     def faces(self) -> NDArray[np.int32] | None: ...
+
+
+class Stand(NamedTuple):
+    """A fixed, level surface above the table."""
+
+    height: float
+    outline: FloatArray
+    """From above, shape (N, 2)."""
 
 
 def surface_points(target: Target) -> FloatArray:

@@ -1,11 +1,13 @@
 """Where an object stands on the table, from one calibrated camera, by its marker or by its colour.
 
-One camera cannot tell height, so the object is taken to stand upright on the table. Whatever does not
-look like that, in size and in outline, is not reported.
+One camera cannot tell height, so the object is taken to stand upright on the table, or on a stand that its
+line of sight meets. Whatever does not look like that, in size and in outline, is not reported.
 """
 
 import colorsys
+import contextlib
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -15,7 +17,7 @@ from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.errors import InputError
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.images import Image, size_of
-from simreal_ros.vision.target import Target, silhouette, surface_points
+from simreal_ros.vision.target import Stand, Target, silhouette, surface_points
 
 MAX_REACH_M = 0.6
 """Anything further from the base is not on the arm's part of the table."""
@@ -40,9 +42,11 @@ class _UnseenError(Exception):
 class ObjectTracker:
     """Each frame is judged alone: a pose is never carried over from an earlier one."""
 
-    def __init__(self, camera: CameraCalibration, target: Target) -> None:
+    def __init__(self, camera: CameraCalibration, target: Target, stands: Sequence[Stand] = ()) -> None:
         self._calibration = self._camera = camera
-        self._target = target
+        self._target, self._stands = target, sorted(stands, key=lambda stand: -stand.height)
+        self._centre_height = target.extents[2] / 2
+        """Of the object, on the surface that is being tried."""
         self.problem: str | None = None
         """Why the last frame gave no pose."""
         self._hue, saturation, value = colorsys.rgb_to_hsv(*target.colour)
@@ -73,7 +77,7 @@ class ObjectTracker:
         if size_of(rgb) != self._camera.size:
             self._camera = self._calibration.for_frames(size_of(rgb))
         try:
-            place = self._by_colour(rgb) if self._target.marker is None else self._by_marker(rgb)
+            place = self._on_any_surface(rgb)
             if position is not None and self._may_be_carried(place, position):
                 raise _UnseenError("the object may be in the gripper")
         except _UnseenError as unseen:
@@ -82,9 +86,21 @@ class ObjectTracker:
         self.problem = None
         return self._pose(place)
 
+    def _on_any_surface(self, rgb: Image) -> FloatArray:
+        for stand in self._stands:
+            with contextlib.suppress(_UnseenError):
+                place = self._standing_at(rgb, stand.height)
+                if cv2.pointPolygonTest(stand.outline.astype(np.float32), place[:2].tolist(), False) > 0:
+                    return place
+        return self._standing_at(rgb, 0.0)
+
+    def _standing_at(self, rgb: Image, height: float) -> FloatArray:
+        self._centre_height = height + self._target.extents[2] / 2
+        return self._by_colour(rgb) if self._target.marker is None else self._by_marker(rgb)
+
     def _pose(self, place: FloatArray) -> FloatArray:
         x, y, yaw = place
-        return np.array([x, y, self._target.extents[2] / 2, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
+        return np.array([x, y, self._centre_height, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)])
 
     def _may_be_carried(self, place: FloatArray, position: JointVector) -> bool:
         """Whether the line of sight passes between the jaws, above the table. It would look no different."""
@@ -99,13 +115,14 @@ class ObjectTracker:
 
     def _by_marker(self, rgb: Image) -> FloatArray:
         target = self._target
+        top = self._centre_height + target.extents[2] / 2
         grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         # A marker on a small object has three pixels a cell at 640x480, too few for the detector.
         zoom = 2 if grey.shape[0] < 900 else 1
         grey = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
         corners, ids, _ = self._detector.detectMarkers(grey)
         squares = [
-            self._camera.on_plane((square + 0.5) / zoom - 0.5, target.extents[2])[:, :2] @ (1, 1j)
+            self._camera.on_plane((square + 0.5) / zoom - 0.5, top)[:, :2] @ (1, 1j)
             for square, number in zip(corners, () if ids is None else ids.ravel(), strict=True)
             if number == target.marker
         ]
@@ -176,7 +193,7 @@ class ObjectTracker:
                 continue
             outline = contour.reshape(-1, 2).astype(float)
             middle = (outline.min(axis=0) + outline.max(axis=0)) / 2
-            centre = self._camera.on_plane(middle, self._target.extents[2] / 2)[0]
+            centre = self._camera.on_plane(middle, self._centre_height)[0]
             if math.hypot(*centre[:2]) < MAX_REACH_M:
                 whole = self._camera.project(self._points + centre).astype(np.float32)
                 if 0.2 < area / cv2.contourArea(cv2.convexHull(whole)) < 3:
@@ -188,7 +205,7 @@ class ObjectTracker:
         flat = (self._points[:, :2] @ (1, 1j)) * np.exp(1j * places[:, 2:]) + (places[:, :2] @ (1, 1j))[
             :, None
         ]
-        heights = np.broadcast_to(self._points[:, 2] + self._target.extents[2] / 2, flat.shape)
+        heights = np.broadcast_to(self._points[:, 2] + self._centre_height, flat.shape)
         optical = self._camera.to_optical(np.stack([flat.real, flat.imag, heights], axis=-1))
         return (optical[..., :2] / optical[..., 2:] @ _DIRECTIONS).max(axis=1)
 

@@ -59,7 +59,9 @@ def test_a_skill_out_of_range_is_refused(skill):
 
 
 @pytest.mark.skipif(bool(gl_problem()), reason="needs OpenGL")
-@pytest.mark.parametrize("name", ["push", "pick_place"])
+@pytest.mark.parametrize(
+    "name", ["push", "pick_place", f"{ROOT}/examples/stand_task.yaml"], ids=lambda name: name[-10:]
+)
 def test_scripted_works_through_the_camera_tracker_and_ends_out_of_its_way(name):
     task = world_of(name).task
     world = TrackedWorld(world_of(name).twin, task)

@@ -11,7 +11,7 @@ class TrackedWorld(World):
     linger = 0.5
 
     def __init__(self, twin, task):
-        self.tracker = ObjectTracker(rendered_camera(), task.target)
+        self.tracker = ObjectTracker(rendered_camera(), task.target, task.stands)
         super().__init__(twin, task)
 
     def reset(self, *arguments):

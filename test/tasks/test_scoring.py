@@ -7,6 +7,7 @@ import pytest
 
 from simreal_ros.arm.joints import GRIPPER, GRIPPER_CLOSED_RAD, HOME
 from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.task import Task
 from support.episodes_in_twin import Script, roll_out, world_of
 
 GOAL = np.array([0.2, -0.05, 0.015])
@@ -151,3 +152,17 @@ def test_an_object_that_is_sliding_over_the_goal_is_no_success(tracked):
 def test_an_unseen_object_gets_no_score_rather_than_a_guess():
     assert fed(lambda time, start, goal: start if time < 2 else None, tracked=True) is None
     assert fed(lambda *_: None, tracked=True) is None
+
+
+@pytest.mark.parametrize(("height", "success"), [(0.045, True), (0.015, False)])
+def test_a_stack_needs_the_object_on_top_and_a_person_to_see_it(height, success):
+    base = {"shape": "box", "size": 0.03, "start": {"x": 0.2, "y": -0.05}}
+    document = load_task("pick_place").definition.model_dump(exclude_defaults=True)
+    task = Task(document | {"goal": {"position": GOAL[:2].tolist(), "height": 0.03}, "props": {"base": base}})
+    exact, tracked = task.scorer(), task.scorer(tracked=True)
+    places = [task.start(0).pose[:3], (0.2, 0.0, 0.08), *[(*GOAL[:2], height)] * 10]
+    for tick, place in enumerate(places):
+        for scorer in (exact, tracked):
+            scorer.add(tick / 10, HOME, np.array([*place, 1, 0, 0, 0]))
+    assert exact.score().success == success
+    assert tracked.score() is None

@@ -148,9 +148,25 @@ def test_a_mesh_keeps_the_axes_of_its_file():
             f"class Mine(Task):\n    document = {PUSH}\n    def distance(self, *_): return 1 / 0",
             "ZeroDivisionError.*line 4",
         ),
+        (f"class Mine(Task):\n    document = {PUSH}\n    def distance(self, *_): return 0", "no progress"),
+        (
+            f"import dataclasses\nclass Mine(Task):\n    document = {PUSH}\n"
+            "    def start(self, seed): return dataclasses.replace(super().start(seed), yaw=90)",
+            "looks like degrees",
+        ),
     ],
 )
 def test_a_bad_class_says_what_is_wrong(tmp_path, body, words):
     (tmp_path / "mine.py").write_text(f"from simreal_ros import Task\n{body}\n")
     with pytest.raises(InputError, match=words):
         load_task(f"{tmp_path}/mine.py:Mine")
+
+
+def test_a_misspelt_method_is_pointed_out(tmp_path, caplog):
+    body = "    def success(self, ending): return True\n    def tilt(self): pass"
+    (tmp_path / "mine.py").write_text(
+        f"from simreal_ros import Task\nclass Mine(Task):\n    document = {PUSH}\n{body}"
+    )
+    load_task(f"{tmp_path}/mine.py:Mine")
+    [warning] = caplog.messages
+    assert "'success'. Did you mean 'succeeded'" in warning
