@@ -75,4 +75,5 @@ jobs:
       - run: |
           # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
+          ./run up --policy sweep --duration 1
           ./run test test/graph test/nodes

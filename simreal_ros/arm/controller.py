@@ -43,7 +43,7 @@ class Controller:
         self._guard = StallGuard(backend.settings)
         self._health = HealthWatch(backend.settings)
         self.mode = Mode.OFF
-        self.reason = "The arm is not enabled."
+        self.reason = "The arm is not enabled. It ignores goals until follower/enable is called."
         """Why the arm is in this mode."""
         self.state: ArmState | None = None
         """The last sample; None when that cycle failed."""

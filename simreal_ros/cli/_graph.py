@@ -14,9 +14,9 @@ from simreal_ros.arm.profile import load_profile
 from simreal_ros.cli._policy import read_loop_options
 from simreal_ros.cli._questions import confirm
 from simreal_ros.errors import InputError
-from simreal_ros.graph.isolation import dds_environment
+from simreal_ros.graph.isolation import claim_namespace, dds_environment
 from simreal_ros.graph.options import OPTIONS, GraphOptions
-from simreal_ros.graph.plan import plan_graph
+from simreal_ros.graph.plan import join_namespace, plan_graph
 from simreal_ros.graph.supervisor import Supervisor, signals_interrupt
 from simreal_ros.nodes import require_ros
 from simreal_ros.policies.loading import check_policy_name
@@ -89,12 +89,11 @@ def prepare_environment(options: GraphOptions) -> None:
 def run_graph(options: GraphOptions, *, yes: bool, paired: bool = False) -> None:
     check_options(options)
     if options.hardware_type == "real" and options.auto_enable is None:
+        claim_namespace(join_namespace(options.namespace, "real" * paired)).close()
         does = f"{options.policy} will move it" if options.policy else "It will follow commands"
         enable = yes or confirm(f"Enable the arm on {options.usb_port}? {does}. Ctrl-C freezes it.")
         if not enable:
-            logger.info(
-                "The arm ignores goals until follower/enable is called. --yes enables it at the start."
-            )
+            logger.info("--yes enables the arm at the start.")
         options = dataclasses.replace(options, auto_enable=bool(enable))
     prepare_environment(options)
     with (

@@ -45,9 +45,10 @@ def ask_to_hold(reason: str, *, unanswered: str) -> None:
 def confirm(question: str) -> bool | None:
     """A yes or no from whoever is at the terminal. None where nobody is."""
     try:
-        with open("/dev/tty") if not sys.stdin.isatty() else open(os.dup(0)) as terminal:
+        with open(os.dup(0) if sys.stdin.isatty() else "/dev/tty") as terminal:
             termios.tcflush(terminal, termios.TCIFLUSH)  # What was typed earlier is no answer.
-            print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+            # `ros2 launch` shows nothing of a line until it has ended.
+            print(f"{question} [y/N]", end=" " if sys.stderr.isatty() else "\n", file=sys.stderr, flush=True)
             return terminal.readline().strip().lower() in ("y", "yes")
     except (OSError, termios.error):
         return None

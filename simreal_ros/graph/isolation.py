@@ -28,7 +28,8 @@ def dds_environment(*, network: bool) -> dict[str, str]:
         **dict.fromkeys(_profile_variables(), str(share_path("config", "loopback.xml"))),
         # Any other range, like the older switch, adds a transport that listens on every interface.
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
-        "ROS_LOCALHOST_ONLY": "0",
+        # Jazzy warns of this one whenever it is set.
+        **({"ROS_LOCALHOST_ONLY": "0"} if os.environ.get("ROS_LOCALHOST_ONLY") else {}),
     }
 
 

@@ -1,10 +1,11 @@
 """Turns a planned graph into launch actions. The files in ``launch/`` are one call each to this."""
 
+import difflib
 import os
 import shlex
 import signal
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,15 @@ from launch.actions import (
 )
 from launch.events import matches_action
 from launch.events.process import SignalProcess
+from launch.logging import get_logger
 from launch_ros.actions import Node
 
+from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import check_unclaimed, dds_environment
 from simreal_ros.graph.options import OPTIONS, GraphOptions, parse_option
 from simreal_ros.graph.plan import plan_graph
 from simreal_ros.graph.process import Process, Stage
-from simreal_ros.graph.supervisor import STAGE_TIMEOUT_S, simreal_command
+from simreal_ros.graph.supervisor import STAGE_TIMEOUT_S, find_executable, simreal_command
 
 
 def describe_launch(
@@ -44,12 +47,16 @@ def describe_launch(
 
     def start(context: LaunchContext) -> list[Any]:
         given = context.launch_configurations
+        _warn_of_misspellings(given, names)
         options = GraphOptions(**{name: parse_option(name, given[name]) for name in names})
         scratch = tempfile.TemporaryDirectory(prefix="simreal-")
         flags = [_flag(name, given[name], options) for name in passed if given[name]]
         line = [command, *flags, *shlex.split(given["flags"])] if command else []
         processes = plan_graph(options, Path(scratch.name), paired=paired, command=line)
         check_unclaimed(processes)
+        # Launch would find one missing only after it had started the backend, and leave that running.
+        for package in filter(None, (process.package for process in processes)):
+            find_executable(*package)
         return _Graph(processes, options, scratch).actions
 
     arguments = [_argument(name, (defaults or {}).get(name, OPTIONS[name].default)) for name in names]
@@ -58,6 +65,15 @@ def describe_launch(
             DeclareLaunchArgument("flags", default_value="", description="more flags for the command")
         )
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])
+
+
+def _warn_of_misspellings(given: Iterable[str], names: Sequence[str]) -> None:
+    """Launch ignores unknown arguments, and those that resemble none of ours may be an including file's."""
+    for name in given:
+        if name not in names and (nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.75)):
+            get_logger("simreal_ros").warning(
+                f"The argument {name!r} is ignored. Did you mean {nearest[0]!r}?"
+            )
 
 
 def _argument(name: str, default: object) -> DeclareLaunchArgument:
@@ -92,6 +108,7 @@ class _Graph:
         self._environment["TQDM_MININTERVAL"] = "5"  # launch logs each redrawing of a progress bar
         self._running = {self._action(process): process for process in processes}
         self._stopping: Stage | None = None
+        self._failed: str | None = None
         self.actions = list(self._running)
 
     def _action(self, process: Process) -> ExecuteProcess:
@@ -122,8 +139,13 @@ class _Graph:
         process = self._running.pop(event.action)
         if context.is_shutdown or (self._stopping is None and not process.essential):
             return []
+        if self._stopping is None and event.returncode:
+            self._failed = process.label
         done = Shutdown(reason=f"{process.label} ended")
         if not self._running:
+            if self._failed:
+                # Nothing but an exception makes `ros2 launch` exit with an error.
+                raise SimrealError(f"The {self._failed} process failed, for the reason given above.")
             return [done]
         stage = min(other.stage for other in self._running.values())
         if stage is self._stopping:

@@ -48,20 +48,22 @@ def command_line(process: Process) -> list[str]:
     if process.package is None:
         line = [*simreal_command(), *process.arguments]
     else:
-        line = [_executable(*process.package), *process.arguments]
+        line = [find_executable(*process.package), *process.arguments]
     if process.namespace is not None:
         names = ["-r", f"__ns:={process.namespace}", "-r", f"__node:={process.name}"]
         line += ["--ros-args", *names, *process.ros_arguments]
     return line
 
 
-def _executable(package: str, name: str) -> str:
+def find_executable(package: str, name: str) -> str:
     prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
     found = shutil.which(
         name, path=os.pathsep.join(f"{prefix}/lib/{package}" for prefix in prefixes if prefix)
     )
     if found is None:
-        raise SimrealError(f"RViz needs the ROS package {package}. Install it, and source ROS 2.")
+        raise SimrealError(
+            f"RViz needs the ROS package {package}. Install it and source ROS 2, or go without RViz."
+        )
     return found
 
 

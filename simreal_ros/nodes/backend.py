@@ -84,6 +84,8 @@ class BackendNode(GraphNode):
     def run(self) -> None:
         # The first use loads compiled code, which must not stall a cycle while the arm moves.
         self._controller.envelope.obstacle(self._arm.profile.home_rad, start=self._arm.profile.home_rad)
+        arm = self._arm
+        logger.info("The backend is %s, %s.", arm.hardware_type, f"on {arm.port}" if arm.port else "a twin")
         if self._auto_enable:
             self._controller.enable()
         if self._lockstep:
@@ -237,6 +239,8 @@ class BackendNode(GraphNode):
             self._moves.append(ended := Future())
             mode, response.message = await ended
             response.success = mode is arrived
+            if mode is arrived is Mode.ACTIVE:
+                response.message = "The arm is home, and follows commands."
         return response
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -21,6 +21,7 @@ if not importlib.util.find_spec("launch_ros") or not shutil.which("ros2") or not
 
 from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import Probe, Running
+from support.terminal import OnTerminal
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +34,8 @@ def workspace(tmp_path_factory):
 
 
 @pytest.fixture
-def launch(workspace, tmp_path):
-    def start(file, **arguments):
+def launch_line(workspace):
+    def command(file, **arguments):
         line = [
             "ros2",
             "launch",
@@ -43,9 +44,14 @@ def launch(workspace, tmp_path):
             *(f"{name}:={value}" for name, value in arguments.items()),
         ]
         script = f"source {shlex.quote(str(workspace))}/install/setup.bash && exec {shlex.join(line)}"
-        return Running(["bash", "-c", script], tmp_path, cwd=tmp_path)
+        return ["bash", "-c", script]
 
-    return start
+    return command
+
+
+@pytest.fixture
+def launch(launch_line, tmp_path):
+    return lambda file, **arguments: Running(launch_line(file, **arguments), tmp_path, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("hardware_type", ["mujoco", "emulated"])
@@ -117,6 +123,24 @@ def test_teleop_follows_a_leader(launch, tmp_path):
 
 
 def test_a_bad_argument_is_named(launch):
-    with launch("bringup.launch.py", policy="swep") as run:
-        run.finish()
-        assert "Did you mean 'sweep'" in run.log
+    with launch("bringup.launch.py", policy="swep", hardware="real") as run:
+        assert run.finish() == 1
+        assert "Did you mean 'sweep'" in run.log and "Did you mean 'hardware_type'" in run.log
+
+
+def test_rviz_that_is_not_installed_starts_nothing(launch):
+    if not subprocess.run(["ros2", "pkg", "prefix", "rviz2"], capture_output=True).returncode:
+        pytest.skip("RViz is installed")
+    with launch("bringup.launch.py", use_rviz="true") as run:
+        assert run.finish() == 1 and "RViz needs" in run.log and "process started" not in run.log
+
+
+def test_a_real_arms_question_is_shown_before_it_is_answered(launch_line, tmp_path):
+    with emulated_arm(tmp_path / "arm") as servos:
+        arguments = {"usb_port": servos.link, "calibration": CALIBRATION_FILE, "record": tmp_path / "bags"}
+        with OnTerminal(
+            program=launch_line("capture.launch.py", hardware_type="real", **arguments)
+        ) as terminal:
+            terminal.expect("Go on? [y/N]")
+            terminal.type("n\n", then="Nothing was moved")
+            assert terminal.finish() == 1 and not any(servos.state()["torque"])

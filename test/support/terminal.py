@@ -13,11 +13,11 @@ from support import SIMREAL, wait_for
 class OnTerminal:
     """As under ``ros2 launch``, stdin is not the terminal: only ``/dev/tty`` leads to it."""
 
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, program=SIMREAL):
         self._master, self._slave = os.openpty()
         self._output, self._seen = b"", 0
         self.process = subprocess.Popen(
-            [*SIMREAL, *map(str, arguments)],
+            [*program, *map(str, arguments)],
             stdin=subprocess.DEVNULL,
             stdout=self._slave,
             stderr=self._slave,
