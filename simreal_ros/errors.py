@@ -20,6 +20,10 @@ class ArmLostError(BusError):
     """The arm's port or power is gone."""
 
 
+class ServerError(SimrealError):
+    """A policy server could not be reached, hung up, or reported an error."""
+
+
 def unknown_choice(kind: str, given: str, choices: Iterable[str]) -> InputError:
     """The error for a name that is none of ``choices``, with the nearest one suggested."""
     names = list(choices)

@@ -35,10 +35,10 @@ def test_a_policy_runs_and_repeats(policy):
 @pytest.mark.parametrize(
     ("name", "task", "revision", "mean_place"),
     [
-        ("sweep", "reach", 1, (0, 0, 0)),
-        ("scripted:skill=0.6", "reach", 1, (0, 0, 0)),
-        ("scripted:skill=0.6", "push", 1, (0, 0, 0)),
-        ("scripted:skill=0.6", "pick_place", 1, (0, 0, 0)),
+        ("sweep", "reach", 1, (0.22122, 0.01631, 0.32975)),
+        ("scripted:skill=0.6", "reach", 1, (0.16243, 0.06841, 0.10116)),
+        ("scripted:skill=0.6", "push", 1, (0.15704, 0.05537, 0.0559)),
+        ("scripted:skill=0.6", "pick_place", 1, (0.16271, 0.03806, 0.07887)),
     ],
 )
 def test_actions_change_only_with_the_revision(name, task, revision, mean_place):

@@ -106,7 +106,10 @@ def _as_json(panel: "Panel", summary: "Summary", report: Path | None) -> dict[st
         "seeds": panel.plan.seeds,
         "alpha": summary.alpha,
         "ranking": list(summary.policies),
-        "policies": {name: asdict(one) for name, one in summary.policies.items()},
+        "policies": {
+            name: asdict(one) | {"checkpoint": panel.plan.policies[name].checkpoint}
+            for name, one in summary.policies.items()
+        },
         "differences": [{**asdict(one), "established": one.established} for one in summary.differences],
         "scores": panel.folder / "scores.csv",
         "report": report,
@@ -117,7 +120,7 @@ def _blocks(panel: "Panel", summary: "Summary") -> Iterator[str]:
     from simreal_ros.report import panel_tables as said
 
     yield "\n".join([said.title(panel), said.caveat(panel)])
-    yield format_table(*said.ranking(summary))
+    yield "\n".join([format_table(*said.ranking(summary)), *said.checkpoints(panel)])
     if summary.differences:
         yield format_table(*said.differences(summary, neighbours_only=True))
     for table in (said.breaking_points(summary), said.robustness(summary)):

@@ -75,7 +75,9 @@ def run(args: argparse.Namespace) -> None:
         dataset=args.dataset,
         instruction=args.instruction,
     )
-    announcement = describe_checkpoint(folder, given)
+    announcement = describe_checkpoint(folder, given).model_copy(
+        update={"checkpoint": args.checkpoint[-500:]}
+    )
     key = os.environ.get(API_KEY_VARIABLE, "").strip()
     if not key and not args.host.startswith("127.") and args.host not in ("localhost", "::1"):
         logger.warning(

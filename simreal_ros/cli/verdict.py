@@ -73,12 +73,14 @@ def run(args: argparse.Namespace) -> None:
 def _as_json(task: TaskVerdict, said: Section) -> dict[str, Any]:
     policies = {
         name: {
+            "checkpoint": one.runs.checkpoint,
             "family": one.runs.family,
             "sim_mean": one.sim_mean,
             "sim_runs": len(one.runs.sim),
             "trials": len(one.scores),
             "unscored": one.unscored,
             "repeated": one.repeated,
+            "corrected": one.corrected,
             "trial_mean": one.trial_mean,
             "interval": one.interval and asdict(one.interval),
             "correlation": one.correlation,

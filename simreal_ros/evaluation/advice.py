@@ -51,6 +51,11 @@ def unknowns(task: TaskVerdict) -> Iterator[str]:
         )
     for name, one in task.estimates.items():
         yield from _doubts(name, one)
+    if unused := task.evidence.unused:
+        yield (
+            f"What the trials in {', '.join(map(str, unused))} show. Each plan takes its own risk, so report "
+            "them all, and not only the one that came out best."
+        )
     if any(one.runs.real for one in task.estimates.values()):
         yield (
             "How the trials were chosen, as they come without a plan. The claims hold only if the starts "
@@ -73,6 +78,11 @@ def _doubts(name: str, one: Estimate) -> Iterator[str]:
             f"How {name} does when it keeps running: it crashed or was late in {one.failures} of its trials, "
             "which count as they ended."
         )
+    if one.corrected:
+        yield (
+            f"Who was right in the {one.corrected} trial{'s' * (one.corrected > 1)} of {name} whose tracked "
+            "score the operator changed. The operator's counts; the log has both."
+        )
     if one.repeated:
         yield (
             f"How {name} would have scored in {one.repeated} redone or interrupted "
@@ -94,7 +104,7 @@ def next_steps(task: TaskVerdict, verdict: Verdict) -> list[Step]:
     if task.order_check and not task.order_check.kept:
         steps.append(_refit("The panel does not keep the order that you know. Before spending real trials"))
     if task.evidence.hardware_type != "real":
-        return steps + list(_first_real_trials(task))
+        return steps + list(_first_real_trials(task, verdict))
     if not steps:
         steps += _settle_the_lead(task, verdict)
     if fresh := [name for name in _unvalidated(task) if not task.estimates[name].runs.tried]:
@@ -130,15 +140,32 @@ def _finish(log: TrialLog) -> Step | None:
     return None
 
 
-def _first_real_trials(task: TaskVerdict) -> Iterator[Step]:
+def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
     leaders = list(task.estimates)[:SHORTLIST]
     which = "the leading policies" if len(task.estimates) > SHORTLIST else "these policies"
-    yield Step(f"Run {which} on the real arm.", _trials_command(task, leaders, DEFAULT_TRIALS))
+    yield Step(
+        f"Run {which} on the real arm.{_forecast(task, verdict, leaders)}",
+        _trials_command(task, leaders, DEFAULT_TRIALS),
+    )
     if task.evidence.hardware_type is None and task.order_check is None and len(task.estimates) > 1:
         yield Step(
             "Until then, if you know the order of some checkpoints, see whether the panel keeps it: add "
             "--known-order BEST ... WORST."
         )
+
+
+def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> str:
+    """How many trials would tell the first two apart."""
+    runs = [task.estimates[name].runs.sim for name in leaders[:2]]
+    if len(runs) < 2 or len(seeds := sorted(runs[0].keys() & runs[1].keys())) < SPOT_CHECK_TRIALS:
+        return ""
+    first, second = (np.array([float(getattr(own[seed], verdict.score)) for seed in seeds]) for own in runs)
+    alpha = verdict.alpha / count_claims(len(leaders))
+    trials = pairs_needed(first=first, second=second, alpha=alpha, most=MAX_TRIALS)
+    opening = f" If {leaders[0]} and {leaders[1]} differ there as in the twin, "
+    if trials is None:
+        return f"{opening}{MAX_TRIALS} trials each would not tell them apart."
+    return f"{opening}{trials} trials each tell them apart four times in five; a real arm is noisier."
 
 
 def _settle_the_lead(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:

@@ -51,6 +51,11 @@ class Estimate:
         return sum(one.policy == self.runs.name and one.status in REPEATED for one in attempts)
 
     @property
+    def corrected(self) -> int:
+        attempts = self.runs.log.settled(self.runs.name) if self.runs.log else []
+        return sum(one.scored_by == "operator" and one.proposed_progress is not None for one in attempts)
+
+    @property
     def failures(self) -> int:
         return sum(bool(one.failure) for one in self.runs.log.settled(self.runs.name)) if self.runs.log else 0
 

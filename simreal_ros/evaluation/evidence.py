@@ -1,12 +1,14 @@
 """Gathering panels, trials and score CSVs into what a verdict rests on, and refusing what does not fit."""
 
+import contextlib
+import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation import panel_plan, scores, trial_plan
+from simreal_ros.evaluation import panel_plan, scores, trial_log, trial_plan
 from simreal_ros.evaluation.scores import RowKey, ScoreRow, describe, read_scores
 from simreal_ros.evaluation.trial_log import TrialLog
 
@@ -26,6 +28,7 @@ class PolicyRuns:
     log: TrialLog | None = None
     """Of its planned trials. ``sim`` is then as the plan froze it."""
     panel: Path | None = None
+    checkpoint: str = ""
 
     @property
     def family(self) -> str:
@@ -44,6 +47,8 @@ class TaskEvidence:
     twin: str = ""
     hardware_type: str | None = None
     """What the trials ran on; None where there are none."""
+    unused: list[Path] = field(default_factory=list)
+    """Other plans of the same kind that lie beside those that were given."""
     _origins: dict[str, tuple[str, Path]] = field(default_factory=dict)
 
     def runs(self, policy: str) -> PolicyRuns:
@@ -69,6 +74,12 @@ class TaskEvidence:
     def note_definition(self, digest: str, path: Path) -> None:
         self._expect_same("definitions", digest, path, "The task has changed: give each one's scores apart")
 
+    def note_policy(self, name: str, digest: str, checkpoint: str, path: Path) -> None:
+        remedy = "One name stood for two policies: give each one's scores apart"
+        self._expect_same(f"versions of policy {name!r}", digest, path, remedy)
+        if name in self.policies:
+            self.policies[name].checkpoint = checkpoint
+
     def note_hardware(self, hardware_type: str, path: Path) -> None:
         self._expect_same("backends", f"{hardware_type} trials", path, "Give one kind at a time")
         self.hardware_type = hardware_type
@@ -83,7 +94,9 @@ def gather(paths: Sequence[Path]) -> list[TaskEvidence]:
         _add_table(tasks, origins, path)
     for folder in folders:
         log = TrialLog(folder, trial_plan.read_plan(folder))
-        _add_trials(tasks.setdefault(log.plan.task, TaskEvidence(log.plan.task)), log)
+        task = tasks.setdefault(log.plan.task, TaskEvidence(log.plan.task))
+        _add_trials(task, log)
+        task.unused += [other for other in _other_plans(log, folders) if other not in task.unused]
     if not tasks:
         raise InputError(f"There are no scores in {', '.join(map(str, paths))}. Run `simreal panel` first.")
     for task in tasks.values():
@@ -132,6 +145,8 @@ def _add_table(tasks: dict[str, TaskEvidence], origins: dict[RowKey, Path], path
             runs.real[row.seed] = row
     if panel and (plan := panel_plan.read_plan(panel)).task_name in tasks:
         tasks[plan.task_name].note_definition(plan.setup.task.digest, panel)
+        for name, entry in plan.policies.items():
+            tasks[plan.task_name].note_policy(name, entry.digest, entry.checkpoint, panel)
 
 
 def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
@@ -146,6 +161,7 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
         frozen[row.policy][row.seed] = row
     for policy in plan.policies:
         runs = task.runs(policy)
+        task.note_policy(policy, plan.policies[policy], plan.checkpoints.get(policy, ""), folder)
         if runs.tried:
             raise InputError(
                 f"{policy!r} has trials in {folder} and in {runs.log.folder if runs.log else 'a CSV'}. "
@@ -157,6 +173,18 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
                 "which leaves its trial unpaired. Restore the file."
             )
         runs.log, runs.sim = log, frozen[policy]
+
+
+def _other_plans(log: TrialLog, given: Sequence[Path]) -> Iterator[Path]:
+    """Those in its panel's folder that have tried one of its policies on the same kind of rig."""
+    panel = Path(os.path.normpath(log.folder / log.plan.panel))
+    for path in sorted(panel.glob(f"*/{trial_log.FILE_NAME}")):
+        if path.parent.resolve() not in {folder.resolve() for folder in given}:
+            with contextlib.suppress(InputError):
+                plan = trial_plan.read_plan(path.parent)
+                alike = (plan.task, plan.hardware_type) == (log.plan.task, log.plan.hardware_type)
+                if alike and plan.policies.items() & log.plan.policies.items():
+                    yield path.parent
 
 
 def _check_scores_match(log: TrialLog) -> None:

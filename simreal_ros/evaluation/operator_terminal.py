@@ -71,7 +71,12 @@ class TerminalOperator:
         if prompt.progress is not None:
             yield f"Proposed: progress {prompt.progress:.2f}, {'a' if prompt.success else 'no'} success."
             hints.insert(0, "Enter confirms")
-        yield f"[{'; '.join(hints)}]"
+        text = f"[{'; '.join(hints)}]"
+        yield (
+            text.replace("Enter", f"the word {prompt.actions[0]}", 1)
+            if self._station.stopped.is_set()
+            else text
+        )
 
     def listen(self) -> None:
         """Reads the descriptor itself: a thread blocked in ``sys.stdin`` could never be ended."""

@@ -87,7 +87,9 @@ class Panel:
         if name not in self.policies:
             raise InputError(f"{self.folder}: {unknown_choice('policy', name, self.policies)}")
         with _inside(self.directory):
-            self._refuse_change(f"policy {name}", self.policies[name], policy_digest(name))
+            self._refuse_change(
+                self.plan.policies[name].label(name), self.policies[name], policy_digest(name)
+            )
 
     def load_policy(self, name: str, calibration: Calibration | None = None) -> Policy:
         """The policy that was scored, for an arm with this calibration."""

@@ -134,11 +134,13 @@ def _describe(pool: Pool, names: Sequence[str], *, workers: int = 1) -> dict[str
 
 
 def _refuse_changed_policies(folder: Path, now: Mapping[str, PolicyEntry], earlier: Panel | None) -> None:
-    before = earlier.policies if earlier else {}
-    if changed := [name for name in now if before.get(name, now[name].digest) != now[name].digest]:
-        raise changed_error(
-            folder, (f"policy {name} ({before[name]}, now {now[name].digest})" for name in changed)
-        )
+    changed = [
+        f"{before.label(name)} ({before.digest}, now {now[name].digest})"
+        for name, before in (earlier.plan.policies if earlier else {}).items()
+        if name in now and before.digest != now[name].digest
+    ]
+    if changed:
+        raise changed_error(folder, changed)
 
 
 def _plan(

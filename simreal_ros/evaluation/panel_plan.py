@@ -50,9 +50,14 @@ class Named(files.Document):
 
 class PolicyEntry(files.Document):
     digest: str
+    checkpoint: str = ""
+    """What its server said that it serves."""
     family: str = ""
     repeatable: bool = True
     cameras: tuple[str, ...] = ()
+
+    def label(self, name: str) -> str:
+        return f"policy {name}" + (f", which was {self.checkpoint}" if self.checkpoint else "")
 
 
 class Setup(files.Document):

@@ -57,7 +57,12 @@ def prepare(panel: Panel, folder: Path, request: Request, hardware_type: str) ->
         secrets.randbits(32) if request.seed is None else request.seed,
     )
     if len(panel.seeds) < (wanted := (1 + EXTRA_PER_TRIAL) * trials) or panel.missing():
-        logger.info("Extending the panel to %d seeds, %d unpaired for each trial.", wanted, EXTRA_PER_TRIAL)
+        logger.info(
+            "Extending the panel to %d seeds, %d unpaired for each trial. Its report is redrawn only by "
+            "`simreal panel`.",
+            wanted,
+            EXTRA_PER_TRIAL,
+        )
         panel.extend(wanted)
     document = {
         "created": trial_log.now(),
@@ -68,6 +73,7 @@ def prepare(panel: Panel, folder: Path, request: Request, hardware_type: str) ->
         "twin_fitted": panel.twin.fitted,
         "hardware_type": hardware_type,
         "policies": {name: panel.policies[name] for name in names},
+        "checkpoints": {name: served for name in names if (served := panel.plan.policies[name].checkpoint)},
         "trials": trials,
         "alpha": request.alpha or DEFAULT_ALPHA,
         "score": request.score or DEFAULT_SCORE,

@@ -34,6 +34,8 @@ class Plan(files.Document):
     hardware_type: Literal["real", "emulated", "mujoco"]
     policies: dict[str, str] = pydantic.Field(min_length=1)
     """Each one's digest, by name."""
+    checkpoints: dict[str, str] = pydantic.Field(default_factory=dict)
+    """What the served ones were, by name."""
     trials: int = pydantic.Field(ge=1, le=MAX_TRIALS)
     """For each policy."""
     alpha: float = pydantic.Field(gt=0, lt=1)

@@ -23,6 +23,7 @@ from simreal_ros.evaluation.operator import (
 from simreal_ros.evaluation.trial_log import Attempt, TrialLog
 from simreal_ros.evaluation.trial_run import TrialRun, run_trial
 from simreal_ros.evaluation.trial_schedule import Turn, remaining_turns
+from simreal_ros.policies.loop import ABSENT
 from simreal_ros.policies.protocol import Policy, spec_of
 from simreal_ros.policies.reset import reset_object
 
@@ -36,7 +37,7 @@ VIRTUAL_RETRIES = 3
 
 
 class _Leave(Exception):
-    """The operator is done for now, or one is needed and there is none. The arm itself is fine."""
+    """The operator is done for now, or something that the trials need is missing. The arm itself is fine."""
 
 
 class Trials:
@@ -202,7 +203,13 @@ class Trials:
             self._rig.stop_recording(_ending(run))
             if run.outcome.arm_fault and not run.stopped:
                 raise SimrealError(run.outcome.arm_fault)
-        except (SimrealError, KeyboardInterrupt) as fault:
+            # It never saw the start, so running the trial again hides no bad result.
+            kind, _, why = (run.outcome.failure or "").partition(": ")
+            if kind == ABSENT:
+                raise _Leave(
+                    f"A policy could not begin: {why.rpartition(', ')[0].rstrip('.')}. Serve it again."
+                )
+        except (SimrealError, _Leave, KeyboardInterrupt) as fault:
             log.update(replace(attempt, status="interrupted", reason=str(fault) or "Ctrl-C"))
             raise
         if picture := self._station.picture():

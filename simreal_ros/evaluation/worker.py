@@ -24,6 +24,7 @@ from simreal_ros.evaluation.panel_plan import Run, Setup
 from simreal_ros.evaluation.pool import Message
 from simreal_ros.evaluation.rollout import Rollout, run_episode
 from simreal_ros.plugins import describe_error
+from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.loading import Offered, check_rig, close_policy, load_policy, policy_digest
 from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.tasks.loading import load_task
@@ -53,12 +54,14 @@ class Runner:
     def describe(self, policy: str) -> Message:
         with _logged() as records:
             digest = policy_digest(policy)
-            spec = self._loop(policy).spec
+            loop = self._loop(policy)
+        spec = loop.spec
         if spec.cameras and (problem := gl_problem()):
             raise SimrealError(f"Policy {policy} reads cameras. {problem}")
         check_rig(spec, Offered(cameras=dict.fromkeys(CAMERAS), object_pose=True))
         return {
             "digest": digest,
+            "checkpoint": loop.policy.checkpoint if isinstance(loop.policy, Adapted) else "",
             "family": spec.family,
             "repeatable": spec.repeatable,
             "cameras": [*spec.cameras],

@@ -26,6 +26,7 @@ class Adapted:
         self._to_theirs = [JOINTS.index(name) for name in interface.joints]
         self._to_ours = np.argsort(self._to_theirs)
         self._doubt_units = self._unchecked = doubt_units
+        self.checkpoint = interface.checkpoint
         self.spec = _spec(interface, spec_of(policy))
 
     @property

@@ -54,6 +54,10 @@ def find_checkpoint(name: str) -> Path:
         path / "checkpoints/last/pretrained_model",
     )
     folder = next((folder for folder in folders if os.path.isfile(folder / "config.json")), None)
+    if folder is None and (steps := sorted(path.glob("checkpoints/*/pretrained_model"))):
+        raise InputError(
+            f"{name} has no checkpoints/last. Name one of its checkpoints, such as {steps[-1].parent}."
+        )
     if folder is None:
         problem = "has no config.json" if path.exists() else "does not exist"
         raise InputError(

@@ -84,6 +84,13 @@ class Announcement(Interface):
     """Whether a request's ``seed`` starts an episode whose actions then repeat exactly."""
     digest: str = ""
     """Changes with the weights."""
+    checkpoint: str = pydantic.Field(default="", max_length=500)
+    """What is served, for people to read."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that bears on its actions. Without defaults, so that a later release's key changes nothing."""
+        return self.model_dump(exclude_defaults=True, exclude={"checkpoint"})
 
 
 class PolicyFile(Interface):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.errors import ServerError
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.caller import Call, Caller
 from simreal_ros.policies.chunks import ActionQueue, BadAction, as_chunk
@@ -21,6 +22,8 @@ __all__ = ["LoopOptions", "PolicyLoop", "Sensors"]
 
 logger = logging.getLogger(__name__)
 
+ABSENT = "absent"
+"""The failure of a policy whose server is gone or replaced before an episode begins."""
 RESET_DEADLINE = 10.0
 CLOSE_PATIENCE = 1.0
 _DEFAULT_OPTIONS = LoopOptions()
@@ -81,7 +84,7 @@ class PolicyLoop:
 
     def _begin(self, instruction: str) -> None:
         self.failure: str | None = None
-        """Why the policy stopped acting. It begins with late, crashed, invalid or blind."""
+        """Why the policy stopped acting. It begins with absent, late, crashed, invalid or blind."""
         self._instruction = instruction
         self._timing = Timing(self._period, self.options.latency)
         self._origin: float | None = None
@@ -103,7 +106,8 @@ class PolicyLoop:
         if not call.wait(deadline):
             self._fail(f"late: reset did not return within {deadline:g} s")
         elif call.error is not None:
-            self._fail(f"crashed: {describe_error(call.error)}")
+            kind = ABSENT if isinstance(call.error, ServerError) else "crashed"
+            self._fail(f"{kind}: {describe_error(call.error)}")
         self._call = None
 
     def step(self, sensors: Sensors) -> JointVector | None:

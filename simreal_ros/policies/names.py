@@ -177,7 +177,7 @@ class _Server:
         announced = remote.announcement_of(self.url)
         return [
             announced.digest or self.url,
-            announced.model_dump(exclude_defaults=True),
+            announced.identity,
             _stated(self.given),
         ]
 

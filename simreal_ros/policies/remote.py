@@ -14,7 +14,7 @@ from websockets.sync.client import ClientConnection, connect
 from websockets.uri import parse_uri
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.errors import InputError, ServerError
 from simreal_ros.policies import wire
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.chunks import BadAction
@@ -33,10 +33,6 @@ _EXAMPLE = """
     cameras:
       top: {{key: observation/image, size: [224, 224], fit: pad}}
       wrist: {{key: observation/wrist_image, size: [224, 224], fit: pad}}"""
-
-
-class ServerError(SimrealError):
-    """A policy server could not be reached, hung up, or reported an error."""
 
 
 def check_url(url: str) -> None:
@@ -80,8 +76,9 @@ class RemotePolicy:
     def reset(self, seed: int) -> None:
         self.close()
         socket, announced = self._open.enter_context(_connection(self._url))
-        if announced != self._announced:
-            raise ServerError(f"{self._url} now serves another policy than it did at the start")
+        if announced.identity != self._announced.identity:
+            was = self._announced.checkpoint or "it did at the start"
+            raise ServerError(f"{self._url} now serves another policy than {was}")
         self._socket, self._object_pose = socket, None
         self._opening = {"seed": int(seed) % 2**63} if self._announced.seeded else {}
 

@@ -41,6 +41,10 @@ def ranking(summary: Summary) -> Table:
     return Table(header, rows)
 
 
+def checkpoints(panel: Panel) -> list[str]:
+    return [f"{name} is {one.checkpoint}." for name, one in panel.plan.policies.items() if one.checkpoint]
+
+
 def differences(summary: Summary, *, neighbours_only: bool = False) -> Table:
     neighbours = set(itertools.pairwise(summary.policies))
     rows = [

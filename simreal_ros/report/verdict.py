@@ -66,18 +66,14 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
     evidence, kind = task.evidence, task.evidence.hardware_type
     header = ["policy", f"sim {verdict.score}", "sim runs"]
     if kind:
-        header += ["trials", f"{kind} {verdict.score}", "interval", "twin's score is"]
+        header += ["trials", "their mean", f"{kind} {verdict.score}", "interval", "twin's score is"]
     return Section(
         title=f"Task {evidence.name}" + (f", twin {evidence.twin}" if evidence.twin else ""),
         warning=_WARNINGS.get(kind, ""),
         headline=_headline(task, verdict.score),
         header=header,
         rows=[_row(task, name)[: len(header)] for name in task.estimates],
-        notes=[
-            f"{name}: {one.interval.note}"
-            for name, one in task.tried.items()
-            if one.interval and one.interval.note
-        ],
+        notes=list(_notes(task, verdict.score)),
         differences=[
             _difference(one) for one in sorted(task.differences, key=lambda one: not one.established_by)
         ],
@@ -87,6 +83,19 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
     )
 
 
+def _notes(task: TaskVerdict, score: str) -> Iterator[str]:
+    if any(one.runs.sim for one in task.tried.values()):
+        yield (
+            f"The {task.evidence.hardware_type} {score} is the trials' mean, corrected by how easy the twin "
+            "found their starts beside all the others."
+        )
+    for name, one in task.estimates.items():
+        if one.runs.checkpoint:
+            yield f"{name} is {one.runs.checkpoint}."
+        if one.interval and one.interval.note:
+            yield f"{name}: {one.interval.note}"
+
+
 def _headline(task: TaskVerdict, score: str) -> str:
     if task.evidence.hardware_type is None:
         return "No policy is established as best: there are no real trials."
@@ -94,7 +103,8 @@ def _headline(task: TaskVerdict, score: str) -> str:
     if not task.tried:
         return "Nothing is established: no trial has a score yet."
     if task.best:
-        return f"Of the {len(task.tried)} policies tried, {task.best} has the best mean {score} {where}."
+        best = task.best + (f" ({served})" if (served := task.estimates[task.best].runs.checkpoint) else "")
+        return f"Of the {len(task.tried)} policies tried, {best} has the best mean {score} {where}."
     name, leader = next(iter(task.tried.items()))
     if len(task.tried) == 1 and leader.interval:
         return f"The mean {score} of {name} {where} lies within {_span(leader.interval)}."
@@ -118,6 +128,7 @@ def _row(task: TaskVerdict, name: str) -> list[str]:
         "-" if one.sim_mean is None else f"{one.sim_mean:.2f}",
         str(len(one.runs.sim)),
         trials + (f" ({one.unscored} unscored)" if one.unscored else ""),
+        "-" if one.trial_mean is None else f"{one.trial_mean:.2f}",
         f"{one.interval.estimate:.2f}" if one.interval else "-",
         _span(one.interval) if one.interval else "no claim",
         task.standing(name) if one.runs.sim else "-",

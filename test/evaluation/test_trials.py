@@ -16,6 +16,7 @@ from simreal_ros.vision.calibration import rendered_camera
 from support import SIMREAL, simreal, wait_for
 from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import background
+from support.openpi_server import OpenpiServer
 from support.scores import command
 from support.trials import POLICIES, logged, short_panel
 
@@ -112,6 +113,23 @@ def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
     assert "1 left" in done.stdout and "no evidence" in done.stdout
 
 
+def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path):
+    announced = {"units": "radians", "rate": 30, "digest": "one", "checkpoint": "runs/act"}
+
+    def act_and_be_replaced(request):
+        if logged(folder):
+            server.metadata = {"simreal": announced | {"digest": "two"}}
+        return {"actions": request["observation/state"]}
+
+    folder = tmp_path / "panel" / "trials-mujoco"
+    with OpenpiServer(act_and_be_replaced, {"simreal": announced}) as server:
+        panel = short_panel(tmp_path, time_limit=0.5, policies=[server.url])
+        flags = ["--hardware-type=mujoco", "--camera-fps=5", "--trials=2", "--unattended", "--reset=hand"]
+        assert "another policy than runs/act" in simreal("trials", panel, *flags, expect=2).stderr
+    assert [row["status"] for row in logged(folder)] == ["scored", "interrupted"]
+    assert f"{server.url} is runs/act." in command("verdict", folder)
+
+
 def test_enter_at_a_terminal_stops_the_arm_and_cannot_start_it_again(tmp_path):
     panel, (master, slave) = short_panel(tmp_path, time_limit=20, policies=["hold"]), os.openpty()
     arguments = [
@@ -130,7 +148,7 @@ def test_enter_at_a_terminal_stops_the_arm_and_cannot_start_it_again(tmp_path):
             for words, keys in (
                 ("[Enter starts", ""),
                 ("is running", ""),
-                ("[Enter confirms", ""),
+                ("[the word confirm", ""),
                 ("type the word", "confirm"),
             ):
                 wait_for(lambda words=words: words in said.read_text(), words, timeout=180)

@@ -1,3 +1,4 @@
+import re
 import shlex
 import shutil
 from dataclasses import replace
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from simreal_ros import stats
+from simreal_ros.evaluation.panel_plan import read_plan
 from simreal_ros.evaluation.scores import read_scores, write_scores
 from simreal_ros.evaluation.trial_schedule import remaining_turns
 from support import SAMPLES, simreal
@@ -251,3 +253,28 @@ def test_the_planner_asks_for_more_trials_with_more_claims_and_fewer_with_a_twin
         "plan", "--width", 0.3, "--correlation", 0.9, "--like", table(rows(MEANS, range(30))), "--json"
     )
     assert steady["real_only"] < one["real_only"]
+
+
+def test_changed_scores_and_other_plans_are_owned_up_to(tmp_path):
+    play(planned_log(tmp_path / "first", MEANS, 2), MEANS)
+    log = play(planned_log(tmp_path / "second", MEANS, 2), MEANS)
+    log.update(replace(log.attempts[0], scored_by="operator", proposed_progress=0.99))
+    unknown = " ".join(verdict(tmp_path / "second")["unknown"])
+    assert f"the trials in {tmp_path / 'first'}" in unknown
+    assert unknown.count("the operator changed") == 1
+
+
+def test_two_policies_under_one_name_are_refused(tmp_path):
+    panel = shutil.copytree(SAMPLES / "panel-v1", tmp_path / "panel")
+    plan = read_plan(panel)
+    same = {"task": "reach", "task_digest": plan.setup.task.digest, "twin": plan.setup.twin}
+    planned_log(panel / "trials", {"scripted": 0.5}, 1, **same)
+    assert "One name stood for two policies" in command("verdict", panel, expect=2)
+
+
+def test_a_panel_forecasts_more_trials_for_a_closer_pair(table):
+    def forecast(gap):
+        steps = verdict(table(rows({"a": 0.7, "b": 0.7 - gap}, range(100))))["next"]
+        return int(re.search(r"(\d+) trials each tell them apart", steps[0]["advice"])[1])
+
+    assert 3 * forecast(0.45) < forecast(0.06)

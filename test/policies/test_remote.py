@@ -173,7 +173,7 @@ def test_a_server_that_is_gone_or_replaced_fails_the_episode(start):
         assert "another policy" in loop.failure
         assert policy_digest(server.url) != digest
     loop.reset(2)
-    assert "No policy server answers" in loop.failure
+    assert loop.failure.startswith("absent: No policy server answers")
 
 
 def test_no_server_is_a_clear_error():
