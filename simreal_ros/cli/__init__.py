@@ -7,6 +7,8 @@ returns an exit code or None. Only the chosen command is imported, so each needs
 
 import argparse
 import ast
+import atexit
+import gc
 import importlib
 import logging
 import sys
@@ -65,6 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not arguments or arguments[0] in ("-h", "--help", "--version"):
         print(__version__ if arguments == ["--version"] else _overview())
         return 0
+    atexit.register(gc.freeze)  # Python's last collection would take half a second, to no purpose.
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logger = logging.getLogger("simreal_ros")

@@ -8,6 +8,7 @@ Example:
 """
 
 import argparse
+import gc
 import importlib
 
 from simreal_ros.nodes import NODES, require_ros
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     require_ros()
+    gc.disable()  # until the node spins: imports make many objects, and no garbage
     from simreal_ros.nodes.base import run_node
 
     module = importlib.import_module(f"simreal_ros.nodes.{args.kind}")

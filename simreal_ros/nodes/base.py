@@ -19,11 +19,18 @@ from rclpy.signals import SignalHandlerOptions
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import OPTIONS
 from simreal_ros.graph.supervisor import STOP_SIGNALS, signals_interrupt
+from simreal_ros.nodes.inbox import NeverRun
 
 ValueT = TypeVar("ValueT", str, bool, int, float)
 
 WAKE_S = 0.1
 """Python handles a signal only once rclpy stops waiting, so every node wakes this often."""
+
+
+def _keep_what_is_loaded() -> None:
+    """A collection that looked through all that is imported would stall several control cycles."""
+    gc.freeze()
+    gc.enable()
 
 
 class GraphNode(Node):
@@ -32,6 +39,10 @@ class GraphNode(Node):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.create_timer(WAKE_S, lambda: None)
+
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        # Its only callbacks warn of mismatches that the subscriber is told of too, and they slow every wait.
+        return super().create_publisher(*arguments, **{"callback_group": NeverRun(), **options})
 
     def parameter(self, name: str, default: ValueT) -> ValueT:
         """The parameter's present value, declared on first use."""
@@ -58,6 +69,7 @@ class GraphNode(Node):
             signal.signal(number, lambda *_: signalled.set())
         executor = SingleThreadedExecutor()
         executor.add_node(self)
+        _keep_what_is_loaded()
         while not signalled.is_set():
             executor.spin_once()
 
@@ -93,6 +105,7 @@ def spinning(node: GraphNode) -> Iterator[None]:
             failures.append(error)
             os.kill(os.getpid(), signal.SIGTERM)
 
+    _keep_what_is_loaded()
     thread = threading.Thread(target=spin, name="callbacks", daemon=True)
     thread.start()
     try:
@@ -137,7 +150,6 @@ def run_node(make: Callable[[], GraphNode], arguments: Sequence[str]) -> None:
     faulthandler.enable()  # so that a crash inside DDS, GL or a codec says where it was
     with ros_context(arguments):
         node = make()
-        gc.freeze()  # A full collection of all that is imported would stall several control cycles.
         library = logging.getLogger("simreal_ros")
         handlers, library.handlers = library.handlers, [_RosLog(node)]
         try:

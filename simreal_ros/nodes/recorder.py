@@ -6,6 +6,7 @@ import logging
 import shutil
 import struct
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,12 @@ from simreal_ros.episodes.messages import CAMERA_TOPICS
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.inbox import Inbox
 from simreal_ros.nodes.status import Status
 
 logger = logging.getLogger(__name__)
 
+COLLECT_S = 0.05
 FLUSH_S = 0.25
 QUIET_S = 0.3
 """With no new state for this long, the queues are empty."""
@@ -61,13 +64,15 @@ class RecorderNode(GraphNode):
         self._state_at = 0.0
         self._repeating = False
         self._drains: list[tuple[int, Future]] = []
+        self._inboxes: list[tuple[Inbox, Callable[[bytes, int], None]]] = []
         for side in self._sides:
             self._subscribe(side)
-        # One request at a time, but apart from the subscriptions, which a request waits on.
+        # One request at a time, but apart from the timers, which a request waits on.
         group = MutuallyExclusiveCallbackGroup()
         self.create_service(Trigger, "~/start_recording", self._on_start, callback_group=group)
         self.create_service(Trigger, "~/stop_recording", self._on_stop, callback_group=group)
         self.create_service(Trigger, "~/discard_episode", self._on_discard, callback_group=group)
+        self.create_timer(COLLECT_S, self._collect)
         self.create_timer(FLUSH_S, self._flush)
 
     def _subscribe(self, side: str) -> None:
@@ -79,10 +84,8 @@ class RecorderNode(GraphNode):
         for topic, kind in kinds.items():
             name = self.resolve_topic_name(prefix + topic)
             type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
-            callback = functools.partial(self._on_message, side, topic, name, type_name)
-            self.create_subscription(
-                kind, name, lambda data, call=callback: call(data), topics.LOSSLESS, raw=True
-            )
+            inbox = Inbox(self, kind, name, topics.LOSSLESS, raw=True)
+            self._inboxes.append((inbox, functools.partial(self._on_message, side, topic, name, type_name)))
         self.create_subscription(
             String, prefix + topics.STATUS, lambda message: self._on_status(side, message), topics.LATCHED
         )
@@ -102,7 +105,16 @@ class RecorderNode(GraphNode):
     def _on_status(self, side: str, message: String) -> None:
         self._statuses[side] = Status.model_validate_json(message.data)
 
-    def _on_message(self, side: str, topic: str, name: str, type_name: str, data: bytes) -> None:
+    def _collect(self) -> None:
+        """Take in every topic's messages, in the order and with the time of their arrival."""
+        arrivals = [(received, handle) for inbox, handle in self._inboxes for received in inbox.take()]
+        offset_ns = self.now_ns() - time.monotonic_ns()
+        for received, handle in sorted(arrivals, key=lambda arrival: arrival[0].at):
+            handle(received.message, offset_ns + round(received.at * 1e9))
+        if self._drains:
+            self._end_drains()
+
+    def _on_message(self, side: str, topic: str, name: str, type_name: str, data: bytes, at_ns: int) -> None:
         stamp = data[4:12]  # after CDR's own four bytes comes the header
         # In lockstep an observation is sent again until it is answered.
         repeated = (
@@ -117,7 +129,7 @@ class RecorderNode(GraphNode):
             self._on_state(side, stamp)
         if self._bag is not None:
             try:
-                self._bag.write(name, type_name, self.now_ns(), data)
+                self._bag.write(name, type_name, at_ns, data)
             except BagWriteError as error:
                 self._fail(error)
 
@@ -127,8 +139,6 @@ class RecorderNode(GraphNode):
         if self._auto_start and len(self._statuses) == len(self._sides):
             self._auto_start = False
             self._open()
-        if self._drains:
-            self._end_drains()
 
     async def _drain(self) -> None:
         """Wait until all that was published before now has been taken in."""
@@ -147,8 +157,6 @@ class RecorderNode(GraphNode):
             drained.set_result(None)
 
     def _flush(self) -> None:
-        if self._drains:
-            self._end_drains()
         if self._bag is not None:
             try:
                 self._bag.flush()
@@ -222,4 +230,7 @@ class RecorderNode(GraphNode):
         return response
 
     def close(self) -> None:
+        self._auto_start = False
+        self._drains.clear()
+        self._collect()
         self._finish({"interrupted": True})

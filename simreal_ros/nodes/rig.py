@@ -1,7 +1,6 @@
 """The ``Rig`` protocol over ROS. The policy node, capture, teleop and trials drive an arm through it."""
 
 import contextlib
-import gc
 import itertools
 import math
 import os
@@ -25,7 +24,8 @@ from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
 from simreal_ros.nodes.calls import Caller, RecorderClient
 from simreal_ros.nodes.conversions import image_array, joint_message
-from simreal_ros.nodes.senses import FRAMES_KEPT, Received, Senses, Snapshot
+from simreal_ros.nodes.inbox import Received
+from simreal_ros.nodes.senses import FRAMES_KEPT, Senses, Snapshot
 from simreal_ros.policies.loading import Offered, check_rig, spec_of
 from simreal_ros.policies.loop import LoopOptions, PolicyLoop
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
@@ -139,7 +139,7 @@ class RosRig:
         """Start the bridge's scene afresh, and wait until it is seen to have."""
         self._caller.set_parameters("backend", seed=int(seed), position=position.tolist(), **parameters)
         stamp = int(self._caller.trigger("backend/reset"))
-        self._caller.wait(lambda: self.senses.latest["state"].stamp >= stamp, "the reset twin")
+        self._caller.wait(lambda: self.senses.state.stamp >= stamp, "the reset twin")
         self._settle(Mode.ACTIVE)
 
     def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
@@ -241,7 +241,7 @@ class RosRig:
         start, senses = time.monotonic(), self.senses
         while True:
             self._caller.wait(lambda: self._fault() or senses.fresh("state"), "the arm's position", SILENCE_S)
-            yield Snapshot(senses, senses.latest["state"], time.monotonic() - start, self._caller.node.now_ns)
+            yield Snapshot(senses, senses.state, time.monotonic() - start, self._caller.node.now_ns)
             time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
 
     def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot]:
@@ -250,7 +250,7 @@ class RosRig:
         tracked = spec.needs_object_pose or senses.is_published(topics.OBJECT_POSE)
 
         def whole() -> Received | None:
-            state = senses.latest["state"]
+            state = senses.state
             parts = [senses.frame(camera) for camera in spec.cameras] + [senses.fresh("pose")] * tracked
             new = state.stamp > answered
             return state if new and all(part and part.stamp == state.stamp for part in parts) else None
@@ -277,7 +277,6 @@ def connect_rig(
 ) -> Iterator[RosRig]:
     """Join a running graph from a process that is not otherwise a node."""
     with ros_context():
-        gc.freeze()  # as in run_node
         node = GraphNode(f"simreal_{os.getpid()}")
         try:
             with spinning(node):

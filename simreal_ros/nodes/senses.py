@@ -4,7 +4,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,12 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 
 from simreal_ros.arm.joints import FloatArray, JointVector
-from simreal_ros.episodes.messages import CAMERA_TOPICS, stamp_ns
+from simreal_ros.episodes.messages import CAMERA_TOPICS
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.calls import START_S, Caller
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_array
 from simreal_ros.nodes.diagnostics import hottest
+from simreal_ros.nodes.inbox import Inbox, Received
 from simreal_ros.nodes.status import Status
 
 FRESH_S = {"state": 1.0, "applied": 1.0, "leader": 0.3, "pose": 1.0, "frame": 1.0}
@@ -33,26 +33,15 @@ _TOPICS = {
 }
 
 
-@dataclass(frozen=True)
-class Received:
-    message: Any
-    at: float = field(default_factory=time.monotonic)
-
-    @property
-    def stamp(self) -> int:
-        return stamp_ns(self.message)
-
-
 class Senses:
     """Callbacks only store messages, and readers convert them. Any thread may read."""
 
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._status: Status | None = None
-        self.latest: dict[str, Received] = {}
+        self._latest: dict[str, Callable[[], Received | None]] = {}
         self.frames: dict[str, deque[Received]] = {}
         self.temperature: float | None = None
-        self._kinds: set[str] = set()
         self._subscribing = threading.Lock()
         self._subscribe(String, topics.STATUS, self._on_status, topics.LATCHED)
         self._subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 10)
@@ -63,14 +52,27 @@ class Senses:
         self._lossless = caller.wait(lambda: self._status, caller.name(topics.STATUS), START_S).lockstep
         for kind in ("state", "pose", "leader"):
             self.listen(kind)
-        caller.wait(lambda: "state" in self.latest, caller.name(topics.JOINT_STATES))
+        caller.wait(self._latest["state"], caller.name(topics.JOINT_STATES))
 
     def listen(self, kind: str) -> None:
         with self._subscribing:
-            if kind not in self._kinds:
-                self._kinds.add(kind)
-                qos = topics.RELIABLE if self._lossless else topics.LATEST
-                self._subscribe(*_TOPICS[kind], lambda message: self._store(kind, message), qos)
+            if kind not in self._latest:
+                self._latest[kind] = (self._pushed if self._lossless else self._pulled)(*_TOPICS[kind])
+
+    def _pulled(self, kind: type, topic: str) -> Callable[[], Received | None]:
+        return Inbox(self._caller.node, kind, self._caller.name(topic), topics.LATEST).latest
+
+    def _pushed(self, kind: type, topic: str) -> Callable[[], Received | None]:
+        """In lockstep each message is waited for, so it must wake its reader."""
+        latest: Received | None = None
+
+        def store(message: Any) -> None:
+            nonlocal latest
+            latest = Received(message)
+            self._wake()
+
+        self._subscribe(kind, topic, store, topics.RELIABLE)
+        return lambda: latest
 
     def _subscribe(self, kind: type, topic: str, callback: Callable[[Any], None], qos: Any) -> None:
         self._caller.node.create_subscription(kind, self._caller.name(topic), callback, qos)
@@ -83,10 +85,6 @@ class Senses:
         if (degrees := hottest(message)) is not None:
             self.temperature = degrees
 
-    def _store(self, kind: str, message: Any) -> None:
-        self.latest[kind] = Received(message)
-        self._wake()
-
     def _wake(self) -> None:
         if self._lossless:
             self._caller.changed.set()
@@ -95,6 +93,13 @@ class Senses:
     def status(self) -> Status:
         assert self._status is not None, "connect first"
         return self._status
+
+    @property
+    def state(self) -> Received:
+        """The arm's last state, however old."""
+        received = self._latest["state"]()
+        assert received is not None, "connect first"
+        return received
 
     def is_published(self, topic: str) -> bool:
         return bool(self._caller.node.count_publishers(self._caller.name(topic)))
@@ -113,7 +118,7 @@ class Senses:
                 self._subscribe(Image, CAMERA_TOPICS[camera], store, qos)
 
     def fresh(self, kind: str) -> Received | None:
-        return self._if_fresh(self.latest.get(kind), kind)
+        return self._if_fresh(self._latest[kind](), kind)
 
     def _if_fresh(self, received: Received | None, kind: str) -> Received | None:
         # In lockstep, time stands still between steps.

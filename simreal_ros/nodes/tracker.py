@@ -11,6 +11,7 @@ from simreal_ros.episodes.messages import CAMERA_TOPICS, stamp_ns
 from simreal_ros.nodes import diagnostics, topics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_message
+from simreal_ros.nodes.inbox import Inbox
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.calibration import load_camera, rendered_camera
@@ -30,26 +31,18 @@ class TrackerNode(ScriptNode):
         self._tracker = ObjectTracker(camera, task.target, task.stands)
         self._poses = self.create_publisher(PoseStamped, topics.OBJECT_POSE, topics.RELIABLE)
         self._diagnostics = diagnostics.Diagnostics(self, "top")
-        self._image: Image | None = None
-        self._joints: JointState | None = None
 
     def script(self) -> None:
         if self._emulator and (not self.option("use_cameras") or gl_problem()):
             logger.warning("With no camera, the object's pose is the emulator's own. %s", gl_problem() or "")
             self._relay(f"{virtual_rig.server_url(self._emulator, wait=True)}/object")
-        self.create_subscription(
-            Image, CAMERA_TOPICS["top"], lambda m: setattr(self, "_image", m), topics.LATEST
-        )
-        self.create_subscription(
-            JointState, topics.JOINT_STATES, lambda m: setattr(self, "_joints", m), topics.LATEST
-        )
+        images = Inbox(self, Image, CAMERA_TOPICS["top"], topics.LATEST)
+        states = Inbox(self, JointState, topics.JOINT_STATES, topics.LATEST)
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
         while True:
-            image, self._image = self._image, None
-            if image is not None:
-                pose = self._tracker.locate(
-                    image_array(image), self._joints and joint_positions(self._joints)
-                )
+            if taken := images.take():
+                image, state = taken[-1].message, states.latest()
+                pose = self._tracker.locate(image_array(image), state and joint_positions(state.message))
                 if pose is not None:
                     self._poses.publish(pose_message(stamp_ns(image), pose))
             time.sleep(1 / RATE)

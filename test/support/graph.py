@@ -21,6 +21,7 @@ from support import SIMREAL, wait_for
 rclpy = pytest.importorskip("rclpy", reason="needs ROS 2, sourced or from the ros extra")
 
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
+from rclpy.callback_groups import CallbackGroup  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
 from rclpy.qos import DurabilityPolicy, QoSProfile  # noqa: E402
 from sensor_msgs.msg import JointState  # noqa: E402
@@ -103,6 +104,13 @@ def seconds(message):
     return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
 
 
+class _Polled(CallbackGroup):
+    """A callback for each message would take a third of a core."""
+
+    def can_execute(self, entity):
+        return False
+
+
 class Probe:
     """Knows the documented names and stock message types, and none of our node code."""
 
@@ -112,7 +120,8 @@ class Probe:
         self.node = rclpy.create_node(
             "probe", namespace=namespace, context=self._context, start_parameter_services=False
         )
-        self.node.create_timer(0.1, lambda: None)  # so that the spinning thread sees when to end
+        self._collected = []
+        self.node.create_timer(0.02, self._take_all)
         self.states = self.collect(JointState, "follower/joint_states")
         self.applied = self.collect(JointState, "follower/applied_commands")
         self.diagnostics = self.collect(DiagnosticArray, "diagnostics")
@@ -143,8 +152,16 @@ class Probe:
 
     def collect(self, kind, topic, qos=200, keep=5000):
         messages = deque(maxlen=keep)
-        self.node.create_subscription(kind, topic, lambda message: messages.append(message), qos)
+        subscription = self.node.create_subscription(
+            kind, topic, lambda _: None, qos, callback_group=_Polled()
+        )
+        self._collected.append((subscription, messages))
         return messages
+
+    def _take_all(self):
+        for subscription, messages in self._collected:
+            while taken := subscription.handle.take_message(subscription.msg_type, False):
+                messages.append(taken[0])
 
     def connect(self):
         wait_for(lambda: self.states and self._statuses, "the backend", timeout=180)
