@@ -16,6 +16,7 @@ def readme_commands():
     return [shlex.split(line) for line in dict.fromkeys(lines) if line != "test" and "/dev/tty" not in line]
 
 
+@pytest.mark.readme
 @pytest.mark.timeout(900)
 def test_the_readmes_commands(tmp_path):
     demo, *others = readme_commands()

@@ -75,7 +75,7 @@ def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_t
 def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.01, marker=3, colour="grey")
     arguments, folder = (
-        ("trials", panel, "--hardware-type=emulated", "--camera-fps=10"),
+        ("trials", panel, "--hardware-type=emulated", "--camera-fps=3"),
         panel / "trials-emulated",
     )
     simreal(*arguments, "--trials", 1, "--unattended", "--reset", "hand")

@@ -111,16 +111,16 @@ def test_git_with_jazzys_wheels_and_numpy(repository, tmp_path):
     )
 
 
-def test_git_with_kilteds_wheels_and_then_colcon(repository, tmp_path):
+def test_git_without_ros_then_with_kilteds_wheels_and_then_colcon(repository, tmp_path):
     from uv import find_uv_bin
 
-    requirements = [
-        f"simreal_ros[ros] @ git+file://{repository}",
-        "colcon-ros",
-        "colcon-bash",
-        "setuptools<80",
-    ]
-    binaries = environment(tmp_path, sys.executable, *requirements)
+    binaries = environment(tmp_path, sys.executable, f"git+file://{repository}")
+    call(binaries / "simreal", "sysid", trajectory(tmp_path / "arm.csv"), "--out", "csv.yaml", cwd=tmp_path)
+    assert load_twin(tmp_path / "csv.yaml").fitted
+    assert "needs ROS 2" in call(binaries / "simreal", "up", cwd=tmp_path, expect=2).stderr
+
+    more = [f"simreal_ros[ros] @ git+file://{repository}", "colcon-ros", "colcon-bash", "setuptools<80"]
+    call(find_uv_bin(), "pip", "install", "--python", tmp_path / "env", *more, cwd=tmp_path)
     recorded_job([binaries / "simreal"], tmp_path)
 
     call(find_uv_bin(), "pip", "uninstall", "--python", tmp_path / "env", "simreal_ros", cwd=tmp_path)
