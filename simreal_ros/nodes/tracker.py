@@ -42,7 +42,8 @@ class TrackerNode(ScriptNode):
         while True:
             if taken := images.take():
                 image, state = taken[-1].message, states.latest()
-                pose = self._tracker.locate(image_array(image), state and joint_positions(state.message))
+                position = joint_positions(state.message) if state else None
+                pose = self._tracker.locate(image_array(image), position)
                 if pose is not None:
                     self._poses.publish(pose_message(stamp_ns(image), pose))
             time.sleep(1 / RATE)
