@@ -43,7 +43,13 @@ def _private_ros_domain():
 
 def pytest_collection_modifyitems(items):
     """Files that are long or wait on real time go first, so that the others fill the cores meanwhile."""
-    first = ("test_readme.py", "test_installs.py", "test_trials.py", "test_operator_page.py", "test_capture.py")
+    first = (
+        "test_readme.py",
+        "test_installs.py",
+        "test_trials.py",
+        "test_operator_page.py",
+        "test_capture.py",
+    )
     items.sort(
         key=lambda item: (
             first.index(item.path.name)
