@@ -238,10 +238,11 @@ class RosRig:
 
     def _real_ticks(self, rate: float) -> Iterator[Snapshot]:
         """Ticks on a fixed grid, for as long as the arm obeys. Those that a slow host missed are skipped."""
-        start, senses = time.monotonic(), self.senses
+        start, senses, tick = time.monotonic(), self.senses, None
         while True:
             self._caller.wait(lambda: self._fault() or senses.fresh("state"), "the arm's position", SILENCE_S)
-            yield Snapshot(senses, senses.state, time.monotonic() - start, self._caller.node.now_ns)
+            tick = Snapshot(senses, senses.state, time.monotonic() - start, self._caller.node.now_ns, tick)
+            yield tick
             time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
 
     def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot]:

@@ -39,6 +39,7 @@ class Senses:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._status: Status | None = None
+        self._lossless = False
         self._latest: dict[str, Callable[[], Received | None]] = {}
         self.frames: dict[str, deque[Received]] = {}
         self.temperature: float | None = None
@@ -146,14 +147,26 @@ class Senses:
 class Snapshot:
     """One tick's ``Sensors``, for the policy loop: a joint sample, and the frames as of its stamp."""
 
-    def __init__(self, senses: Senses, state: Received, seconds: float, now_ns: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        senses: Senses,
+        state: Received,
+        seconds: float,
+        now_ns: Callable[[], int],
+        before: "Snapshot | None" = None,
+    ) -> None:
         self._senses, self._now_ns = senses, now_ns
         self.stamp, self.time = state.stamp, seconds
         position = joint_positions(state.message)
         assert position is not None, "a backend publishes every joint"
         self.position = position
-        self.frame_stamps: dict[str, int] = {}
+        # On a busy host two ticks may meet one sample, for which a recording has one observation.
+        self._shown: dict[str, Received] = before._shown if before and before.stamp == self.stamp else {}
+
+    @property
+    def frame_stamps(self) -> dict[str, int]:
         """Of the frames that the policy was shown."""
+        return {camera: frame.stamp for camera, frame in self._shown.items()}
 
     @property
     def age(self) -> float:
@@ -163,7 +176,7 @@ class Snapshot:
         return self._senses.object_pose()
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
-        if (frame := self._senses.frame(camera, self.stamp)) is None:
+        if (frame := self._shown.get(camera) or self._senses.frame(camera, self.stamp)) is None:
             return None
-        self.frame_stamps[camera] = frame.stamp
+        self._shown[camera] = frame
         return image_array(frame.message)
