@@ -41,19 +41,25 @@ def _private_ros_domain():
         yield
 
 
+# Graphs run in real time, and three at once starve each other on two cores. So they take two lanes.
+LANES = {
+    "test_trials.py": "lane-1",
+    "test_teleop.py": "lane-1",
+    "test_capture.py": "lane-1",
+    "test_readme.py": "lane-1",
+    "test_operator_page.py": "lane-2",
+    "test_installs.py": "lane-2",
+    "nodes": "lane-2",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Files that are long or wait on real time go first, so that the others fill the cores meanwhile."""
-    first = (
-        "test_readme.py",
-        "test_installs.py",
-        "test_trials.py",
-        "test_operator_page.py",
-        "test_capture.py",
-    )
-    items.sort(
-        key=lambda item: (
-            first.index(item.path.name)
-            if item.path.name in first
-            else len(first) + (item.path.parent.name != "nodes")
-        )
-    )
+    """The lanes start first. Each other file stays on one worker, and fills the cores meanwhile."""
+
+    def lane(item):
+        return LANES.get(item.path.name) or LANES.get(item.path.parent.name)
+
+    items.sort(key=lambda item: lane(item) or "other")
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(lane(item) or f"{item.path.parent.name}.{item.path.stem}"))

@@ -26,8 +26,8 @@ CONNECT_TIMEOUT = 10
 WORKERS_TIMEOUT = 60
 _GOODBYE_TIMEOUT = 2.0
 _START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from simreal_ros.evaluation.worker import main; main()"
+    "import gc, json, sys; sys.path[:] = json.loads(sys.argv[1]); gc.disable(); "
+    "from simreal_ros.evaluation.worker import main; gc.freeze(); gc.enable(); main()"
 )
 # Workers already fill the cores, and a sum over several threads would differ in its last bits.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
