@@ -16,13 +16,13 @@ from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from simreal_ros.servo.leader import ServoLeader
 from support import ROOT, simreal, wait_for
-from support.emulator import CALIBRATION, emulated_arm, fresh, threaded_arm, vendor_sdk
+from support.emulator import CALIBRATION, emulated_arm, fresh, patient, threaded_arm, vendor_sdk
 
 
 def test_the_vendors_sdk_pings_and_moves_it_and_ctrl_c_leaves_nothing(tmp_path):
     link = tmp_path / "arm"
     with emulated_arm(link) as arm, vendor_sdk(link) as (port, sdk):
-        wait_for(lambda: sdk.ping(port, 1) == (777, scservo_sdk.COMM_SUCCESS, 0), "a ping")
+        assert sdk.ping(patient(port), 1) == (777, scservo_sdk.COMM_SUCCESS, 0)
         sdk.write2ByteTxRx(port, 1, 42, 2400)
         wait_for(lambda: abs(sdk.read2ByteTxRx(port, 1, 56)[0] - 2400) < 5, "the joint to arrive")
         assert "already runs" in simreal("emulate", "--link", link, expect=2).stderr

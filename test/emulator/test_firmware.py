@@ -13,15 +13,14 @@ from simreal_ros.emulator import adapter
 from simreal_ros.servo import packets
 from simreal_ros.servo.port import SerialPort
 from support import wait_for
-from support.emulator import CALIBRATION, PROFILE, threaded_arm, vendor_sdk
+from support.emulator import CALIBRATION, PROFILE, patient, threaded_arm, vendor_sdk
 
 TORQUE, ACCELERATION, GOAL, LOCK, POSITION, LOAD, STATUS = 40, 41, 42, 55, 56, 60, 65
 
 
 class Sdk:
     def __init__(self, port, handler):
-        self.port, self.handler = port, handler
-        port.setPacketTimeout = lambda _: port.setPacketTimeoutMillis(10_000)
+        self.port, self.handler = patient(port), handler
 
     def read(self, servo, address, size=2):
         data, result, _ = self.handler.readTxRx(self.port, servo, address, size)
@@ -85,7 +84,7 @@ def test_no_packet_stops_it(arm):
     os.close(port)
     assert np.isfinite(arm.state()["position"]).all()
     with vendor_sdk(arm.adapter.link) as (port, handler):
-        wait_for(lambda: handler.ping(port, 6)[:2] == (777, scservo_sdk.COMM_SUCCESS), "a ping")
+        wait_for(lambda: handler.read2ByteTxRx(port, 6, 3)[:2] == (777, scservo_sdk.COMM_SUCCESS), "a reply")
 
 
 def test_a_killed_hosts_exclusive_mode_ends_with_it(arm):

@@ -17,15 +17,9 @@ from simreal_ros.servo.bus import Bus, NoReplyError
 from simreal_ros.servo.inventory import roll_call
 from simreal_ros.servo.registers import Register
 from support import simreal, wait_for
-from support.emulator import CALIBRATION, fresh, vendor_sdk
+from support.emulator import CALIBRATION, fresh, patient, vendor_sdk
 
 IDS = (1, 2, 3, 4, 5, 6)
-
-
-def patient(port):
-    """The SDK's 34 ms are too few on a busy machine, where a test needs its reply."""
-    port.setPacketTimeout = lambda _: port.setPacketTimeoutMillis(5000)
-    return port
 
 
 def test_a_late_reply_is_not_the_answer_to_the_next_request(arm, link):

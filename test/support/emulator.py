@@ -111,6 +111,12 @@ def vendor_sdk(link):
         port.closePort()
 
 
+def patient(port):
+    """The SDK's 34 ms are too few on a busy machine, where a test needs its reply."""
+    port.setPacketTimeout = lambda _: port.setPacketTimeoutMillis(5000)
+    return port
+
+
 def run_for(controller, arm, seconds, goal=None, period=0.01):
     """Cycle a Controller for some emulated seconds."""
     for _ in range(round(seconds / period)):
