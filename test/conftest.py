@@ -48,8 +48,9 @@ LANES = {
     "test_capture.py": "lane-1",
     "test_readme.py": "lane-1",
     "test_operator_page.py": "lane-2",
-    "test_installs.py": "lane-2",
     "nodes": "lane-2",
+    "test_round_trip.py": "lane-2",
+    "test_lerobot_serve.py": "lane-3",  # no graph, but the longest file of the slower suites
 }
 
 
@@ -62,4 +63,7 @@ def pytest_collection_modifyitems(items):
 
     items.sort(key=lambda item: lane(item) or "other")
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(lane(item) or f"{item.path.parent.name}.{item.path.stem}"))
+        if not item.get_closest_marker("install"):  # Each of those is long, and shares little.
+            item.add_marker(
+                pytest.mark.xdist_group(lane(item) or f"{item.path.parent.name}.{item.path.stem}")
+            )
