@@ -53,9 +53,7 @@ def _witness(probe: Probe) -> dict[str, list[tuple[float, int]]]:
     from rclpy.qos import HistoryPolicy, QoSProfile
     from sensor_msgs.msg import CompressedImage, JointState
 
-    # The probe's own subscriptions decode every message, and would take CPU from what is measured.
-    for subscription in list(probe.node.subscriptions):
-        probe.node.destroy_subscription(subscription)
+    probe.stop_collecting()  # It decodes every message, and would take CPU from what is measured.
     heard: dict[str, list[tuple[float, int]]] = {topic: [] for topic in RATES}
 
     def noting(topic: str):

@@ -158,6 +158,9 @@ class Probe:
         self._collected.append((subscription, messages))
         return messages
 
+    def stop_collecting(self):
+        self._collected = []
+
     def _take_all(self):
         for subscription, messages in self._collected:
             while taken := subscription.handle.take_message(subscription.msg_type, False):
