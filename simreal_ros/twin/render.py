@@ -61,6 +61,8 @@ def _load(name: str) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", module="glfw")
             context_class = importlib.import_module(f"mujoco.{name}").GLContext
+            if name == "glfw":  # Without this default, one that fails to start prints a traceback as it goes.
+                context_class = type("GLContext", (context_class,), {"_context": None})
             context_class(16, 16).free()
     except Exception:
         # PyOpenGL binds to one platform as it is imported, so the next backend needs it afresh.
