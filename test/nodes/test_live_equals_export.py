@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from simreal_ros.twin.render import gl_problem
 from support import simreal
 
 pytest.importorskip("rclpy", reason="needs ROS 2, sourced or from the ros extra")
+pytestmark = pytest.mark.skipif(bool(gl_problem()), reason="needs rendered cameras")
 
 WITNESS = """
 import numpy as np

@@ -8,6 +8,7 @@ import pytest
 from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.episodes.source import load_source
+from simreal_ros.twin.render import gl_problem
 from support import simreal, wait_for
 from support.datasets import write_csv
 from support.emulator import CALIBRATION_FILE, RemoteArm, emulated_arm
@@ -58,6 +59,7 @@ def test_keys_keep_mark_discard_and_redo_episodes_and_a_lost_leader_is_held(tmp_
     assert (said[0]["instruction"], said[0]["backend"]) == ("Wave", "emulated")
 
 
+@pytest.mark.skipif(bool(gl_problem()), reason="needs rendered cameras")
 def test_an_unattended_run_resumes_a_folder_and_exports(tmp_path, leader):
     (tmp_path / "demos" / "episode_000002").mkdir(parents=True)
     flags = ["--episodes", 2, "--duration", 2, "--reset-time", 0, "--task", "push", "--camera-size", "96x72"]
