@@ -83,7 +83,7 @@ def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, 
     panel = short_panel(tmp_path, time_limit=20)
     folder = panel / "trials-emulated"
     with background(
-        tmp_path, "trials", panel, "--hardware-type=emulated", "--camera-fps=10", "--trials=1"
+        tmp_path, "trials", panel, "--hardware-type=emulated", "--camera-fps=10", "--trials=1", "--seed=1"
     ) as trials:
         trials.wait_for_log("to run the trials")
         address = urlsplit(url := re.search(r"http://\S+token=\S+", trials.log)[0])

@@ -22,6 +22,8 @@ from support.trials import POLICIES, logged, short_panel
 
 pytestmark = pytest.mark.skipif(bool(gl_problem()), reason="the tracker needs rendered cameras")
 
+ON_THE_TWIN = ("--hardware-type=mujoco", "--camera-fps=5", "--seed=1")
+
 
 def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_themselves(tmp_path):
     """Given as a real arm with a real camera, so that the path of a user's bench is the one tested."""
@@ -73,11 +75,10 @@ def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_t
 
 
 def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
-    panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.01, marker=3, colour="grey")
-    arguments, folder = (
-        ("trials", panel, "--hardware-type=emulated", "--camera-fps=3"),
-        panel / "trials-emulated",
-    )
+    # Each cell of so small a marker is well under a pixel wide, wherever the object starts.
+    panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.004, marker=3, colour="grey")
+    folder = panel / "trials-emulated"
+    arguments = ("trials", panel, "--hardware-type=emulated", "--camera-fps=3", "--seed=1")
     simreal(*arguments, "--trials", 1, "--unattended", "--reset", "hand")
     assert [(row["status"], row["progress"]) for row in logged(folder)] == [("unscored", "")]
     assert command("verdict", panel, "--json")["tasks"]["reach"]["policies"]["hold"]["unscored"] == 1
@@ -91,17 +92,7 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
 def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
     panel = short_panel(tmp_path, time_limit=0.5)
     answers = "\nredo\nredo the cable snagged\n\n\n"
-    done = simreal(
-        "trials",
-        panel,
-        "--hardware-type",
-        "mujoco",
-        "--camera-fps=5",
-        "--trials",
-        1,
-        "--terminal",
-        input=answers,
-    )
+    done = simreal("trials", panel, *ON_THE_TWIN, "--trials=1", "--terminal", input=answers)
     log = logged(panel / "trials-mujoco")
     assert [(row["status"], row["reason"]) for row in log] == [
         ("redone", "the cable snagged"),
@@ -124,7 +115,7 @@ def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path)
     folder = tmp_path / "panel" / "trials-mujoco"
     with OpenpiServer(act_and_be_replaced, {"simreal": announced}) as server:
         panel = short_panel(tmp_path, time_limit=0.5, policies=[server.url])
-        flags = ["--hardware-type=mujoco", "--camera-fps=5", "--trials=2", "--unattended", "--reset=hand"]
+        flags = [*ON_THE_TWIN, "--trials=2", "--unattended", "--reset=hand"]
         assert "another policy than runs/act" in simreal("trials", panel, *flags, expect=2).stderr
     assert [row["status"] for row in logged(folder)] == ["scored", "interrupted"]
     assert f"{server.url} is runs/act." in command("verdict", folder)
@@ -132,16 +123,7 @@ def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path)
 
 def test_enter_at_a_terminal_stops_the_arm_and_cannot_start_it_again(tmp_path):
     panel, (master, slave) = short_panel(tmp_path, time_limit=20, policies=["hold"]), os.openpty()
-    arguments = [
-        "trials",
-        panel,
-        "--hardware-type",
-        "mujoco",
-        "--camera-fps=5",
-        "--trials",
-        "1",
-        "--terminal",
-    ]
+    arguments = ["trials", panel, *ON_THE_TWIN, "--trials=1", "--terminal"]
     said = tmp_path / "said"
     with open(said, "w") as log, subprocess.Popen([*SIMREAL, *arguments], stdin=slave, stderr=log) as trials:
         try:
