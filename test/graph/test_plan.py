@@ -79,3 +79,14 @@ def test_a_graph_listens_on_loopback_alone(tmp_path):
             for line in Path("/proc/net", table).read_text().splitlines()[1:]
         ]
     assert {row[1].partition(":")[0] for row in rows if f"socket:[{row[9]}]" in held} == {"0100007F"}
+
+
+def test_a_node_runs_no_type_lookup_service():
+    """Its threads are named dds.tls.*. They can crash or hang a node when many start together."""
+    from support.graph import Probe
+
+    with Probe():
+        threads = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    if not any(name.startswith("dds.") for name in threads):
+        pytest.skip("this middleware does not name its threads")
+    assert not [name for name in threads if name.startswith("dds.tls")]
