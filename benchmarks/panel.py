@@ -3,19 +3,18 @@
 Each panel is a whole `simreal panel --no-report` command in a new process, start-up included. Its rate counts
 only the steps of its episodes, and not those that settle each start. The bare rate is one call of ``mj_step``
 for many steps of the same compiled scene with the arm standing at home, which is that scene's cheapest state.
-It is taken before and after the panel, and averaged. Memory is each process's peak resident size.
+It is taken before and after each panel of one worker, and averaged. A shared host drifts, so each speed
+is the median of three rounds, with their range. Memory is each process's peak resident size.
 """
 
 import json
-import subprocess
-import sys
 import tempfile
 import time
-from dataclasses import dataclass
-from typing import Any
+from statistics import median
 
 import mujoco
 
+from benchmarks.measured import Measured, measure
 from benchmarks.rows import Row
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.scoring import SETTLE_TIME
@@ -23,33 +22,13 @@ from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin
 from support import REFERENCE_TASKS
 
-_MEASURED = """
-import resource, sys
-from simreal_ros.cli import main
-code = main(sys.argv[1:])
-print(*(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)))
-sys.exit(code)
-"""
-
-
-@dataclass(frozen=True)
-class Measured:
-    seconds: float
-    result: dict[str, Any]
-    main_mib: float
-    worker_mib: float
+ROUNDS = 3
 
 
 def panel(task: str, policies: list[str], seeds: int, workers: int) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         arguments = ["panel", "--task", task, "--seeds", seeds, "--workers", workers, "--out", folder]
-        arguments += ["--no-report", "--json", *(f"--policy={name}" for name in policies)]
-        began = time.perf_counter()
-        command = [sys.executable, "-c", _MEASURED, *map(str, arguments)]
-        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-        seconds = time.perf_counter() - began
-    result, _, sizes = printed.strip().rpartition("\n")
-    return Measured(seconds, json.loads(result), *(int(size) / 1024 for size in sizes.split()))
+        return measure(*arguments, "--no-report", "--json", *(f"--policy={name}" for name in policies))
 
 
 def bare_rate(world: World, steps: int) -> float:
@@ -63,7 +42,7 @@ def bare_rate(world: World, steps: int) -> float:
 def reference_rows(seeds: int) -> list[Row]:
     rows = []
     for task in REFERENCE_TASKS:
-        found = panel(task, ["scripted", "hold"], seeds, workers=2).result["policies"]
+        found = json.loads(panel(task, ["scripted", "hold"], seeds, workers=2).printed)["policies"]
         success, progress = found["scripted"]["success"], found["hold"]["progress"]
         rows += [
             Row(
@@ -80,35 +59,40 @@ def reference_rows(seeds: int) -> list[Row]:
 def speed_rows(seeds: int) -> list[Row]:
     task = load_task("pick_place")
     world = World(load_twin("default"), task)
-    bare = bare_rate(world, 200 * seeds)
-    one, two = (panel(task.name, ["scripted"], seeds, workers).seconds for workers in (1, 2))
-    bare = (bare + bare_rate(world, 200 * seeds)) / 2
-    rate = seeds * (task.time_limit + SETTLE_TIME) / world.model.opt.timestep / one
+    steps = seeds * (task.time_limit + SETTLE_TIME) / world.model.opt.timestep
+    shares, gains = [], []
+    for _ in range(ROUNDS):
+        before = bare_rate(world, 400 * seeds)
+        one = panel(task.name, ["scripted"], seeds, workers=1).seconds
+        shares.append(steps / one / ((before + bare_rate(world, 400 * seeds)) / 2))
+        gains.append(one / panel(task.name, ["scripted"], seeds, workers=2).seconds)
     return [
         Row(
             f"`pick_place`, {seeds} seeds, one worker, against bare `mj_step`",
-            f"{rate / bare:.0%} ({rate:,.0f} against {bare:,.0f} steps/s)",
+            f"{median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})",
             "≥ 50%",
-            rate >= 0.5 * bare,
+            median(shares) >= 0.5,
         ),
         Row(
             "Two workers against one",
-            f"{one / two:.2f}× ({one:.1f} s, {two:.1f} s)",
+            f"{median(gains):.2f}× ({min(gains):.2f} to {max(gains):.2f})",
             "≥ 1.7×",
-            one >= 1.7 * two,
+            median(gains) >= 1.7,
         ),
     ]
 
 
 def memory_row(few: int) -> Row:
     small, large = (panel("reach", ["scripted"], seeds, workers=2) for seeds in (few, 10 * few))
-    growth = max(large.main_mib / small.main_mib, large.worker_mib / small.worker_mib)
+    peaks = {
+        "command": (small.peak_bytes, large.peak_bytes),
+        "worker": (small.child_peak_bytes, large.child_peak_bytes),
+    }
     return Row(
         f"Peak memory from {few} to {10 * few:,} seeds",
-        f"command {small.main_mib:.0f} to {large.main_mib:.0f} MiB, "
-        f"worker {small.worker_mib:.0f} to {large.worker_mib:.0f} MiB",
+        ", ".join(f"{name} {low >> 20} to {high >> 20} MiB" for name, (low, high) in peaks.items()),
         "flat (within 5%)",
-        growth <= 1.05,
+        all(0 < high <= 1.05 * low for low, high in peaks.values()),
     )
 
 

@@ -4,14 +4,11 @@ The data is the right arm's episodes 0-39 of ``two-arm-desk``; ten times the dat
 given ten times. A small fit runs first, so that numba's compiling, which happens once, is not counted.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.desk import ABSENT, FITTED, FOLDER
+from benchmarks.measured import measure
 from benchmarks.rows import Row
 
 MAX_SECONDS, MAX_MEGABYTES, SCALE = 60, 1000, 10
@@ -20,15 +17,9 @@ MAX_SECONDS, MAX_MEGABYTES, SCALE = 60, 1000, 10
 def _fit(copies: int, episodes: str) -> tuple[float, float]:
     """Seconds and megabytes."""
     with tempfile.TemporaryDirectory() as scratch:
-        options = ["--arm", "right", "--episodes", episodes, "--out", str(Path(scratch) / "twin.yaml")]
-        command = [sys.executable, "-m", "simreal_ros", "sysid", *[str(FOLDER)] * copies, *options]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+        options = ["--arm", "right", "--episodes", episodes, "--out", Path(scratch) / "twin.yaml"]
+        fit = measure("sysid", *[FOLDER] * copies, *options)
+    return fit.seconds, fit.peak_bytes / 1e6
 
 
 def run(quick: bool = False) -> list[Row]:
