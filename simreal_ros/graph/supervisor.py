@@ -1,5 +1,6 @@
 """Runs a graph's processes without ``launch``, and leaves none behind."""
 
+import _thread
 import contextlib
 import ctypes
 import functools
@@ -9,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -67,11 +69,28 @@ def find_executable(package: str, name: str) -> str:
     return found
 
 
+def _signal_again(thread: int, number: int) -> None:
+    time.sleep(0.002)
+    signal.pthread_kill(thread, number)
+
+
 @contextlib.contextmanager
 def signals_interrupt(first: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Make any stop signal call ``first`` and raise KeyboardInterrupt. Later ones are ignored."""
+    """Make any stop signal call ``first`` and raise KeyboardInterrupt. Later ones are ignored.
+
+    Raised amid ``threading``'s own steps, it would leave a lock held or release one twice. So there the
+    signal is put off until the main thread has left them, or is found at one step twice, and so is waiting.
+    """
+    last_step: tuple[FrameType, int] | None = None
 
     def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal last_step
+        while frame and frame.f_code is interrupt.__code__:  # This handler was itself interrupted.
+            frame, last_step = frame.f_back, None
+        if frame and frame.f_globals is vars(threading) and last_step != (frame, frame.f_lasti):
+            last_step = frame, frame.f_lasti
+            _thread.start_new_thread(_signal_again, (threading.get_ident(), number))  # takes no such lock
+            return
         for each in STOP_SIGNALS:
             signal.signal(each, lambda *_: None)
         first()
