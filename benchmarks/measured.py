@@ -22,9 +22,14 @@ class Measured:
     """Of its largest child."""
 
 
+def memory_bytes(pid: int, field: str) -> int:
+    """``VmRSS`` is the resident size, and ``VmHWM`` its peak."""
+    return 1024 * int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])
+
+
 def _note_peaks(pid: int, peaks: dict[int, int]) -> None:
     with contextlib.suppress(OSError, IndexError):  # The process has just ended.
-        peaks[pid] = 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+        peaks[pid] = memory_bytes(pid, "VmHWM")
         for children in Path(f"/proc/{pid}/task").glob("*/children"):
             for child in children.read_text().split():
                 _note_peaks(int(child), peaks)

@@ -19,6 +19,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from benchmarks.measured import memory_bytes
 from benchmarks.rows import Row
 from simreal_ros.episodes.bag_storage import Bag
 from support.emulator import CALIBRATION_FILE, emulated_arm
@@ -73,8 +74,7 @@ def _resident_mb(up: Running, seconds: float) -> dict[str, list[float]]:
     samples, end = defaultdict(list), time.monotonic() + seconds
     while time.monotonic() < end:
         for pid, name in nodes.items():
-            status = Path(f"/proc/{pid}/status").read_text()
-            samples[name].append(int(status.split("VmRSS:")[1].split()[0]) / 1024)
+            samples[name].append(memory_bytes(pid, "VmRSS") / 2**20)
         time.sleep(1)
     return samples
 
