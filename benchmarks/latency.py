@@ -69,10 +69,10 @@ def _to_wire(probe, servos, poses) -> np.ndarray:
 def _time_to_report(probe, servos, fault: str) -> float:
     start = time.monotonic()
     servos.inject(fault)
-    wait_for(lambda: probe.status["mode"] == "lost")
+    probe.hears(mode="lost")
     seconds = time.monotonic() - start
     servos.clear(fault)
-    wait_for(lambda: probe.status["mode"] == "off")
+    probe.hears(mode="off")
     return seconds
 
 

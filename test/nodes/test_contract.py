@@ -137,15 +137,16 @@ def test_stop_freezes_a_moving_arm_and_latches_until_enable(arm):
 
 def test_stop_cuts_a_slow_move_short(arm):
     resting = arm.send("follower/rest")
-    wait_for(lambda: arm.status["mode"] == "resting")
+    arm.hears(mode="resting")
     assert arm.call("follower/stop").success
     wait_for(resting.done)
-    assert not resting.result().success and arm.status["torque"]
+    assert not resting.result().success
+    arm.hears(mode="stopped", torque=True)
 
 
 def test_rest_releases_torque_only_in_the_rest_pose(arm):
     assert arm.call("follower/rest").success
-    wait_for(lambda: not arm.status["torque"])
+    arm.hears(torque=False)
     arrived = arm.position
     arm.cycles(40)
     assert np.abs(arrived - FOLDED).max() < 0.15

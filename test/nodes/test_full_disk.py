@@ -23,7 +23,8 @@ def test_a_full_disk_ends_the_episode_with_a_message_and_earlier_ones_stay_whole
             probe.cycles(10)
             assert probe.status["mode"] == "active"
             teleop.type(" ", then="disk full")
-            assert teleop.finish() == 2 and probe.status["mode"] == "off"
+            assert teleop.finish() == 2
+            probe.hears(mode="off")
     assert all(path.read_bytes() == content for path, content in earlier.items())
     assert {episode.index for episode in load_source(bags).episodes} == {0, 1}
     with AnyReader([bags / "episode_000001"]) as reader:

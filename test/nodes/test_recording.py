@@ -8,7 +8,7 @@ from rosbags.highlevel import AnyReader
 
 from simreal_ros.arm.joints import HOME
 from simreal_ros.episodes.source import load_source
-from support import simreal, wait_for
+from support import simreal
 from support.graph import Probe, background, seconds
 
 
@@ -52,7 +52,7 @@ def test_a_paired_run_has_both_sides_in_one_bag(tmp_path, mode):
         assert not real.connect().applied
         assert real.call("follower/enable", True).success
         assert ab.finish() == 0
-        wait_for(lambda: real.status["mode"] == "off")
+        real.hears(mode="off")
     with AnyReader([tmp_path / "pair" / "episode_000000"]) as reader:
         topics = set(reader.topics)
     assert {

@@ -58,12 +58,12 @@ def test_a_real_arm_waits_for_enable_and_again_after_each_loss(servos, tmp_path)
         for fault in ("unplug", "power-loss"):
             assert probe.call("follower/enable", True).success
             servos.inject(fault)
-            wait_for(lambda: probe.status["mode"] == "lost")
+            probe.hears(mode="lost")
             lost = time.time()
             assert not probe.call("follower/enable", True).success
             back = time.time()
             servos.clear(fault)
-            wait_for(lambda: probe.status["mode"] == "off")
+            probe.hears(mode="off")
             writes = servos.state()["goal_writes"]
             probe.command(HOME)
             probe.cycles(20)
@@ -76,7 +76,7 @@ def test_a_real_arm_waits_for_enable_and_again_after_each_loss(servos, tmp_path)
         wait_for(lambda: probe.said("The arm rests at 65"))
         assert probe.status["mode"] == "active"
         servos.inject("heat:67")
-        wait_for(lambda: probe.status["mode"] == "off")
+        probe.hears(mode="off")
         assert np.abs(probe.position - FOLDED).max() < 0.15 and not any(servos.state()["torque"])
         assert "hot" in probe.call("follower/enable", True).message
 

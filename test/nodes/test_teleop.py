@@ -53,7 +53,7 @@ def test_keys_keep_mark_discard_and_redo_episodes_and_a_lost_leader_is_held(tmp_
         teleop.type("x", then="again to discard")
         teleop.type("q", then="Kept 2 emulated episodes")
         assert teleop.finish() == 0 and teleop.echoes
-        assert probe.status["mode"] == "off"
+        probe.hears(mode="off")
     said = {episode.index: episode.metadata for episode in load_source(out).episodes}
     assert [(m["success"], m.get("leader_lost")) for m in said.values()] == [(True, None), (False, True)]
     assert (said[0]["instruction"], said[0]["backend"]) == ("Wave", "emulated")

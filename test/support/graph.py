@@ -173,7 +173,12 @@ class Probe:
 
     @property
     def status(self):
+        """The last one heard, which may lag a service's answer or a command's exit: see ``hears``."""
         return json.loads(self._statuses[-1].data)
+
+    def hears(self, **status):
+        """Wait for a status with these values."""
+        wait_for(lambda: self._statuses and status.items() <= self.status.items(), f"the status {status}")
 
     @property
     def position(self):
