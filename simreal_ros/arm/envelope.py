@@ -74,9 +74,12 @@ class Envelope:
 
     def step(self, goal: JointVector, target: JointVector, dt: float) -> tuple[JointVector, str | None]:
         """The next goal on the way to ``target``, and ``floor`` or ``collision`` if one was in the way."""
+        angles, before = target.tolist(), goal.tolist()
+        if angles == before:
+            self._ramping = [False] * len(JOINTS)
+            return goal, None
         dt = min(dt, MAX_CYCLE_S)
-        angles = target.tolist()
-        for joint, now in enumerate(goal.tolist()):
+        for joint, now in enumerate(before):
             gap = angles[joint] - now
             self._ramping[joint] &= abs(gap) > CAUGHT_UP_RAD
             reach = (RAMP_SPEED if self._ramping[joint] else MAX_SPEED[joint]) * dt

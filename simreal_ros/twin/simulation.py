@@ -88,6 +88,9 @@ class Simulation:
         self._table = np.zeros((dynamics.ROWS, len(JOINTS)))
         self._history = np.zeros((len(JOINTS), dynamics.HISTORY))
         self._end, self._goal, self._position = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 6))
+        # A panel reads on every tick, and making these views would cost as much as using them.
+        self._angles, self._speeds = self._position[0], self.data.qvel[: len(JOINTS)]
+        self._drive, self._full_drive = self._table[dynamics.DRIVE], self._table[dynamics.MAX_TORQUE]
         self._torque_on = True
         self.time = 0.0
         self.set_torque(True)
@@ -121,29 +124,27 @@ class Simulation:
     def advance(self, seconds: float) -> None:
         if not 0 <= seconds < math.inf:
             raise InputError(f"A simulation can advance by zero or more seconds, not by {seconds}.")
-        self._end[0] = self.time + seconds
+        self._end[0] = end = self.time + float(seconds)
         self._step(self._end, self._goal, self._position)
+        self.time = end
 
     def play(self, ends: FloatArray, goals: FloatArray) -> FloatArray:
         """``write(goals[i])``, then advance to the time ``ends[i]``, for each i. Returns the angles there."""
         positions = np.empty_like(goals)
         self._step(ends, goals, positions)
-        self._goal[0], self._position[0] = goals[-1], positions[-1]
+        self.time, self._goal[0], self._position[0] = float(ends[-1]), goals[-1], positions[-1]
         return positions
 
     def read(self) -> ArmState:
-        return ArmState(
-            position=self.calibration.quantise(self._position[0]),
-            velocity=self._views[1][: len(JOINTS)].copy(),
-            load=self._table[dynamics.DRIVE] / self._table[dynamics.MAX_TORQUE],
-        )
+        position = self.calibration.quantise(self._angles)
+        return ArmState(position, self._speeds.copy(), self._drive / self._full_drive)
 
     def write(self, goal_rad: JointVector) -> None:
         self._goal[0] = goal_rad
 
     def set_torque(self, on: bool) -> None:
         if on and not self._torque_on:
-            self._hold(self._position[0])
+            self._hold(self._angles)
         self._torque_on = on
         self._table[: len(PARAMETERS)] = self.twin.table()
         self._table[dynamics.MAX_DUTY] = self.twin.max_duty
@@ -166,7 +167,6 @@ class Simulation:
         dynamics.step_arm(
             self._addresses, self._views, self._table, self._history, self.time, ends, goals, positions
         )
-        self.time = float(ends[-1])
 
 
 def _joint_vector(values: ArrayLike) -> JointVector:
