@@ -3,18 +3,21 @@
 Each panel is a whole `simreal panel --no-report` command in a new process, start-up included. Its rate counts
 only the steps of its episodes, and not those that settle each start. The bare rate is one call of ``mj_step``
 for many steps of the same compiled scene with the arm standing at home, which is that scene's cheapest state.
-It is taken before and after each panel of one worker, and averaged. A shared host drifts, so each speed
-is the median of three rounds, with their range. Memory is each process's peak resident size.
+A shared host's speed can halve from one second to the next. So one worker, the bare steps and two workers
+take short turns, each while the others are paused. Each speed is the median of three such rounds, with their
+range. Memory is each process's peak resident size.
 """
 
+import contextlib
 import json
 import tempfile
 import time
-from statistics import median
+from collections.abc import Iterator
+from statistics import mean, median
 
 import mujoco
 
-from benchmarks.measured import Measured, measure
+from benchmarks.measured import Command, Measured
 from benchmarks.rows import Row
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.scoring import SETTLE_TIME
@@ -23,20 +26,42 @@ from simreal_ros.twin.file import load_twin
 from support import REFERENCE_TASKS
 
 ROUNDS = 3
+TURN = 1.0
+"""Seconds, for one worker. Two get half as long, so that both panels span about the same time."""
+BARE_STEPS = 10_000
+
+
+@contextlib.contextmanager
+def paused_panel(task: str, policies: list[str], seeds: int, workers: int) -> Iterator[Command]:
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = ["panel", "--task", task, "--seeds", seeds, "--workers", workers, "--out", folder]
+        arguments += [f"--policy={name}" for name in policies]
+        with Command(*arguments, "--no-report", "--json") as command:
+            yield command
 
 
 def panel(task: str, policies: list[str], seeds: int, workers: int) -> Measured:
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = ["panel", "--task", task, "--seeds", seeds, "--workers", workers, "--out", folder]
-        return measure(*arguments, "--no-report", "--json", *(f"--policy={name}" for name in policies))
+    with paused_panel(task, policies, seeds, workers) as command:
+        return command.finish()
 
 
-def bare_rate(world: World, steps: int) -> float:
+def bare_rate(world: World, steps: int = BARE_STEPS) -> float:
     world.reset(0)
     world.advance(0.5)  # The motors' last torques then hold the arm up.
     began = time.perf_counter()
     mujoco.mj_step(world.model, world.data, steps)
     return steps / (time.perf_counter() - began)
+
+
+def take_turns(world: World, task: str, seeds: int) -> tuple[float, float, float]:
+    """The seconds of one worker and of two, and the mean bare rate."""
+    bare = []
+    with paused_panel(task, ["scripted"], seeds, 1) as one, paused_panel(task, ["scripted"], seeds, 2) as two:
+        while not one.done:
+            one.run(TURN)
+            bare.append(bare_rate(world))
+            two.run(TURN / 2)
+        return one.finish().seconds, two.finish().seconds, mean(bare)
 
 
 def reference_rows(seeds: int) -> list[Row]:
@@ -62,10 +87,9 @@ def speed_rows(seeds: int) -> list[Row]:
     steps = seeds * (task.time_limit + SETTLE_TIME) / world.model.opt.timestep
     shares, gains = [], []
     for _ in range(ROUNDS):
-        before = bare_rate(world, 400 * seeds)
-        one = panel(task.name, ["scripted"], seeds, workers=1).seconds
-        shares.append(steps / one / ((before + bare_rate(world, 400 * seeds)) / 2))
-        gains.append(one / panel(task.name, ["scripted"], seeds, workers=2).seconds)
+        one, two, bare = take_turns(world, task.name, seeds)
+        shares.append(steps / one / bare)
+        gains.append(one / two)
     return [
         Row(
             f"`pick_place`, {seeds} seeds, one worker, against bare `mj_step`",
