@@ -14,6 +14,7 @@ _AMPLE = constant([0.02, 0.0])
 """Metres from the table and from the arm itself, beyond which a way is no better for being further."""
 _SLACK = 0.002
 _CHECK_EVERY_RAD = 0.06
+_LIFT_OFF_RAD = (0.3, 0.1)
 # The joints that may go ahead of the others. The gripper goes with the wrist's roll.
 _GROUPS = np.array(
     [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 1]]
@@ -40,10 +41,38 @@ def route(start: JointVector, end: JointVector, *, via: JointVector = HOME) -> l
 
     It is straight if that will do, or else by way of ``via``. A leg that still will not do moves some joints
     before the others, as when the hand is tucked under the arm. Failing that, it takes the shallowest dip.
+    A hand that lies on the table is lifted first where it can be: dragged under the arm's weight, it jams.
     """
-    least = np.minimum(np.minimum(clearance(start), clearance(end)), _AMPLE) - _SLACK
+    least = _least(start, end)
     if not _dip([start, end], least):
         return [start, end]
+    for lifted in _lift_offs(start, via):
+        if not _dip([start, lifted], least):
+            poses = [start, *_detour(lifted, end, via)]
+            if not _dip(poses, least):
+                return poses
+    return _detour(start, end, via)
+
+
+def _least(start: JointVector, end: JointVector) -> JointVector:
+    return np.minimum(np.minimum(clearance(start), clearance(end)), _AMPLE) - _SLACK
+
+
+def _lift_offs(start: JointVector, toward: JointVector) -> list[JointVector]:
+    """Short moves of some joints that raise a low hand, the highest first."""
+    if (height := clearance(start)[0]) >= _AMPLE[0]:
+        return []
+    poses = [
+        start + np.clip(toward - start, -most, most) * (0, *moves, 0, 0)
+        for most in _LIFT_OFF_RAD
+        for moves in itertools.product((0, 1), repeat=3)  # the lift, the elbow and the wrist's flex
+    ]
+    raised = [pose for pose in poses if clearance(pose)[0] > height + _AMPLE[0] / 2]
+    return sorted(raised, key=lambda pose: -clearance(pose)[0])
+
+
+def _detour(start: JointVector, end: JointVector, via: JointVector) -> list[JointVector]:
+    least = _least(start, end)
     corners = [via] if not np.array_equal(via, end) else []
     poses = [start]
     for goal in (*corners, end):

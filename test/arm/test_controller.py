@@ -79,6 +79,17 @@ def test_home_goes_around_the_table_where_the_straight_way_goes_through(pose):
     assert controller.mode is Mode.ACTIVE and min(heights) > min(heights[0], 0.02) - 0.004
 
 
+@pytest.mark.parametrize("limp_seconds", [1, 2, 5])
+def test_an_arm_that_fell_on_its_fingers_lifts_them_and_gets_home(limp_seconds):
+    twin, controller, run = start()
+    controller.disable()
+    assert clearance(run(limp_seconds)[-1])[0] < 0.001
+    controller.enable()
+    controller.home()
+    run(4)
+    assert controller.mode is Mode.ACTIVE and np.abs(twin.read().position - HOME).max() < 0.1
+
+
 def test_with_no_rest_pose_the_arm_is_not_dropped():
     twin, controller, run = start(profile=ArmProfile())
     with pytest.raises(Refusal, match="Hold it in your hand"):
