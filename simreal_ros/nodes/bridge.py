@@ -53,7 +53,8 @@ class Bridge:
         start = HOME if task or profile.rest_rad is None else profile.rest_rad
         node.declare_parameter("position", start.tolist(), ParameterDescriptor(dynamic_typing=True))
         self.reset()
-        self.world.set_torque(False)
+        # Limp, it would fall from home onto the table while it waits for enable.
+        self.world.set_torque(start is HOME)
 
     def reset(self) -> None:
         node = self._node

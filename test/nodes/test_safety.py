@@ -81,6 +81,14 @@ def test_a_real_arm_waits_for_enable_and_again_after_each_loss(servos, tmp_path)
         assert "hot" in probe.call("follower/enable", True).message
 
 
+def test_a_twin_that_starts_over_a_task_holds_while_it_waits_for_enable(tmp_path):
+    flags = ["--task", "push", "--no-auto-enable", "--no-use-cameras"]
+    with background(tmp_path, "up", *flags), Probe() as probe:
+        probe.connect().hears(mode="off", torque=True)
+        probe.cycles(50)
+        assert np.abs(probe.position - HOME).max() < 0.1 and not probe.applied
+
+
 def test_without_a_rest_pose_a_finished_run_leaves_the_arm_holding(servos, tmp_path):
     (bare := tmp_path / "no-profile.json").write_text(CALIBRATION_FILE.read_text())
     done = simreal("up", *servos.flags, "--calibration", bare, "--yes", "--policy", "sweep", "--duration", 2)
