@@ -1,6 +1,7 @@
 """Emulated arms for tests: as the command in a process of its own, or in a thread with a clock in hand."""
 
 import contextlib
+import gc
 import os
 import subprocess
 import threading
@@ -68,10 +69,12 @@ def threaded_arm(link, *faults, calibration=CALIBRATION, real_time=False, **opti
     stop = threading.Event()
     thread = threading.Thread(target=emulator.serve, args=(stop,), daemon=True)
     thread.start()
+    gc.disable()  # A full collection stops that thread for long enough that a driver takes the arm for lost.
     try:
         wait_for(link.exists, "the emulator's link")
         yield emulator
     finally:
+        gc.enable()
         stop.set()
         thread.join()
 
