@@ -52,6 +52,8 @@ class _Follower:
                 port=port, id=file.stem, calibration_dir=file.parent, disable_torque_on_disconnect=False
             )
         )
+        # Milliseconds. It tries once, and its own 50 are too few for an emulator on a busy machine.
+        self.robot.bus.default_timeout = 5000
 
     def version(self):
         import lerobot
