@@ -33,6 +33,8 @@ class Difference:
     """``N-SCORE`` or ``intervals``. None is undecided, which never means equal."""
     pairs: int
     """Starts that both ran."""
+    scored_pairs: int
+    """Those of them on which both have a score."""
     decided_after: int | None
     """Pairs, where the trials are in their true order."""
     observed: float | None
@@ -187,6 +189,7 @@ def _difference(first: Estimate, second: Estimate, risk: float) -> Difference:
         second=second.runs.name,
         established_by=by,
         pairs=len(ones),
+        scored_pairs=len(gains),
         decided_after=outcome.trials if by == "N-SCORE" and in_order else None,
         observed=float(gains.mean()) if len(gains) else None,
     )

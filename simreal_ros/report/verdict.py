@@ -136,7 +136,9 @@ def _row(task: TaskVerdict, name: str) -> list[str]:
 
 
 def _difference(one: Difference) -> str:
-    seen = "" if one.observed is None else f" (seen: {one.observed:+.2f})"
+    partly = one.scored_pairs < one.pairs
+    where = f" where both have a score, on {one.scored_pairs} of {one.pairs} starts" if partly else ""
+    seen = "" if one.observed is None else f" (seen: {one.observed:+.2f}{where})"
     if one.established_by == "intervals":
         return f"{one.first} is better than {one.second}: their intervals are apart{seen}."
     if one.established_by:

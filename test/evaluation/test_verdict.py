@@ -194,6 +194,8 @@ def test_unscored_trials_count_against_a_claim(tmp_path):
     assert (good["trials"], good["unscored"], task["best"]) == (20, 14, None)
     assert good["interval"]["low"] < 0.8 * 6 / 20
     assert any("14 of the 20" in line for line in task["unknown"])
+    assert [(one["pairs"], one["scored_pairs"]) for one in task["differences"]] == [(20, 6)]
+    assert "on 6 of 20 starts" in " ".join(command("verdict", "t").split())
 
 
 def test_names_stay_text_in_the_page_and_in_commands(tmp_path):
