@@ -52,6 +52,7 @@ class RosRig:
             caller.client(Trigger, f"follower/{service}")
         self.senses.connect()
         self._readers = 1
+        self._checked: list[PolicySpec] = []
 
     @property
     def hardware_type(self) -> str:
@@ -171,7 +172,10 @@ class RosRig:
         self._recorder.discard()
 
     def check(self, spec: PolicySpec) -> None:
-        """Refuse a policy that needs what this rig lacks. Nothing moves."""
+        """Refuse a policy that needs what this rig lacks. Nothing moves.
+
+        Only the first check warns. A warning before each run would tell a trial's operator whose turn it is.
+        """
         senses, poll = self.senses, self._caller.poll
         cameras: dict[str, tuple[int, int] | None] = {}
         rates = {}
@@ -182,7 +186,7 @@ class RosRig:
             if seen := list(senses.frames[camera].copy()):
                 image, seconds = seen[-1].message, seen[-1].at - seen[0].at
                 cameras[camera] = None if senses.status.lockstep else (image.width, image.height)
-                if seconds and not senses.status.lockstep:
+                if seconds and not senses.status.lockstep and spec not in self._checked:
                     rates[camera] = (len(seen) - 1) / seconds
         tracked = spec.needs_object_pose and poll(lambda: senses.is_published(topics.OBJECT_POSE), APPEAR_S)
         if tracked:
@@ -191,6 +195,8 @@ class RosRig:
             spec,
             Offered(cameras=cameras, camera_rates=rates, object_pose=bool(tracked), rate=senses.status.rate),
         )
+        if spec not in self._checked:
+            self._checked.append(spec)
 
     def run_policy(
         self,
