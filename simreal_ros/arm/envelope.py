@@ -31,6 +31,10 @@ FLOOR_MARGIN_M = 0.02
 class Refusal(SimrealError):
     """A command that the arm will not follow, and why."""
 
+    def as_failure(self) -> str:
+        """As a panel, a recording and a log of trials give it."""
+        return f"refused: {str(self).rstrip('.')}"
+
 
 class Envelope:
     def __init__(

@@ -88,7 +88,7 @@ def run_episode(
             try:
                 controller.command(command)
             except Refusal as error:
-                refusal = refusal or f"refused: {error}"
+                refusal = refusal or error.as_failure()
         applied = controller.act(period)
         if watch is not None:
             watch(Tick(sensors.time, state, command, applied))

@@ -274,7 +274,7 @@ def _ending(run: TrialRun) -> dict[str, object]:
     return {
         "proposed_progress": score and score.progress,
         "proposed_success": score and score.success,
-        "failure": outcome.failure,
+        "failure": outcome.policy_failure,
         "arm_fault": outcome.arm_fault,
         "timing": dict(outcome.timing),
     }
@@ -282,7 +282,7 @@ def _ending(run: TrialRun) -> dict[str, object]:
 
 def _as_tracked(attempt: Attempt, run: TrialRun) -> Attempt:
     attempt = replace(
-        attempt, failure=run.outcome.failure or "", reason="stopped by the operator" * run.stopped
+        attempt, failure=run.outcome.policy_failure or "", reason="stopped by the operator" * run.stopped
     )
     if run.score is None:
         return replace(

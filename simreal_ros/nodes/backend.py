@@ -287,6 +287,7 @@ class BackendNode(GraphNode):
             torque=arm.backend.torque_on,
             backend=arm.hardware_type,
             calibration=arm.calibration.to_dict(),
+            trim=arm.profile.trim_rad.tolist(),
             settings=arm.backend.settings,
             rate=None if self._lockstep else RATE,
             twin=arm.twin,

@@ -64,8 +64,8 @@ class PolicyNode(ScriptNode):
             outcome = self._run(seed)
             if record:
                 rig.stop_recording(_result(outcome))
-            if outcome.failure:
-                raise SimrealError(f"The policy failed, and the arm holds: {outcome.failure}.")
+            if failure := outcome.policy_failure:
+                raise SimrealError(f"The policy failed, and the arm holds: {failure}.")
             if outcome.arm_fault:
                 logger.warning("The episode was cut short, and runs again on enable. %s", outcome.arm_fault)
             else:
@@ -119,7 +119,7 @@ class PolicyNode(ScriptNode):
 
 
 def _result(outcome: RunOutcome) -> dict[str, Any]:
-    return {"failure": outcome.failure, "arm_fault": outcome.arm_fault, "timing": dict(outcome.timing)}
+    return {"failure": outcome.policy_failure, "arm_fault": outcome.arm_fault, "timing": dict(outcome.timing)}
 
 
 def rest_or_explain(rig: RosRig) -> None:

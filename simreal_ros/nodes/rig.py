@@ -16,6 +16,7 @@ from sensor_msgs.msg import CameraInfo, JointState
 from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.envelope import Envelope, Refusal
 from simreal_ros.arm.joints import HOME, FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.episodes.messages import CAMERA_TOPICS
@@ -211,7 +212,9 @@ class RosRig:
         spec, lockstep = spec_of(policy), self.senses.status.lockstep
         self.check(spec)
         self._caller.poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
-        elapsed, fault = 0.0, None
+        # The backend's own count of refusals comes late, and includes other senders' commands.
+        envelope = Envelope(self.calibration, trim=self.senses.status.trim)
+        elapsed, fault, refusal = 0.0, None, None
         with contextlib.closing(
             PolicyLoop(policy, options or self._options, simulated_time=lockstep)
         ) as loop:
@@ -229,7 +232,11 @@ class RosRig:
                 goal = loop.step(tick)
                 if goal is not None or lockstep:
                     self._answer(tick, goal)
-            return RunOutcome(duration=elapsed, failure=loop.failure, arm_fault=fault, timing=loop.timing())
+                if goal is not None:
+                    refusal = refusal or _refusal(envelope, goal)
+            return RunOutcome(
+                duration=elapsed, failure=loop.failure, refusal=refusal, arm_fault=fault, timing=loop.timing()
+            )
 
     def _answer(self, tick: Snapshot, goal: JointVector | None) -> None:
         message = joint_message(tick.stamp, goal)
@@ -266,6 +273,14 @@ class RosRig:
             state = self._caller.wait(whole, "the twin's next observation")
             answered = state.stamp
             yield Snapshot(senses, state, count / spec.rate, lambda stamp=answered: stamp)  # type: ignore[misc]
+
+
+def _refusal(envelope: Envelope, goal: JointVector) -> str | None:
+    try:
+        envelope.admit(goal, previous=goal)
+    except Refusal as refusal:
+        return refusal.as_failure()
+    return None
 
 
 def _glance(tick: Snapshot, instruction: str) -> Observation:

@@ -16,6 +16,8 @@ class Status(pydantic.BaseModel):
     backend: str
     """``mujoco``, ``real`` or ``emulated``."""
     calibration: dict[str, Any]
+    trim: list[float]
+    """Radians by which each joint's zero, and so its limits, lie off the calibration's."""
     settings: ServoSettings
     rate: float | None
     """Control cycles a second; None in lockstep."""

@@ -20,9 +20,16 @@ class RunOutcome:
     duration: float
     failure: str | None = None
     """Why the policy stopped acting: it was late, crashed or returned NaN. The arm then held."""
+    refusal: str | None = None
+    """Why the first goal that lay too far outside the arm's limits was refused. The run went on."""
     arm_fault: str | None = None
     """Why the arm stopped obeying, through no fault of the policy: a stop, heat or a lost port."""
     timing: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def policy_failure(self) -> str | None:
+        """What counts against a policy, as in a panel. A person who teleoperates may overreach."""
+        return self.failure or self.refusal
 
 
 class Rig(Protocol):

@@ -104,6 +104,21 @@ def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
     assert "1 left" in done.stdout and "no evidence" in done.stdout
 
 
+def test_a_slow_camera_gives_no_policy_away_and_refused_goals_are_logged(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from simreal_ros import PolicySpec\n"
+        "class InDegrees:\n"
+        "    spec = PolicySpec(rate=30, cameras={'top': (32, 24)})\n"
+        "    def reset(self, seed): pass\n"
+        "    def act(self, seen): return [[45.0] * 6] * 30\n"
+    )
+    panel = short_panel(tmp_path, time_limit=0.5, policies=[f"{tmp_path / 'mine.py'}:InDegrees"])
+    said = simreal("trials", panel, *ON_THE_TWIN, "--trials=1", "--terminal", input="\n\n").stderr
+    before, _, during = said.partition("cm ahead of the base")
+    assert "frames will repeat" in before and during and "frames will repeat" not in during
+    assert [row["failure"].partition(":")[0] for row in logged(panel / "trials-mujoco")] == ["refused"]
+
+
 def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path):
     announced = {"units": "radians", "rate": 30, "digest": "one", "checkpoint": "runs/act"}
 

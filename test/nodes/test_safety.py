@@ -1,6 +1,7 @@
 """What the arm does when things end badly. The emulator outlives the graph, so it can be asked after."""
 
 import os
+import shutil
 import signal
 import time
 
@@ -107,6 +108,21 @@ def test_a_policy_that_returns_nan_leaves_the_arm_holding_and_the_reason_in_the_
     )
     assert "The policy failed, and the arm holds" in done.stderr and "moving to rest" not in done.stderr
     assert load_source(tmp_path / "bags").episodes[0].metadata["failure"].startswith("invalid")
+
+
+def test_a_goal_that_the_trimmed_arm_refuses_is_a_failure_as_in_a_panel(tmp_path):
+    shutil.copy(CALIBRATION_FILE, tmp_path / "arm.json")
+    (tmp_path / "arm.simreal.yaml").write_text("trim: {wrist_roll: 1.5}\n")
+    (tmp_path / "mine.py").write_text(
+        "class Rolled:\n"
+        "    def reset(self, seed): pass\n"
+        "    def act(self, seen): return [*seen.position[:4], -2.5, seen.position[5]]\n"
+    )
+    flags = ["--calibration", "arm.json", "--duration", 0.5, "--no-use-cameras", "--record", "bags"]
+    done = simreal("up", "--policy", "mine:Rolled", *flags, cwd=tmp_path, expect=2)
+    failure = load_source(tmp_path / "bags").episodes[0].metadata["failure"]
+    kind, _, reason = failure.partition(": ")
+    assert kind == "refused" and "wrist_roll" in reason and failure in done.stderr
 
 
 @pytest.mark.parametrize(
