@@ -61,6 +61,7 @@ class RecorderNode(GraphNode):
         self._stamps: dict[str, bytes] = {}
         """The last one written, by topic."""
         self._newest_ns = dict.fromkeys(self._sides, 0)
+        self._log_ns = 0
         self._state_at = 0.0
         self._repeating = False
         self._drains: list[tuple[int, Future]] = []
@@ -128,8 +129,11 @@ class RecorderNode(GraphNode):
         if topic == topics.JOINT_STATES:
             self._on_state(side, stamp)
         if self._bag is not None:
+            # Inboxes are read in turn, so a message can miss a round that took a later one. Its time must
+            # not go back: rosbags refuses a bag that is out of order and, being cut short, has no index.
+            self._log_ns = max(self._log_ns, at_ns)
             try:
-                self._bag.write(name, type_name, at_ns, data)
+                self._bag.write(name, type_name, self._log_ns, data)
             except BagWriteError as error:
                 self._fail(error)
 
@@ -184,6 +188,7 @@ class RecorderNode(GraphNode):
         self._bag = BagWriter(next_bag_folder(self._directory()), self._describe())
         self._last_folder, self._failure = self._bag.folder, ""
         self._stamps.clear()
+        self._log_ns = 0
         logger.info("Recording to %s", self._bag.folder)
         return self._bag.folder
 

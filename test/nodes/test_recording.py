@@ -1,5 +1,6 @@
 import os
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from simreal_ros.arm.joints import HOME
+from simreal_ros.episodes.bag_storage import Bag
 from simreal_ros.episodes.source import load_source
 from support import simreal
 from support.graph import Probe, background, seconds
@@ -42,6 +44,21 @@ def test_the_services_make_one_bag_an_episode_and_a_kill_loses_under_a_second(tm
     assert last_heard - stamps[-1] < 1.0
     heard = {seconds(state) for state in probe.states if seconds(state) <= stamps[-1]}
     assert {stamp for stamp in heard if stamp >= stamps[0]} <= set(stamps)
+
+
+def test_log_times_never_go_back_while_several_topics_are_busy(tmp_path):
+    """A bag that was cut short has no index, and rosbags then refuses one that is out of order."""
+    bags = tmp_path / "bags"
+    with background(tmp_path, "up", "--record", bags, "--no-use-cameras") as up, Probe() as probe:
+        up.wait_for_log("Recording to")
+        pose = probe.connect().position
+        for _ in range(1500):
+            probe.command(pose)
+            probe.command_bare(pose)
+            time.sleep(0.0005)
+        folder = Path(probe.call("episode_recorder/stop_recording").message)
+    times = [message.log_time for message in Bag(folder).messages()]
+    assert len(times) > 1000 and np.diff(times).min() >= 0
 
 
 @pytest.mark.parametrize("mode", ["shadow", "closed_loop"])
