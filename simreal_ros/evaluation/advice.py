@@ -75,8 +75,8 @@ def _doubts(name: str, one: Estimate) -> Iterator[str]:
         )
     if one.failures:
         yield (
-            f"How {name} does when it runs as it should: it crashed, was late or had goals refused in "
-            f"{one.failures} of its trials, which count as they ended."
+            f"How {name} does when it runs as it should: it failed in {one.failures} of its trials, "
+            "which count as they ended. The log's failure column says why."
         )
     if one.corrected:
         yield (

@@ -53,7 +53,6 @@ class RosRig:
             caller.client(Trigger, f"follower/{service}")
         self.senses.connect()
         self._readers = 1
-        self._checked: list[PolicySpec] = []
 
     @property
     def hardware_type(self) -> str:
@@ -172,11 +171,8 @@ class RosRig:
     def discard_recording(self) -> None:
         self._recorder.discard()
 
-    def check(self, spec: PolicySpec) -> None:
-        """Refuse a policy that needs what this rig lacks. Nothing moves.
-
-        Only the first check warns. A warning before each run would tell a trial's operator whose turn it is.
-        """
+    def check(self, spec: PolicySpec, *, warn: bool = True) -> None:
+        """Refuse a policy that needs what this rig lacks, and ``warn`` of a slow camera. Nothing moves."""
         senses, poll = self.senses, self._caller.poll
         cameras: dict[str, tuple[int, int] | None] = {}
         rates = {}
@@ -187,7 +183,7 @@ class RosRig:
             if seen := list(senses.frames[camera].copy()):
                 image, seconds = seen[-1].message, seen[-1].at - seen[0].at
                 cameras[camera] = None if senses.status.lockstep else (image.width, image.height)
-                if seconds and not senses.status.lockstep and spec not in self._checked:
+                if warn and seconds and not senses.status.lockstep:
                     rates[camera] = (len(seen) - 1) / seconds
         tracked = spec.needs_object_pose and poll(lambda: senses.is_published(topics.OBJECT_POSE), APPEAR_S)
         if tracked:
@@ -196,8 +192,6 @@ class RosRig:
             spec,
             Offered(cameras=cameras, camera_rates=rates, object_pose=bool(tracked), rate=senses.status.rate),
         )
-        if spec not in self._checked:
-            self._checked.append(spec)
 
     def run_policy(
         self,
@@ -210,7 +204,7 @@ class RosRig:
         options: LoopOptions | None = None,
     ) -> RunOutcome:
         spec, lockstep = spec_of(policy), self.senses.status.lockstep
-        self.check(spec)
+        self.check(spec, warn=False)  # A warning now would tell a trial's operator whose turn it is.
         self._caller.poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
         # The backend's own count of refusals comes late, and includes other senders' commands.
         envelope = Envelope(self.calibration, trim=self.senses.status.trim)
