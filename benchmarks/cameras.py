@@ -20,9 +20,9 @@ import numpy as np
 from benchmarks.rows import Row
 from simreal_ros import files
 from simreal_ros.arm.joints import HOME
-from simreal_ros.evaluation.rollout import Tick, run_episode
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.rig.rollout import Tick, run_episode
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.task import Task
 from simreal_ros.tasks.world import World

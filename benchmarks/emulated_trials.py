@@ -20,7 +20,7 @@ from typing import Any
 
 from benchmarks.rows import Row
 from simreal_ros import stats
-from simreal_ros.evaluation.scores import ScoreRow, read_scores
+from simreal_ros.panels.scores import ScoreRow, read_scores
 
 SKILLS = (1.0, 0.8, 0.6, 0.45, 0.3, 0.1)
 POLICIES = [f"scripted:skill={skill}" for skill in SKILLS]

@@ -19,7 +19,7 @@ from scipy.special import ndtr
 
 from benchmarks.rows import Row
 from simreal_ros import stats
-from simreal_ros.evaluation.trial_plan import count_claims
+from simreal_ros.trials.plan import count_claims
 
 ALPHA = 0.05
 EXTRA = 700

@@ -21,7 +21,7 @@ import numpy as np
 
 from benchmarks.measured import memory_bytes
 from benchmarks.rows import Row
-from simreal_ros.episodes.bag_storage import Bag
+from simreal_ros.episodes.bags.storage import Bag
 from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import Probe, Running, background
 

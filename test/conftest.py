@@ -1,11 +1,15 @@
+import contextlib
 import os
 import signal
+import sys
 from pathlib import Path
 
 import hypothesis
 import pytest
 
 from simreal_ros.graph.isolation import private_domain
+from simreal_ros.policies.loading import close_policy
+from simreal_ros.policies.loop import LoopOptions, PolicyLoop
 from support import ROOT
 
 # Started in the background, we inherit these as ignored, and so would the commands that tests interrupt.
@@ -39,6 +43,28 @@ def _private_ros_domain():
     """No test can command a real arm on this host, or reach the network."""
     with private_domain():
         yield
+
+
+@pytest.fixture
+def start():
+    """Makes a loop around a policy, at the start of an episode."""
+    with contextlib.ExitStack() as stack:
+
+        def make(policy, *, seed=0, instruction="", simulated_time=True, **options):
+            loop = PolicyLoop(policy, LoopOptions(**options), simulated_time=simulated_time)
+            stack.callback(close_policy, policy)
+            stack.callback(loop.close)
+            loop.reset(seed, instruction)
+            return loop
+
+        yield make
+
+
+@pytest.fixture(autouse=True)
+def _own_module_path(monkeypatch):
+    """Loading a user's policy adds its folder to the path."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delenv("SIMREAL_API_KEY", raising=False)
 
 
 # Graphs run in real time, and three at once starve each other on two cores. So they take two lanes.

@@ -82,7 +82,7 @@ def test_launch_arguments():
 
 def test_topics_services_and_node_parameters():
     source = "".join(path.read_text() for path in (ROOT / "simreal_ros" / "nodes").glob("*.py"))
-    source += (ROOT / "simreal_ros" / "episodes" / "messages.py").read_text()
+    source += (ROOT / "simreal_ros" / "episodes" / "bags" / "messages.py").read_text()
     for heading in ("Topic", "Service"):
         for name in (name for row in table("topics.md", heading) for name in names(row[0])):
             private = "~/" + name.partition("/")[2]

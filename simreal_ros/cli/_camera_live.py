@@ -13,9 +13,9 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, load_c
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.arm.units import UNITS
-from simreal_ros.cli import _questions
 from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.graph.options import parse_size
+from simreal_ros.rig import terminal as _questions
 from simreal_ros.vision.images import Size
 
 CAMERA_HELP = "an index such as 0, a device path, a stream's URL, a video or a picture"

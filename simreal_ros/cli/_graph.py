@@ -12,7 +12,6 @@ from typing import Any
 from simreal_ros.arm.calibration import find_calibration, load_calibration
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.cli._policy import read_loop_options
-from simreal_ros.cli._questions import confirm
 from simreal_ros.errors import InputError
 from simreal_ros.graph.isolation import claim_namespace, dds_environment
 from simreal_ros.graph.options import OPTIONS, GraphOptions
@@ -20,6 +19,7 @@ from simreal_ros.graph.plan import join_namespace, plan_graph
 from simreal_ros.graph.supervisor import Supervisor, signals_interrupt
 from simreal_ros.nodes import require_ros
 from simreal_ros.policies.loading import check_policy_name
+from simreal_ros.rig.terminal import confirm
 from simreal_ros.twin.file import load_twin
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.cli._graph import add_graph_arguments, check_options, graph_options, prepare_environment
-from simreal_ros.cli._questions import confirm
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.options import LEADER_OPTIONS, RIG_OPTIONS
 from simreal_ros.graph.plan import join_namespace, plan_graph
@@ -18,6 +17,7 @@ from simreal_ros.graph.process import Stage
 from simreal_ros.graph.supervisor import Supervisor, signals_interrupt
 from simreal_ros.nodes import require_ros
 from simreal_ros.policies.options import LoopOptions
+from simreal_ros.rig.terminal import confirm
 
 if TYPE_CHECKING:
     from simreal_ros.nodes.rig import RosRig

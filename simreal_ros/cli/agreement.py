@@ -17,10 +17,10 @@ from typing import Any
 
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation import agreement
-from simreal_ros.evaluation.agreement import MEASURES, Evaluation, TaskAgreement
-from simreal_ros.evaluation.agreement_table import read_agreement_table
 from simreal_ros.stats.samples import check_alpha
+from simreal_ros.verdict import agreement
+from simreal_ros.verdict.agreement import MEASURES, Evaluation, TaskAgreement
+from simreal_ros.verdict.agreement_table import read_agreement_table
 
 _HEADINGS = ("MMRV", "Pearson", "Spearman", "R²", "slope", "max gap")
 _BANDS = {True: "within", False: "outside", None: "cannot tell"}

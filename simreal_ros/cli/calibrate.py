@@ -22,9 +22,10 @@ from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, Role, lerobot_path
 from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, JOINTS, WRIST_ROLL, JointVector
 from simreal_ros.arm.profile import ArmProfile, load_profile, profile_path
-from simreal_ros.cli import _port, _questions
+from simreal_ros.cli import _port
 from simreal_ros.cli._output import format_table
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.rig import terminal as _questions
 from simreal_ros.servo import checks, configuration
 from simreal_ros.servo.bus import Bus
 from simreal_ros.servo.calibrating import FULL_SHARE, LEAST_SHARE, Encoders, Sweep, storing

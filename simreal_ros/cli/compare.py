@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 
 if TYPE_CHECKING:
-    from simreal_ros.evaluation.regression import Comparison
+    from simreal_ros.panels.regression import Comparison
 
 REGRESSED = 1
 _MOST_SEEDS_LISTED = 20
@@ -38,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from simreal_ros.evaluation.panel import Panel
-    from simreal_ros.evaluation.regression import compare_panels
+    from simreal_ros.panels.folder import Panel
+    from simreal_ros.panels.regression import compare_panels
 
     old, new = (Panel(path.parent if path.is_file() else path) for path in (args.old, args.new))
     found = compare_panels(

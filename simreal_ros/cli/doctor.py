@@ -19,8 +19,8 @@ from simreal_ros import __version__
 from simreal_ros.cli import BAD_INPUT
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.cli._port import add_port_argument, how_to_release
-from simreal_ros.cli._questions import ask, say
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.rig.terminal import ask, say
 from simreal_ros.servo import port as ports
 from simreal_ros.servo.checks import Finding
 from simreal_ros.servo.examination import Examination, examine

@@ -16,8 +16,8 @@ from simreal_ros.errors import InputError
 from simreal_ros.tasks.factors import FACTORS, VARIANTS
 
 if TYPE_CHECKING:
-    from simreal_ros.evaluation.panel import Panel
-    from simreal_ros.evaluation.panel_plan import Run
+    from simreal_ros.panels.folder import Panel
+    from simreal_ros.panels.plan import Run
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.evaluation.panel import Panel
+    from simreal_ros.panels.folder import Panel
 
     _check_outputs(args.video, args.bag)
     panel = Panel(args.panel)
@@ -73,7 +73,7 @@ def _check_outputs(video: Path | None, bag: Path | None) -> None:
 
 
 def _choose(panel: "Panel", args: argparse.Namespace) -> "Run":
-    from simreal_ros.evaluation.panel_plan import Run
+    from simreal_ros.panels.plan import Run
     from simreal_ros.tasks.factors import Perturbation
 
     if args.policy is None and len(panel.policies) > 1:

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from simreal_ros.episodes.export import export_dataset
-    from simreal_ros.episodes.lerobot_writer import check_destination
+    from simreal_ros.episodes.lerobot.writer import check_destination
 
     if args.fps is not None and not 1 <= args.fps <= MAX_FPS:
         raise InputError(f"--fps should be from 1 to {MAX_FPS}, not {args.fps}.")

@@ -24,8 +24,8 @@ from simreal_ros.tasks import TASK_HELP
 from simreal_ros.tasks.factors import FACTORS, LAYERS, select_factors
 
 if TYPE_CHECKING:
-    from simreal_ros.evaluation.panel import Panel
-    from simreal_ros.evaluation.panel_summary import Summary
+    from simreal_ros.panels.folder import Panel
+    from simreal_ros.panels.summary import Summary
 
 logger = logging.getLogger(__name__)
 
@@ -69,8 +69,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.evaluation.panel_order import Order, run_panel
-    from simreal_ros.evaluation.panel_summary import summarise
+    from simreal_ros.panels.run import Order, run_panel
+    from simreal_ros.panels.summary import summarise
 
     report = None if args.no_report else args.out / "report.html"
     with contextlib.redirect_stdout(sys.stderr):  # Users' modules may print as they are imported.

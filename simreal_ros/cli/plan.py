@@ -17,9 +17,9 @@ import numpy as np
 from simreal_ros import stats
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation import scores
-from simreal_ros.evaluation.trial_plan import count_claims
+from simreal_ros.panels import scores
 from simreal_ros.stats.samples import check_alpha
+from simreal_ros.trials.plan import count_claims
 
 CORRELATIONS = (0.0, 0.6, 0.8, 0.95)
 

@@ -12,8 +12,8 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from simreal_ros.cli._port import add_port_argument, how_to_release
-from simreal_ros.cli._questions import ask_to_hold, say
 from simreal_ros.errors import SimrealError
+from simreal_ros.rig.terminal import ask_to_hold, say
 
 if TYPE_CHECKING:
     from simreal_ros.servo.identity import KnownArm

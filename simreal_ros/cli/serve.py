@@ -17,10 +17,10 @@ from pathlib import Path
 from simreal_ros.arm.units import UNITS
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.plugins import describe_error
-from simreal_ros.policies.checkpoint import Given, describe_checkpoint, find_checkpoint
 from simreal_ros.policies.interface import Announcement
-from simreal_ros.policies.server import PolicyServer
 from simreal_ros.policies.wire import API_KEY_VARIABLE
+from simreal_ros.serving.checkpoint import Given, describe_checkpoint, find_checkpoint
+from simreal_ros.serving.server import PolicyServer
 
 logger = logging.getLogger(__name__)
 
@@ -93,7 +93,7 @@ def _load(folder: Path, announcement: Announcement, device: str | None, key: str
     logging.getLogger("simreal_ros").propagate = False
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     try:
-        from simreal_ros.policies.lerobot_model import LeRobotModel
+        from simreal_ros.serving.lerobot_model import LeRobotModel
 
         model = LeRobotModel(folder, device)
         announcement = announcement.model_copy(update={"history": model.history})

@@ -26,9 +26,9 @@ from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._rig import add_rig_arguments, open_rig
 from simreal_ros.errors import InputError
-from simreal_ros.policies.teleop import EPISODE_HELP, FIRST_SEED, Plan, Session, Summary
-from simreal_ros.policies.teleop_controls import Controls, KeyboardControls, LeaderControls
-from simreal_ros.policies.teleop_terminal import has_terminal, open_terminal
+from simreal_ros.teleop.controls import Controls, KeyboardControls, LeaderControls
+from simreal_ros.teleop.session import EPISODE_HELP, FIRST_SEED, Plan, Session, Summary
+from simreal_ros.teleop.terminal import has_terminal, open_terminal
 
 if TYPE_CHECKING:
     from simreal_ros.nodes.rig import RosRig

@@ -24,17 +24,19 @@ from tqdm import tqdm
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._rig import add_rig_arguments, open_rig
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.evaluation import panel_plan, trial_folder, trial_plan
-from simreal_ros.evaluation.operator import Operator, Station
-from simreal_ros.evaluation.operator_terminal import terminal_operator
-from simreal_ros.evaluation.panel import Panel
-from simreal_ros.evaluation.scores import SCORES
-from simreal_ros.evaluation.trial_log import SETTLED, STATUSES, TrialLog
-from simreal_ros.evaluation.trial_schedule import remaining_turns
-from simreal_ros.evaluation.trials import Trials
 from simreal_ros.nodes import require_ros
+from simreal_ros.panels import plan as panel_plan
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.scores import SCORES
 from simreal_ros.policies.loading import close_policy, spec_of
 from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.trials import folder as trial_folder
+from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.log import SETTLED, STATUSES, TrialLog
+from simreal_ros.trials.operator.prompts import Operator, Station
+from simreal_ros.trials.operator.terminal import terminal_operator
+from simreal_ros.trials.run import Trials
+from simreal_ros.trials.schedule import remaining_turns
 from simreal_ros.twin.file import settings_warning
 from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
@@ -191,7 +193,7 @@ def _operator(args: argparse.Namespace, station: Station, folder: Path) -> Itera
         with terminal_operator(station, folder) as terminal:
             yield terminal
     else:
-        from simreal_ros.report.operator_page import page_operator
+        from simreal_ros.trials.operator.page import page_operator
 
         with page_operator(station, args.page_port) as page:
             logger.info("Open %s to run the trials. (--terminal and --unattended need no browser.)", page.url)

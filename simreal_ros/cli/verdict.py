@@ -18,10 +18,10 @@ from typing import Any
 
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation.evidence import gather
-from simreal_ros.evaluation.scores import SCORES
-from simreal_ros.evaluation.verdict import TaskVerdict, decide
+from simreal_ros.panels.scores import SCORES
 from simreal_ros.report.verdict import Section, risk_statement, sections, write_verdict
+from simreal_ros.verdict.claims import TaskVerdict, decide
+from simreal_ros.verdict.evidence import gather
 
 logger = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.units import Units, from_radians
 from simreal_ros.episodes.cleaning import Piece
-from simreal_ros.episodes.lerobot_writer import DatasetWriter
+from simreal_ros.episodes.lerobot.sidecar import Sidecar
+from simreal_ros.episodes.lerobot.writer import DatasetWriter
 from simreal_ros.episodes.resampling import Frames, natural_rate, resample
 from simreal_ros.episodes.selection import describe
-from simreal_ros.episodes.sidecar import Sidecar
 from simreal_ros.episodes.source import Source
 from simreal_ros.episodes.take import Notes
 from simreal_ros.errors import InputError

@@ -132,15 +132,15 @@ def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tu
     if path.name in ("metadata.yaml", "info.json"):
         path = path.absolute().parents[path.name == "info.json"]
     if (path / "meta" / "info.json").is_file():
-        from simreal_ros.episodes.lerobot_reader import read_lerobot
+        from simreal_ros.episodes.lerobot.reader import read_lerobot
 
         return "lerobot", read_lerobot(path, arm=arm, selection=selection, notes=notes)
     if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag", ".yaml", ".yml"):
         from simreal_ros.episodes.trajectory import read_trajectory
 
         return "csv", read_trajectory(path, arm=arm, selection=selection, notes=notes)
-    from simreal_ros.episodes.bag_reader import read_bags
-    from simreal_ros.episodes.bag_storage import find_bags
+    from simreal_ros.episodes.bags.reader import read_bags
+    from simreal_ros.episodes.bags.storage import find_bags
 
     if bags := find_bags(path):
         return "bag", read_bags(path, bags, arm=arm, selection=selection, notes=notes)

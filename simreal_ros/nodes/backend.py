@@ -14,7 +14,7 @@ from std_srvs.srv import SetBool, Trigger
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.mode import Mode
-from simreal_ros.episodes.messages import stamp_ns
+from simreal_ros.episodes.bags.messages import stamp_ns
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import claim_namespace
 from simreal_ros.nodes import diagnostics, topics

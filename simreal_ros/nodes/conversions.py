@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sensor_msgs.msg import Image, JointState
 
 from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
-from simreal_ros.episodes.messages import image_rgb
+from simreal_ros.episodes.bags.messages import image_rgb
 from simreal_ros.nodes.topics import BASE_FRAME
 
 

@@ -8,7 +8,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.episodes.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.conversions import byte_array, to_time

@@ -12,7 +12,7 @@ from typing import Any
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
 
-from simreal_ros.episodes.messages import stamp_ns
+from simreal_ros.episodes.bags.messages import stamp_ns
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.calls import Caller
 from simreal_ros.nodes.rig import RosRig
 from simreal_ros.policies.loading import check_policy_name, close_policy, load_policy, spec_of
-from simreal_ros.policies.rig import RunOutcome
 from simreal_ros.policies.timing import describe_timing
+from simreal_ros.rig.protocol import RunOutcome
 
 logger = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, JointState
 from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Trigger
 
-from simreal_ros.episodes.bag_writer import BagWriteError, BagWriter, next_bag_folder
-from simreal_ros.episodes.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.writer import BagWriteError, BagWriter, next_bag_folder
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode

@@ -19,7 +19,7 @@ from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.envelope import Envelope, Refusal
 from simreal_ros.arm.joints import HOME, FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
-from simreal_ros.episodes.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
 from simreal_ros.errors import SimrealError
 from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
@@ -27,10 +27,11 @@ from simreal_ros.nodes.calls import Caller, RecorderClient
 from simreal_ros.nodes.conversions import image_array, joint_message
 from simreal_ros.nodes.inbox import Received
 from simreal_ros.nodes.senses import FRAMES_KEPT, Senses, Snapshot
-from simreal_ros.policies.loading import Offered, check_rig, spec_of
+from simreal_ros.policies.loading import spec_of
 from simreal_ros.policies.loop import LoopOptions, PolicyLoop
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
-from simreal_ros.policies.rig import RunOutcome
+from simreal_ros.rig.checks import Offered, check_rig
+from simreal_ros.rig.protocol import RunOutcome
 
 APPEAR_S = 15.0
 """For a camera or the tracker to come up after the arm has."""

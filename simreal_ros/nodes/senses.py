@@ -14,7 +14,7 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 
 from simreal_ros.arm.joints import FloatArray, JointVector
-from simreal_ros.episodes.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.calls import START_S, Caller
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_array

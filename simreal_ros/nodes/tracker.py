@@ -7,7 +7,7 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import Image, JointState
 
-from simreal_ros.episodes.messages import CAMERA_TOPICS, stamp_ns
+from simreal_ros.episodes.bags.messages import CAMERA_TOPICS, stamp_ns
 from simreal_ros.nodes import diagnostics, topics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_message

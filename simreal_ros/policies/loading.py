@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.policies.caller import close_policy
-from simreal_ros.policies.mismatch import Offered, check_rig
 from simreal_ros.policies.names import parse
 from simreal_ros.policies.protocol import Policy, spec_of
 
@@ -14,9 +13,7 @@ if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
 
 __all__ = [
-    "Offered",
     "check_policy_name",
-    "check_rig",
     "close_policy",
     "load_policy",
     "policy_digest",

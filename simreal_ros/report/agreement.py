@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 
 from simreal_ros import files
 from simreal_ros.errors import InputError
-from simreal_ros.evaluation.agreement import LARGE_GAP, Evaluation
 from simreal_ros.report.page import COLOURS, plain
 from simreal_ros.stats.intervals import exact_bounds
+from simreal_ros.verdict.agreement import LARGE_GAP, Evaluation
 
 FORMATS = ("png", "svg", "pdf")
 _MARKERS = "os^Dv"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simreal_ros.errors import SimrealError
-from simreal_ros.evaluation.panel import Panel
-from simreal_ros.evaluation.panel_plan import Run
-from simreal_ros.evaluation.panel_summary import BROKEN_BELOW, Summary, unperturbed
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.plan import Run
+from simreal_ros.panels.summary import BROKEN_BELOW, Summary, unperturbed
 from simreal_ros.report import panel_figures, panel_tables
 from simreal_ros.report.page import data_uri, figure_uri, write_page
 from simreal_ros.twin.render import gl_problem

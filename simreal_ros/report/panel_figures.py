@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Polygon
 
-from simreal_ros.evaluation.panel import Panel
-from simreal_ros.evaluation.panel_summary import Summary, unperturbed
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.summary import Summary, unperturbed
 from simreal_ros.report.page import COLOURS, policy_label
 from simreal_ros.tasks.checks import BASE_OUTLINE
 from simreal_ros.tasks.factors import FACTORS, LAYERS

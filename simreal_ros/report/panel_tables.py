@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Callable
 
-from simreal_ros.evaluation.panel import Panel
-from simreal_ros.evaluation.panel_summary import LEAST_BASELINE, PolicySummary, Ramp, Summary
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.summary import LEAST_BASELINE, PolicySummary, Ramp, Summary
 from simreal_ros.report import Table
 from simreal_ros.tasks.factors import FACTORS
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from simreal_ros import stats
-from simreal_ros.evaluation import advice
-from simreal_ros.evaluation.agreement import MAX_MMRV, MIN_PEARSON, MIN_POLICIES
-from simreal_ros.evaluation.estimates import Estimate
-from simreal_ros.evaluation.validation import SPOT_CHECK_TRIALS, OrderCheck, Validation
-from simreal_ros.evaluation.verdict import Difference, TaskVerdict, Verdict
 from simreal_ros.report.agreement import draw_diagonal
 from simreal_ros.report.page import COLOURS, figure_uri, policy_label, write_page
+from simreal_ros.verdict import advice
+from simreal_ros.verdict.agreement import MAX_MMRV, MIN_PEARSON, MIN_POLICIES
+from simreal_ros.verdict.claims import Difference, TaskVerdict, Verdict
+from simreal_ros.verdict.estimates import Estimate
+from simreal_ros.verdict.validation import SPOT_CHECK_TRIALS, OrderCheck, Validation
 
 _WHERE = {"real": "on the real arm", "emulated": "on the emulated rig", "mujoco": "in MuJoCo"}
 _WARNINGS = {

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
 from simreal_ros.errors import SimrealError
 from simreal_ros.policies.protocol import Observation, PolicySpec
-from simreal_ros.policies.rig import Rig
+from simreal_ros.rig.protocol import Rig
 from simreal_ros.sysid.excitation import RATE, USUAL, plan_excitation
 
 MAX_TRACKING_ERROR = np.radians(12)

@@ -10,9 +10,7 @@ import pytest
 
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import from_radians
-from simreal_ros.episodes.bag_writer import BagWriter
-from simreal_ros.episodes.export import export_dataset
-from simreal_ros.episodes.messages import (
+from simreal_ros.episodes.bags.messages import (
     COMPRESSED_IMAGE,
     FLOAT_ARRAY,
     JOINT_STATE,
@@ -21,6 +19,8 @@ from simreal_ros.episodes.messages import (
     encode_joint_state,
     typestore,
 )
+from simreal_ros.episodes.bags.writer import BagWriter
+from simreal_ros.episodes.export import export_dataset
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from support import SAMPLES, SIMREAL, simreal, wait_for

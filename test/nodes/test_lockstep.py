@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from simreal_ros.episodes.source import load_source
-from simreal_ros.evaluation.rollout import run_episode
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.rig.rollout import run_episode
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin

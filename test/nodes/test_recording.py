@@ -8,7 +8,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from simreal_ros.arm.joints import HOME
-from simreal_ros.episodes.bag_storage import Bag
+from simreal_ros.episodes.bags.storage import Bag
 from simreal_ros.episodes.source import load_source
 from support import simreal
 from support.graph import Probe, background, seconds

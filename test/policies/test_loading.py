@@ -9,13 +9,14 @@ import pytest
 from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.units import from_radians
 from simreal_ros.cli._policy import add_loop_arguments, read_loop_options
-from simreal_ros.episodes import messages
-from simreal_ros.episodes.bag_writer import BagWriter
+from simreal_ros.episodes.bags import messages
+from simreal_ros.episodes.bags.writer import BagWriter
 from simreal_ros.errors import InputError
 from simreal_ros.policies.images import fit_image
-from simreal_ros.policies.loading import Offered, check_policy_name, check_rig, load_policy, policy_digest
+from simreal_ros.policies.loading import check_policy_name, load_policy, policy_digest
 from simreal_ros.policies.loop import LoopOptions
 from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.rig.checks import Offered, check_rig
 from simreal_ros.tasks.loading import load_task
 from support.sensors import Sensors
 

@@ -9,8 +9,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import JOINTS
-from simreal_ros.episodes import messages
-from simreal_ros.episodes.bag_writer import BagWriter
+from simreal_ros.episodes.bags import messages
+from simreal_ros.episodes.bags.writer import BagWriter
 from simreal_ros.tables import write_table
 
 COLUMNS = ["episode", "time", *(f"{j}.cmd" for j in JOINTS), *(f"{j}.pos" for j in JOINTS)]

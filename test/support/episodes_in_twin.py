@@ -3,11 +3,11 @@
 import atexit
 import functools
 
-from simreal_ros.evaluation.rollout import run_episode
-from simreal_ros.policies.hand import Hand
+from simreal_ros.policies.builtin._skills.hand import Hand
+from simreal_ros.policies.builtin._skills.manipulation import Skills
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.loop import PolicyLoop
-from simreal_ros.policies.skills import Skills
+from simreal_ros.rig.rollout import run_episode
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin

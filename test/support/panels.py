@@ -4,7 +4,7 @@ import shutil
 
 import yaml
 
-from simreal_ros.evaluation.panel_order import Order, run_panel
+from simreal_ros.panels.run import Order, run_panel
 from simreal_ros.share import share_path
 
 POLICIES = '''

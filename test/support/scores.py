@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from simreal_ros.cli import main
-from simreal_ros.evaluation import trial_plan
-from simreal_ros.evaluation.scores import ScoreRow, write_scores
-from simreal_ros.evaluation.trial_log import TrialLog
-from simreal_ros.evaluation.trial_schedule import remaining_turns
+from simreal_ros.panels.scores import ScoreRow, write_scores
+from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.log import TrialLog
+from simreal_ros.trials.schedule import remaining_turns
 
 
 def command(*arguments, expect=0):

@@ -3,7 +3,7 @@
 import csv
 
 from simreal_ros import files
-from simreal_ros.evaluation.panel_order import Order, run_panel
+from simreal_ros.panels.run import Order, run_panel
 from simreal_ros.share import share_path
 
 POLICIES = ("scripted", "hold")

@@ -9,9 +9,9 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import GRIPPER, FloatArray, JointVector
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.errors import InputError
-from simreal_ros.policies.hand import Hand, Steps, Waypoint, heading_of
+from simreal_ros.policies.builtin._skills.hand import Hand, Steps, Waypoint, heading_of
+from simreal_ros.policies.builtin._skills.manipulation import TRAVEL, Skills
 from simreal_ros.policies.protocol import Observation, PolicySpec
-from simreal_ros.policies.skills import TRAVEL, Skills
 from simreal_ros.tasks.task import Task, random_stream
 
 WITHDRAW_TIME = 1.3

@@ -1,0 +1,332 @@
+"""Reading LeRobot datasets, v2.0 to v3.0, without LeRobot."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pydantic
+
+from simreal_ros import files
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.joints import JOINTS, FloatArray
+from simreal_ros.episodes import naming
+from simreal_ros.episodes.lerobot.footage import ParquetFootage, VideoFootage
+from simreal_ros.episodes.lerobot.sidecar import MAX_META_BYTES, SIDECAR, read_sidecar
+from simreal_ros.episodes.selection import Selection
+from simreal_ros.episodes.take import MAX_FRAMES, Contents, Footage, Notes, Rows, Take, group_rows
+from simreal_ros.errors import InputError
+
+_STATE_KEYS = ("observation.state", "state", "observation.joint_positions", "observation.qpos")
+_ACTION_KEYS = ("action", "actions")
+
+
+class _Feature(files.Document):
+    model_config = pydantic.ConfigDict(extra="ignore")
+
+    dtype: str = ""
+    shape: list[int] | int | None = None
+    names: Any = None
+
+
+class _Info(files.Document):
+    model_config = pydantic.ConfigDict(extra="ignore")
+
+    fps: float = pydantic.Field(gt=0, le=10_000)
+    features: dict[str, _Feature]
+    robot_type: str | None = None
+    total_episodes: int | None = None
+    chunks_size: int = pydantic.Field(default=1000, gt=0)
+    video_path: str | None = None
+
+
+def read_lerobot(root: Path, *, arm: str | None, selection: Selection, notes: Notes) -> Contents:
+    try:
+        return _Dataset(root, notes).read(arm, selection)
+    except pa.ArrowException as error:
+        raise InputError(f"{root} has a parquet file that is not as LeRobot writes it: {error}.") from error
+
+
+class _Dataset:
+    def __init__(self, root: Path, notes: Notes) -> None:
+        self._root, self._notes = root, notes
+        self._info = _read_info(root / "meta" / "info.json")
+        self._sidecar = read_sidecar(root)
+        self._tasks = self._read_tasks()
+        self._episodes = self._read_episodes()
+
+    def read(self, arm: str | None, selection: Selection) -> Contents:
+        state, action = self._key(_STATE_KEYS), self._key(_ACTION_KEYS)
+        arm, state_columns, action_columns = naming.pair_arm(
+            self._arms(state, action), self._arms(action, state), arm, self._root
+        )
+        self._check_robot()
+        by_file = self._episodes_by_file()
+        available = {index for groups in by_file.values() for index in groups}
+        chosen = set(selection.choose(available, self._root, self._notes))
+        if (listed := self._info.total_episodes or 0) > len(available):
+            self._notes.warn(f"{self._root} lists {listed} episodes, but has the data of {len(available)}.")
+        frames = sum(len(rows) for groups in by_file.values() for n, rows in groups.items() if n in chosen)
+        if frames > MAX_FRAMES:
+            raise InputError(
+                f"{self._root} has {frames:,} frames, over the limit of {MAX_FRAMES:,}. "
+                "Choose some with --episodes."
+            )
+        takes = []
+        for path, groups in by_file.items():
+            if wanted := {index: rows for index, rows in groups.items() if index in chosen}:
+                takes += self._takes(path, wanted, {state: state_columns, action: action_columns})
+        contents = Contents(takes=sorted(takes, key=lambda take: take.index), arm=arm, rate=self._info.fps)
+        if self._sidecar:
+            contents.units = self._sidecar.units
+        if self._sidecar and self._sidecar.calibration:
+            contents.calibration = Calibration.from_dict(
+                self._sidecar.calibration, source=self._root / SIDECAR
+            )
+        return contents
+
+    def _key(self, candidates: Sequence[str]) -> str:
+        for key in candidates:
+            if key in self._info.features:
+                return key
+        raise InputError(
+            f"{self._root} has no feature {candidates[0]!r}, only: {', '.join(self._info.features)}. "
+            "It needs joint positions in observation.state, and their goals in action."
+        )
+
+    def _arms(self, key: str, other: str) -> naming.Arms:
+        feature, sibling = self._info.features[key], self._info.features[other]
+        width = int(np.prod(feature.shape or 0))
+        names = _flat_names(feature.names)
+        if len(names) < min(width, len(JOINTS)) or not names:
+            names = _flat_names(sibling.names) if feature.shape == sibling.shape else []
+        if len(names) >= len(JOINTS):
+            arms = naming.find_arms(names)
+        else:
+            arms = naming.arms_in_order(range(min(width, 13)))
+            if arms:
+                self._notes.say(f"{self._root} names no joints, so they are taken as {', '.join(JOINTS)}.")
+        if not arms:
+            raise InputError(
+                f"{self._root}: {key} holds "
+                f"{', '.join(names[:14]) or f'{width} unnamed values'}, which lacks "
+                f"the SO-101's {', '.join(naming.missing_joints(names))}. Use a dataset of joint positions."
+            )
+        return arms
+
+    def _check_robot(self) -> None:
+        robot = self._info.robot_type or "unknown"
+        if not re.search(
+            r"so[-_ ]?(arm)?[-_ ]?10[01]|so_(follower|leader)|lekiwi|xlerobot|unknown", robot.lower()
+        ):
+            self._notes.warn(f"{self._root} was recorded on a {robot!r}, which may not be an SO-101.")
+
+    def _episodes_by_file(self) -> dict[Path, dict[int, Rows]]:
+        """From the data itself: the lists in ``meta/`` go stale when people delete or merge episodes."""
+        found, damaged = {}, []
+        for path in sorted((self._root / "data").rglob("[!.]*.parquet")):
+            try:
+                index = _read_parquet(path, ["episode_index"], required=["episode_index"])["episode_index"]
+            except InputError as error:
+                damaged.append(error)
+            else:
+                found[path] = group_rows(np.nan_to_num(_scalars(index), nan=-1).astype(np.int64))
+        if not found:
+            raise (
+                damaged[0]
+                if damaged
+                else InputError(f"{self._root} has no data/*/*.parquet. Download it whole.")
+            )
+        for problem in damaged:
+            self._notes.warn(f"{problem} Its episodes are left out.")
+        return found
+
+    def _takes(self, path: Path, groups: Mapping[int, Rows], columns: Mapping[str, list[int]]) -> list[Take]:
+        extras = ["timestamp", "frame_index", "task_index", "next.success"]
+        table = _read_parquet(path, [*columns, *extras], required=list(columns))
+        position, command = (_matrix(table[key], places, f"{path}: {key}") for key, places in columns.items())
+        scalars = {name: _scalars(table[name]) for name in extras if name in table.column_names}
+        takes = []
+        for index, rows in groups.items():
+            if "frame_index" in scalars:
+                rows = rows[np.argsort(scalars["frame_index"][rows], kind="stable")]
+            own = {name: values[rows] for name, values in scalars.items()}
+            time = self._times(own, len(rows))
+            takes.append(
+                Take(
+                    index=index,
+                    time=time,
+                    position=position[rows],
+                    command=command[rows],
+                    cameras=self._cameras(index, time, path, rows),
+                    metadata=self._metadata(index, own),
+                )
+            )
+        return takes
+
+    def _times(self, scalars: Mapping[str, FloatArray], count: int) -> FloatArray:
+        nominal = scalars.get("frame_index", np.arange(count)) / self._info.fps
+        stamps = scalars.get("timestamp", nominal)
+        if count > 1 and not np.any(np.diff(stamps) > 0):
+            self._notes.warn(f"{self._root} has timestamps that never rise, so its fps sets the times.")
+            return nominal
+        # Stamps are float32, so the exact ones are better wherever they agree.
+        return np.where(np.abs(stamps - nominal) < 1e-4, nominal, stamps)
+
+    def _metadata(self, index: int, scalars: Mapping[str, FloatArray]) -> dict[str, Any]:
+        metadata: dict[str, Any] = {}
+        listed = self._episodes.get(index, {}).get("tasks")
+        task = self._tasks.get(scalars["task_index"][0]) if "task_index" in scalars else None
+        if task := task or (listed[0] if isinstance(listed, list) and listed else None):
+            metadata["instruction"] = str(task)
+        if "next.success" in scalars:
+            metadata["success"] = bool(np.any(scalars["next.success"] > 0))
+        if self._sidecar:
+            own = self._sidecar.episodes[index] if 0 <= index < len(self._sidecar.episodes) else {}
+            metadata |= {"backend": self._sidecar.backend, **own}
+        return metadata
+
+    def _cameras(self, index: int, time: FloatArray, data: Path, rows: Rows) -> dict[str, Footage]:
+        cameras: dict[str, Footage] = {}
+        for key, feature in self._info.features.items():
+            name = re.sub(r"^observation\.(images?[._])?", "", key)
+            if feature.dtype == "image":
+                cameras[name] = ParquetFootage(time, data, key, rows)
+            elif feature.dtype == "video":
+                row = self._episodes.get(index, {})
+                start = row.get(f"videos/{key}/from_timestamp") or 0.0
+                cameras[name] = VideoFootage(time, self._video(key, index, row), start, self._info.fps)
+        return cameras
+
+    def _video(self, key: str, index: int, row: Mapping[str, Any]) -> Path:
+        values = {
+            "video_key": key,
+            "episode_index": index,
+            "episode_chunk": index // self._info.chunks_size,
+            "chunk_index": row.get(f"videos/{key}/chunk_index", "unlisted"),
+            "file_index": row.get(f"videos/{key}/file_index", "unlisted"),
+        }
+        # Not str.format, which would let a downloaded file reach into attributes.
+        name = re.sub(
+            r"\{(\w+)(?::0(\d)d)?\}",
+            lambda field: str(values.get(field[1], "")).zfill(int(field[2] or 0)),
+            self._info.video_path or "videos",
+        )
+        return self._root.joinpath(*(part for part in name.split("/") if part != ".."))
+
+    def _read_tasks(self) -> dict[float, str]:
+        path = self._root / "meta" / "tasks.parquet"
+        rows = self._optional_rows([path]) if path.exists() else self._json_lines(path.with_suffix(".jsonl"))
+        # pandas stores an index that has no name as __index_level_0__.
+        return {
+            index: str(text)
+            for index, row in _by_index(rows, "task_index").items()
+            if (text := row.get("task", row.get("__index_level_0__")))
+        }
+
+    def _read_episodes(self) -> dict[int, dict[str, Any]]:
+        meta = self._root / "meta"
+        rows = self._optional_rows(sorted(meta.glob("episodes/*/*.parquet")))
+        rows = rows or self._json_lines(meta / "episodes.jsonl")
+        return _by_index(rows, "episode_index")
+
+    def _optional_rows(self, paths: Sequence[Path]) -> list[dict[str, Any]]:
+        rows = []
+        for path in paths:
+            try:
+                rows += _read_parquet(path).to_pylist()
+            except InputError as error:
+                self._notes.warn(f"{error} Task text and videos may be missing.")
+        return rows
+
+    def _json_lines(self, path: Path) -> list[dict[str, Any]]:
+        rows, bad = [], []
+        text = files.read_text(path, max_bytes=MAX_META_BYTES) if path.exists() else ""
+        for number, line in enumerate(text.split("\n"), 1):
+            try:
+                rows.append(json.loads(line.strip() or "{}"))
+            except (ValueError, RecursionError):
+                bad.append(number)
+        if bad:
+            self._notes.warn(f"{path}, line {bad[0]}: not valid JSON, so task text may be missing.")
+        return [row for row in rows if isinstance(row, dict)]
+
+
+def _by_index(rows: Sequence[dict[str, Any]], key: str) -> dict[int, dict[str, Any]]:
+    """An edit through pandas or by hand may leave an index as ``3.0`` or ``"3"``."""
+    matches = ((re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.get(key))), row) for row in rows)
+    return {int(match[1]): row for match, row in matches if match}
+
+
+def _read_info(path: Path) -> _Info:
+    document = files.read_json(path)
+    version = str(document.get("codebase_version", "")).strip().lower().removeprefix("v")
+    if version.split(".")[0] not in ("2", "3"):
+        raise InputError(
+            f"{path} has codebase_version {document.get('codebase_version')!r}, and this simreal_ros reads "
+            "v2.0, v2.1 and v3.0. Convert an older dataset with LeRobot; "
+            "for a newer one, upgrade simreal_ros."
+        )
+    return files.validate(_Info, document, source=path)
+
+
+def _flat_names(names: Any) -> list[str]:
+    """From a list, ``{"motors": [...]}``, a list of lists, or a map from name to column."""
+    if isinstance(names, Mapping):
+        if all(isinstance(column, int) for column in names.values()):
+            return sorted(names, key=names.__getitem__)
+        shared = len(names) == 1
+        return [name if shared else f"{key}_{name}" for key in names for name in _flat_names(names[key])]
+    if isinstance(names, list):
+        return [name for entry in names for name in _flat_names(entry)]
+    return [] if names is None else [str(names)]
+
+
+def _read_parquet(
+    path: Path, wanted: Sequence[str] | None = None, *, required: Sequence[str] = ()
+) -> pa.Table:
+    """The ``wanted`` columns that it has, or else all but the bulky statistics."""
+    try:
+        with pq.ParquetFile(path) as file:
+            names = file.schema_arrow.names
+            if missing := [name for name in required if name not in names]:
+                raise InputError(f"{path} lacks the column {missing[0]!r}. Download the dataset again.")
+            if file.metadata.num_rows > 4 * MAX_FRAMES:
+                raise InputError(f"{path} has more than {4 * MAX_FRAMES:,} rows. Split the dataset.")
+            kept = [n for n in names if (not n.startswith("stats/") if wanted is None else n in wanted)]
+            return file.read(kept, use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        if path.is_file() and path.stat().st_size < 300 and b"git-lfs" in path.read_bytes():
+            raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.") from error
+        raise InputError(
+            f"{path} is not a whole parquet file. Download it again; a recording that was interrupted "
+            "leaves one so."
+        ) from error
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def _scalars(column: pa.ChunkedArray) -> FloatArray:
+    if _is_list(column.type):
+        return _matrix(column, [0], "a column")[:, 0]
+    return np.array(pc.cast(column, pa.float64(), safe=False), dtype=float)
+
+
+def _matrix(column: pa.ChunkedArray, places: Sequence[int], name: str) -> FloatArray:
+    """These entries of each row. A row that is null or too short gives NaN."""
+    if not _is_list(column.type) or _is_list(column.type.value_type):
+        raise InputError(f"{name} should hold one list of numbers for each frame, but is {column.type}.")
+    lengths = np.array(pc.fill_null(pc.list_value_length(column), 0), dtype=np.int64)
+    values, whole = _scalars(pc.list_flatten(column)), lengths > max(places)
+    if not whole.any():
+        raise InputError(f"{name} has fewer values than meta/info.json names. Mend that file.")
+    matrix = np.full((len(lengths), len(places)), np.nan)
+    matrix[whole] = values[(np.cumsum(lengths) - lengths)[whole, None] + np.array(places)]
+    return matrix

@@ -1,0 +1,294 @@
+"""Writing a LeRobot v3.0 dataset without LeRobot. It is whole after each episode, so a crash loses none."""
+
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from simreal_ros import files
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.episodes.bags.messages import Image
+from simreal_ros.episodes.lerobot.sidecar import SIDECAR, Sidecar
+from simreal_ros.episodes.trajectory import POSITION_COLUMNS
+from simreal_ros.errors import InputError, SimrealError
+
+FILES_A_CHUNK = 1000
+
+_FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
+_DATA_PATH = f"data/{_FILE}.parquet"
+_VIDEO_PATH = f"videos/{{video_key}}/{_FILE}.mp4"
+_QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+# Training reads frames at random, so every second one is a key frame, as in LeRobot's own videos.
+_ENCODER_OPTIONS = {"crf": "23", "g": "2", "bf": "0", "preset": "veryfast"}
+# LeRobot reads the task's text from the pandas index. Without this, it silently gets a row number.
+_TASKS_AS_INDEX = {
+    "index_columns": ["task"],
+    "column_indexes": [],
+    "columns": [
+        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": dtype, "metadata": None}
+        for name, kind, dtype in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ],
+    "pandas_version": "2.0.0",
+}
+
+Stats = dict[str, list[Any]]
+
+
+def check_destination(root: Path) -> None:
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise InputError(f"{root} exists, and is never overwritten. Give --out a new folder.")
+
+
+class DatasetWriter:
+    """Every episode has files of its own, and must have the same cameras."""
+
+    def __init__(self, root: Path, fps: float, sidecar: Sidecar) -> None:
+        check_destination(root)
+        self.root, self.fps = root, fps
+        self.episodes = self.frames = 0
+        self._sidecar = sidecar.model_dump()
+        self._staging = root / ".partial"
+        self._tasks: dict[str, int] = {}
+        self._sizes: dict[str, tuple[int, int]] = {}
+        self._histograms: dict[str, NDArray[np.int64]] = {}
+        self._columns: list[dict[str, NDArray[Any]]] = []
+        self._frames_in_stats = 0
+
+    def add_episode(
+        self,
+        state: FloatArray,
+        action: FloatArray,
+        images: Mapping[str, Iterable[Image]],
+        task: str,
+        metadata: Mapping[str, Any],
+    ) -> None:
+        """An InputError from ``images`` leaves the dataset as it was, ready for the next episode."""
+        chunk, file = divmod(self.episodes, FILES_A_CHUNK)
+        place = {"chunk_index": chunk, "file_index": file}
+        try:
+            self._staging.mkdir(parents=True)
+            histograms = {}
+            for camera, frames in images.items():
+                key = f"observation.images.{camera}"
+                histograms[key] = self._encode(key, frames, _VIDEO_PATH.format(video_key=key, **place))
+            columns = self._frame_columns(state, action, self._tasks.setdefault(task, len(self._tasks)))
+            row = self._episode_row(columns, histograms, task, place)
+            pq.write_table(self._task_table(), self._staged("meta/tasks.parquet"))
+            pq.write_table(_frame_table(columns), self._staged(_DATA_PATH.format(**place)))
+            pq.write_table(row, self._staged(f"meta/episodes/{_FILE.format(**place)}.parquet"))
+            self._count(columns, histograms, metadata)
+            self._stage_descriptions(columns)
+            self._publish()
+        except (OSError, av.FFmpegError) as error:
+            raise SimrealError(
+                f"Cannot write to {self.root}: {error.strerror or error}. Is the disk full? "
+                "The episodes that were finished are whole."
+            ) from error
+        finally:
+            shutil.rmtree(self._staging, ignore_errors=True)
+
+    def finish(self) -> None:
+        """Bring the statistics up to date."""
+        if self._frames_in_stats < self.frames:
+            files.write_json(self.root / "meta" / "stats.json", self._stats())
+
+    def _staged(self, name: str) -> Path:
+        path = self._staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def _publish(self) -> None:
+        """Move the finished files into place: each before any that refers to it, and the totals last."""
+        order = ("videos/", "meta/tasks", "data/", "meta/episodes/", "meta/s", "meta/info")
+        names = [
+            path.relative_to(self._staging).as_posix() for path in self._staging.rglob("*") if path.is_file()
+        ]
+        for name in names:
+            with open(self._staging / name, "rb") as written:
+                os.fsync(written.fileno())
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        for name in (name for start in order for name in names if name.startswith(start)):
+            os.replace(self._staging / name, self.root / name)
+
+    def _encode(self, key: str, images: Iterable[Image], name: str) -> NDArray[np.int64]:
+        """Write a video whose frame n is at exactly n / fps, and return a histogram of each colour."""
+        frames = iter(images)
+        first = next(frames)
+        height, width = self._sizes.setdefault(key, first.shape[:2])
+        rate = Fraction(self.fps).limit_denominator(1000)
+        histogram = np.zeros((3, 256), dtype=np.int64)
+        with av.open(str(self._staged(name)), "w", format="mp4") as container:
+            stream = container.add_stream("libx264", rate=rate, options=_ENCODER_OPTIONS)
+            stream.width, stream.height, stream.pix_fmt = width, height, _pixel_format(height, width)
+            for number, image in enumerate(itertools.chain([first], frames)):
+                if image.shape[:2] != (height, width):
+                    image = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+                frame.pts, frame.time_base = number, 1 / rate
+                container.mux(stream.encode(frame))
+                stride = max(width // 80, 1)
+                histogram += [
+                    np.bincount(image[::stride, ::stride, c].ravel(), minlength=256) for c in range(3)
+                ]
+            container.mux(stream.encode())
+        return histogram
+
+    def _frame_columns(self, state: FloatArray, action: FloatArray, task: int) -> dict[str, NDArray[Any]]:
+        numbers = np.arange(len(state), dtype=np.int64)
+        return {
+            "action": action.astype(np.float32),
+            "observation.state": state.astype(np.float32),
+            "timestamp": (numbers / self.fps).astype(np.float32),
+            "frame_index": numbers,
+            "episode_index": np.full_like(numbers, self.episodes),
+            "index": numbers + self.frames,
+            "task_index": np.full_like(numbers, task),
+        }
+
+    def _episode_row(
+        self,
+        columns: Mapping[str, NDArray[Any]],
+        histograms: Mapping[str, NDArray[np.int64]],
+        task: str,
+        place: Mapping[str, int],
+    ) -> pa.Table:
+        length = len(columns["index"])
+        row: dict[str, Any] = {
+            "episode_index": self.episodes,
+            "tasks": [task],
+            "length": length,
+            "dataset_from_index": self.frames,
+            "dataset_to_index": self.frames + length,
+        }
+        for folder in ("data", "meta/episodes", *(f"videos/{key}" for key in histograms)):
+            row |= {f"{folder}/{name}": number for name, number in place.items()}
+        for key in histograms:
+            row |= {f"videos/{key}/from_timestamp": 0.0, f"videos/{key}/to_timestamp": length / self.fps}
+        for key, stats in _all_stats(columns, histograms).items():
+            row |= {f"stats/{key}/{name}": value for name, value in stats.items()}
+        return pa.Table.from_pylist([row])
+
+    def _task_table(self) -> pa.Table:
+        columns = {"task_index": list(self._tasks.values()), "task": list(self._tasks)}
+        return pa.table(columns, metadata={"pandas": json.dumps(_TASKS_AS_INDEX)})
+
+    def _count(
+        self,
+        columns: dict[str, NDArray[Any]],
+        histograms: Mapping[str, NDArray[np.int64]],
+        metadata: Mapping[str, Any],
+    ) -> None:
+        self.episodes += 1
+        self.frames += len(columns["index"])
+        self._columns.append(columns)
+        self._sidecar["episodes"].append(dict(metadata))
+        for key, histogram in histograms.items():
+            self._histograms[key] = self._histograms.get(key, 0) + histogram
+
+    def _stage_descriptions(self, columns: Mapping[str, NDArray[Any]]) -> None:
+        # Quantiles need every frame, so renewing them after each episode would take quadratic time.
+        if self.frames > 1.25 * self._frames_in_stats:
+            self._staged("meta/stats.json").write_text(json.dumps(self._stats(), indent=4))
+        self._staged(SIDECAR).write_text(json.dumps(self._sidecar))
+        self._staged("meta/info.json").write_text(json.dumps(self._info(columns), indent=4))
+
+    def _stats(self) -> dict[str, Stats]:
+        self._frames_in_stats = self.frames
+        joined = {
+            key: np.concatenate([columns[key] for columns in self._columns]) for key in self._columns[0]
+        }
+        return _all_stats(joined, self._histograms)
+
+    def _info(self, columns: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+        features = {
+            key: {
+                "dtype": str(values.dtype),
+                "shape": list(values.shape[1:]) or [1],
+                "names": list(POSITION_COLUMNS) if values.ndim == 2 else None,
+            }
+            for key, values in columns.items()
+        }
+        return {
+            "codebase_version": "v3.0",
+            "robot_type": "so_follower",
+            "total_episodes": self.episodes,
+            "total_frames": self.frames,
+            "total_tasks": len(self._tasks),
+            "chunks_size": FILES_A_CHUNK,
+            "data_files_size_in_mb": 100,
+            "video_files_size_in_mb": 200,
+            "fps": self.fps,
+            "splits": {"train": f"0:{self.episodes}"},
+            "data_path": _DATA_PATH,
+            "video_path": _VIDEO_PATH if self._histograms else None,
+            "features": features | {key: self._video_feature(*self._sizes[key]) for key in self._histograms},
+        }
+
+    def _video_feature(self, height: int, width: int) -> dict[str, Any]:
+        return {
+            "dtype": "video",
+            "shape": [height, width, 3],
+            "names": ["height", "width", "channels"],
+            "info": {
+                "video.height": height,
+                "video.width": width,
+                "video.codec": "h264",
+                "video.pix_fmt": _pixel_format(height, width),
+                "video.fps": self.fps,
+                "video.channels": 3,
+                "is_depth_map": False,
+                "has_audio": False,
+            },
+        }
+
+
+def _pixel_format(height: int, width: int) -> str:
+    """Halving the colour's resolution needs even sides."""
+    return "yuv444p" if height % 2 or width % 2 else "yuv420p"
+
+
+def _frame_table(columns: Mapping[str, NDArray[Any]]) -> pa.Table:
+    return pa.table(
+        {
+            key: pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+            if values.ndim == 2
+            else values
+            for key, values in columns.items()
+        }
+    )
+
+
+def _all_stats(
+    columns: Mapping[str, NDArray[Any]], histograms: Mapping[str, NDArray[np.int64]]
+) -> dict[str, Stats]:
+    frames = len(columns["index"])
+    stats = {key: _column_stats(values.reshape(frames, -1).astype(float)) for key, values in columns.items()}
+    stats |= {key: _image_stats(histogram) for key, histogram in histograms.items()}
+    return {key: {**found, "count": [frames]} for key, found in stats.items()}
+
+
+def _column_stats(values: FloatArray) -> Stats:
+    found = {"min": values.min(0), "max": values.max(0), "mean": values.mean(0), "std": values.std(0)}
+    found |= zip(_QUANTILES, np.quantile(values, list(_QUANTILES.values()), axis=0), strict=True)
+    return {name: value.tolist() for name, value in found.items()}
+
+
+def _image_stats(histogram: NDArray[np.int64]) -> Stats:
+    """By colour, in 0..1, with the shape (3, 1, 1)."""
+    levels, shares = np.arange(256) / 255, histogram / histogram.sum(axis=1, keepdims=True)
+    mean = shares @ levels
+    found = {"mean": mean, "std": np.sqrt(np.maximum(shares @ levels**2 - mean**2, 0))}
+    for name, quantile in {"min": 1e-12, "max": 1 - 1e-12, **_QUANTILES}.items():
+        found[name] = levels[np.argmax(shares.cumsum(axis=1) >= quantile, axis=1)]
+    return {name: value.reshape(3, 1, 1).tolist() for name, value in found.items()}

@@ -1,1 +1,0 @@
-"""Panels, trials and verdicts."""

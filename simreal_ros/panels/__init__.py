@@ -1,0 +1,1 @@
+"""Panels: seeded scores of policies in the twin."""

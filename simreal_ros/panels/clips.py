@@ -1,0 +1,128 @@
+"""An episode of a panel, written as a video or a bag while it runs."""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from simreal_ros import files
+from simreal_ros.episodes.bags import messages
+from simreal_ros.episodes.bags.writer import BagWriter
+from simreal_ros.errors import SimrealError
+from simreal_ros.panels.plan import Run
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.rig.rollout import Rollout, Tick, run_episode
+from simreal_ros.tasks.world import World
+from simreal_ros.twin.render import gl_problem
+
+EPOCH_NS = 10**9
+"""A zero stamp means "now" in ROS, so simulated time starts a second later."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    video: str | None = None
+    bag: str | None = None
+    cameras: tuple[str, ...] = ("top", "wrist")
+    size: tuple[int, int] = (640, 480)
+    fps: int = 30
+    quality: int = 20
+    """H.264's constant rate factor: lower is better."""
+
+
+def record_episode(world: World, loop: PolicyLoop, run: Run, outputs: Outputs) -> Rollout:
+    with ExitStack() as stack:
+        watchers, bag = [], None
+        if outputs.video is not None:
+            watchers.append(_filming(stack, world, Path(outputs.video), outputs, 1 / loop.spec.rate))
+        if outputs.bag is not None:
+            bag = stack.enter_context(BagWriter(Path(outputs.bag), _metadata(world, loop, run)))
+            watchers.append(_recording(bag, world, outputs))
+
+        def watch(tick: Tick) -> None:
+            for watcher in watchers:
+                watcher(tick)
+
+        rollout = run_episode(world, loop, run.seed, watch=watch)
+        if bag is not None:
+            score = rollout.score
+            bag.update({"success": score.success, "progress": score.progress, "failure": rollout.failure})
+    return rollout
+
+
+def _filming(
+    stack: ExitStack, world: World, path: Path, outputs: Outputs, period: float
+) -> Callable[[Tick], None]:
+    """The cameras side by side, at the video's rate whatever the policy's."""
+    if problem := gl_problem():
+        raise SimrealError(problem)
+    scratch = stack.enter_context(files.replacing(path))
+    container = stack.enter_context(
+        av.open(str(scratch), "w", format="mp4", options={"movflags": "faststart"})
+    )
+    stream: Any = container.add_stream(
+        "h264", outputs.fps, options={"crf": str(outputs.quality), "preset": "faster"}
+    )
+    stream.width, stream.height = outputs.size[0] * len(outputs.cameras), outputs.size[1]
+    stream.pix_fmt = "yuv420p"
+    stack.callback(lambda: container.mux(stream.encode()))
+    written = 0
+
+    def watch(tick: Tick) -> None:
+        nonlocal written
+        due = math.ceil((tick.time + period) * outputs.fps - 1e-6)
+        if due > written:
+            views = np.hstack([world.image(camera, outputs.size) for camera in outputs.cameras])
+            for _ in range(due - written):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(views, format="rgb24")))
+            written = due
+
+    return watch
+
+
+def _recording(bag: BagWriter, world: World, outputs: Outputs) -> Callable[[Tick], None]:
+    cameras = outputs.cameras if outputs.cameras and not gl_problem() else ()
+
+    def watch(tick: Tick) -> None:
+        stamp, state = EPOCH_NS + round(tick.time * 1e9), tick.state
+
+        def joints(topic: str, *values: Any) -> None:
+            bag.write(
+                f"/follower/{topic}", messages.JOINT_STATE, stamp, messages.encode_joint_state(stamp, *values)
+            )
+
+        joints("joint_states", state.position, state.velocity, state.load)
+        if (pose := world.object_pose()) is not None:
+            bag.write("/scene/object_pose", messages.POSE, stamp, messages.encode_pose(stamp, pose))
+        for camera in cameras:
+            picture = messages.encode_image(stamp, world.image(camera, outputs.size))
+            bag.write(
+                f"/{messages.CAMERA_TOPICS[camera]}/compressed", messages.COMPRESSED_IMAGE, stamp, picture
+            )
+        for topic, goal in (("joint_commands", tick.command), ("applied_commands", tick.applied)):
+            if goal is not None:
+                joints(topic, goal)
+
+    return watch
+
+
+def _metadata(world: World, loop: PolicyLoop, run: Run) -> dict[str, Any]:
+    change = run.perturbation
+    return {
+        "backend": "mujoco",
+        "mode": "lockstep",
+        "policy": run.policy,
+        "task": world.task and world.task.name,
+        "instruction": world.instruction,
+        "seed": run.seed,
+        "rate": loop.spec.rate,
+        "calibration": world.calibration.to_dict(),
+        "settings": world.settings.model_dump(),
+        "twin": world.twin.digest,
+        "perturbation": change and {"factor": change.factor, "level": change.level, "seed": change.seed},
+    }

@@ -1,0 +1,220 @@
+"""A panel: a folder of scores in which every policy has met the same seeded starts in the twin."""
+
+import contextlib
+import logging
+import math
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from simreal_ros import files
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.panels import plan as panel_plan
+from simreal_ros.panels import scores
+from simreal_ros.panels.plan import PanelPlan, Run, Setup
+from simreal_ros.panels.pool import Message, Pool
+from simreal_ros.panels.results import Result, file_of, read_results, write_results
+from simreal_ros.policies.loading import load_policy, policy_digest
+from simreal_ros.policies.options import LoopOptions
+from simreal_ros.policies.protocol import Policy
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.task import Task
+from simreal_ros.twin.file import Twin, load_twin
+
+logger = logging.getLogger(__name__)
+
+SAVE_EVERY = 1.0
+"""Seconds, and so the most work that a crash loses. A large panel saves less often."""
+
+
+class Panel:
+    """A panel's folder, opened. Names are looked up from the directory in which the panel was last run."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = Path(folder)
+        self.plan = panel_plan.read_plan(self.folder)
+        self.results = read_results(self.folder, self.plan)
+
+    @property
+    def policies(self) -> dict[str, str]:
+        """Each one's digest, by name."""
+        return {name: entry.digest for name, entry in self.plan.policies.items()}
+
+    @property
+    def seeds(self) -> range:
+        return range(self.plan.seeds)
+
+    @property
+    def options(self) -> LoopOptions:
+        return self.plan.setup.options
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration.from_dict(self.plan.setup.calibration, source=self.folder / panel_plan.FILE_NAME)
+
+    @property
+    def directory(self) -> Path:
+        recorded = Path(self.plan.setup.directory)
+        return recorded if recorded.is_dir() else Path.cwd()
+
+    @property
+    def bench_path(self) -> Path | None:
+        bench = self.plan.setup.bench
+        return None if bench is None else self.directory / Path(bench.given).expanduser()
+
+    @cached_property
+    def twin(self) -> Twin:
+        path = self.folder / panel_plan.TWIN_FILE_NAME
+        twin = load_twin(path)
+        self._refuse_change(f"twin in {path}", self.plan.setup.twin, twin.digest)
+        return twin
+
+    @cached_property
+    def task(self) -> Task:
+        named = self.plan.setup.task
+        with _inside(self.directory):
+            task = load_task(named.given)
+        self._refuse_change(f"task {named.given}", named.digest, task.digest)
+        return task
+
+    def check_policy(self, name: str) -> None:
+        """Refuse one that is not the panel's, or has changed since it was scored."""
+        if name not in self.policies:
+            raise InputError(f"{self.folder}: {unknown_choice('policy', name, self.policies)}")
+        with _inside(self.directory):
+            self._refuse_change(
+                self.plan.policies[name].label(name), self.policies[name], policy_digest(name)
+            )
+
+    def load_policy(self, name: str, calibration: Calibration | None = None) -> Policy:
+        """The policy that was scored, for an arm with this calibration."""
+        self.check_policy(name)
+        with _inside(self.directory):
+            return load_policy(name, task=self.task, calibration=calibration or self.calibration)
+
+    def _refuse_change(self, what: str, recorded: str, now: str) -> None:
+        if now != recorded:
+            raise changed_error(self.folder, [f"{what} ({recorded}, now {now})"])
+
+    def rows(self) -> list[scores.ScoreRow]:
+        """The unperturbed scores."""
+        path = self.folder / scores.FILE_NAME
+        return scores.read_scores(path) if path.exists() else []
+
+    def missing(self) -> list[Run]:
+        return [run for run in self.plan.runs() if run not in self.results]
+
+    def require_complete(self) -> None:
+        if missing := self.missing():
+            raise InputError(
+                f"{self.folder} was interrupted with {len(missing)} episodes to go. "
+                "Run its `simreal panel` command again to finish it."
+            )
+
+    def _pool(self, *, workers: int | None = None, scheduler: str | None = None) -> Pool:
+        return Pool(opening(self.plan.setup, self.twin), workers=workers, scheduler=scheduler)
+
+    def rerun(self, outputs: Mapping[Run, Message], *, workers: int | None = None) -> dict[Run, Result]:
+        """Run episodes on this machine, each writing the files of its ``episode_files.Outputs``."""
+        with self._pool(workers=workers) as pool:
+            answers = pool.map((run, self._request(run, wanted)) for run, wanted in outputs.items())
+            shown = tqdm(answers, "Replays", len(outputs), leave=False, disable=None)
+            return {run: self._result(run, answer) for run, answer in shown}
+
+    def _request(self, run: Run, outputs: Mapping[str, Any] | None = None) -> Message:
+        return {
+            "method": "run",
+            "run": run,
+            "digest": self.plan.policies[run.policy].digest,
+            "outputs": outputs,
+        }
+
+    def extend(self, seeds: int, *, workers: int | None = None, scheduler: str | None = None) -> None:
+        """Score every policy on the first ``seeds`` seeds at least, keeping every row that exists."""
+        with locked(self.folder):
+            plan = panel_plan.read_plan(self.folder)
+            grown = {**dict(plan), "seeds": max(seeds, plan.seeds)}
+            self.plan = files.validate(PanelPlan, grown, source=self.folder)
+            self.results = read_results(self.folder, self.plan)
+            for name in dict.fromkeys(run.policy for run in self.missing()):
+                self.check_policy(name)
+            panel_plan.write_plan(self.folder, self.plan)
+            with self._pool(workers=workers, scheduler=scheduler) as pool:
+                self.fill(pool)
+
+    def fill(self, pool: Pool) -> None:
+        """Run what is missing. Whatever interrupts it, the finished episodes are saved."""
+        missing = self.missing()
+        needed = [run for run in missing if not self.plan.is_blind_to(run)]
+        unsaved: set[str] = set()
+        save_at = 0.0
+        slowness: dict[str, Mapping[str, float]] = {}
+        try:
+            answers = pool.map((run, self._request(run)) for run in needed)
+            for run, answer in tqdm(answers, "Episodes", len(needed), disable=None if needed else True):
+                self.results[run] = self._result(run, answer)
+                slowness[run.policy] = answer.get("timing", {})
+                unsaved.add(file_of(run))
+                if (began := time.monotonic()) >= save_at:
+                    self._save(unsaved)
+                    save_at = began + max(SAVE_EVERY, 50 * (time.monotonic() - began))
+            for run in filter(self.plan.is_blind_to, missing):
+                self.results[run] = self.results[run.unperturbed]
+                unsaved.add(file_of(run))
+        finally:
+            self._save(unsaved)
+        for name, timing in slowness.items():
+            _note_slowness(name, timing)
+
+    def _result(self, run: Run, answer: Message) -> Result:
+        values = answer.get("result") or {"failure": f"crashed: its process died ({answer['died']})"}
+        if "start_x" not in values:
+            start = self.task.start(run.seed)
+            values |= {"start_x": start.x, "start_y": start.y, "start_yaw": round(math.degrees(start.yaw), 1)}
+        return Result.rounded(values)
+
+    def _save(self, names: set[str]) -> None:
+        for name in sorted(names):
+            write_results(self.folder, name, self.plan, self.results)
+        names.clear()
+
+
+def opening(setup: Setup, twin: Twin) -> Message:
+    return {"setup": setup.model_dump(mode="json"), "twin": twin.model_dump(mode="json")}
+
+
+def changed_error(folder: Path, what: Iterable[str]) -> InputError:
+    return InputError(
+        f"Changed since the panel in {folder} was made: {', '.join(what)}. Scores from before and after must "
+        "not be mixed. Put things back as they were, or start a panel in another folder."
+    )
+
+
+def _note_slowness(name: str, timing: Mapping[str, float]) -> None:
+    inference = timing.get("inference_median_ms", 0.0)
+    if inference > timing.get("period_ms", math.inf) and not timing["imposed_latency_ms"]:
+        logger.warning(
+            "%s took %.0f ms an answer, more than its %.0f ms period. The twin waited for it, and a real arm "
+            "will not: impose the delay with --latency.",
+            *(name, inference, timing["period_ms"]),
+        )
+
+
+def locked(folder: Path) -> contextlib.AbstractContextManager[None]:
+    return files.locked(folder, busy=f"Another panel is running in {folder}. Wait for it to end.")
+
+
+@contextlib.contextmanager
+def _inside(directory: Path) -> Iterator[None]:
+    here = os.getcwd()
+    os.chdir(directory)
+    try:
+        yield
+    finally:
+        os.chdir(here)

@@ -1,0 +1,187 @@
+"""Worker processes, on this machine's cores or behind the workers of a Dask cluster.
+
+Either way a thread hands one request at a time to a process of its own, so both run the very same code.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from simreal_ros.errors import InputError, SimrealError
+
+KeyT = TypeVar("KeyT")
+Message = dict[str, Any]
+
+CONNECT_TIMEOUT = 10
+WORKERS_TIMEOUT = 60
+_GOODBYE_TIMEOUT = 2.0
+_START = (
+    "import gc, json, sys; sys.path[:] = json.loads(sys.argv[1]); gc.disable(); "
+    "from simreal_ros.panels.worker import main; gc.freeze(); gc.enable(); main()"
+)
+# Workers already fill the cores, and a sum over several threads would differ in its last bits.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def local_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Process:
+    def __init__(self, opening: Message) -> None:
+        directory = opening["setup"]["directory"]
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _START, json.dumps([os.path.abspath(entry) for entry in sys.path])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            cwd=directory if os.path.isdir(directory) else None,
+            env={**_ONE_THREAD, **os.environ},
+            # Ctrl-C is for the panel to handle: here it would look like the policy's crash.
+            start_new_session=True,
+        )
+        self._unsent = json.dumps(opening) + "\n"
+        self.busy = False
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, request: Message) -> Message:
+        """The answer, or ``died`` with how."""
+        process, self.busy = self._process, True
+        assert process.stdin is not None and process.stdout is not None
+        with contextlib.suppress(OSError, ValueError):
+            process.stdin.write(self._unsent + json.dumps(request) + "\n")
+            process.stdin.flush()
+            answer = json.loads(process.stdout.readline())
+            self._unsent, self.busy = "", False
+            return answer
+        process.kill()
+        code = process.wait()
+        return {"died": f"exit code {code}" if code >= 0 else signal.Signals(-code).name}
+
+    def close(self) -> None:
+        if self.busy:
+            self._process.kill()
+        with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            self._process.communicate(timeout=_GOODBYE_TIMEOUT)
+        self._process.kill()
+        self._process.wait()
+
+
+_processes: dict[tuple[str, int], _Process] = {}
+"""By pool and thread. It is global because a Dask worker keeps nothing else between calls."""
+_closed: set[str] = set()
+_lock = threading.Lock()
+
+
+def _ask(pool: str, opening: Message, request: Message) -> Message:
+    key = pool, threading.get_ident()
+    with _lock:
+        if pool in _closed:
+            return {"error": "The panel has ended."}
+        # What a thread still holds for another pool was left by a client that was killed.
+        for stale in [k for k, p in _processes.items() if k[1] == key[1] and (k != key or not p.alive)]:
+            _processes.pop(stale).close()
+        if key not in _processes:
+            _processes[key] = _Process(opening)
+        process = _processes[key]
+    return process.ask(request)
+
+
+def _close(pool: str) -> None:
+    with _lock:
+        _closed.add(pool)
+        ended = [_processes.pop(key) for key in list(_processes) if key[0] == pool]
+    for process in ended:
+        process.close()
+
+
+class Pool:
+    """Use it as a context manager. ``opening`` is each worker's first request."""
+
+    def __init__(self, opening: Message, *, workers: int | None = None, scheduler: str | None = None) -> None:
+        if workers is not None and workers < 1:
+            raise InputError(f"The number of workers is 1 or more, not {workers}.")
+        self._name, self._opening = uuid.uuid4().hex, opening
+        self._client = None if scheduler is None else _connect(scheduler)
+        self._workers = workers or local_cores()
+        self._executor: Executor = (
+            ThreadPoolExecutor(self._workers)
+            if self._client is None
+            else self._client.get_executor(pure=False)
+        )
+
+    @property
+    def size(self) -> int:
+        return self._workers if self._client is None else max(sum(self._client.nthreads().values()), 1)
+
+    def map(self, requests: Iterable[tuple[KeyT, Message]]) -> Iterator[tuple[KeyT, Message]]:
+        """Answers as they come. Only a few requests wait at a time, however many there are."""
+        waiting, window = iter(requests), 4 * self.size
+        running: dict[Future[Message], KeyT] = {}
+        while True:
+            for key, request in itertools.islice(waiting, window - len(running)):
+                running[self._executor.submit(_ask, self._name, self._opening, request)] = key
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), _answer(future)
+
+    def __enter__(self) -> "Pool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._client is None:
+            _close(self._name)
+            self._executor.shutdown()
+            return
+        with contextlib.closing(self._client), contextlib.suppress(Exception):  # The cluster may be gone.
+            self._executor.shutdown(wait=False)
+            self._client.run(_close, self._name, on_error="ignore")
+
+
+def _answer(future: "Future[Message]") -> Message:
+    try:
+        answer = future.result()
+    except Exception as error:
+        raise SimrealError(
+            f"A worker could not run an episode ({type(error).__name__}: {error}). Every worker needs this "
+            "release of simreal_ros. The finished episodes are kept: run the same command again to resume."
+        ) from error
+    if "error" in answer:
+        raise SimrealError(answer["error"])
+    return answer
+
+
+def _connect(scheduler: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SimrealError("--scheduler needs Dask. Install it: pip install 'dask[distributed]'.") from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_TIMEOUT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler} ({error}). Start one with `dask scheduler`, and give "
+            "the address that it prints."
+        ) from error
+    try:
+        client.wait_for_workers(1, timeout=WORKERS_TIMEOUT)
+    except (TimeoutError, asyncio.TimeoutError) as error:
+        client.close()
+        raise SimrealError(
+            f"The cluster has no workers. Start some with `dask worker {scheduler}`."
+        ) from error
+    return client

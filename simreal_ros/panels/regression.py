@@ -1,0 +1,197 @@
+"""Two panels, seed by seed: has a new checkpoint lost something that the old one could do?"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.plan import LEVELS, Run
+from simreal_ros.panels.scores import SCORES
+from simreal_ros.stats import difference_interval
+from simreal_ros.tasks.factors import FACTORS, VARIANTS
+
+_EXACT_UP_TO = 14
+_RANDOM_FLIPS = 20_000
+
+Pair = tuple[str, str]
+Scores = dict[str, tuple[FloatArray, FloatArray]]
+"""Old and new, one figure for each seed, by what is compared."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """New less old, in one score under one condition."""
+
+    old: float
+    new: float
+    change: float
+    seeds: int
+    p_value: float
+    """The chance of so clear a fall, in anything compared, if old and new were interchangeable."""
+    low: float
+    """A lower confidence bound on the change."""
+    regressed: bool
+    """It fell by more than the margin, and not by chance."""
+    cleared: bool
+    """A fall of more than the margin is ruled out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    old_policy: str
+    new_policy: str
+    changes: dict[str, Change]
+    """For ``progress``, ``success``, and then progress on each ramp and in the variants that both have."""
+    lost_seeds: list[int]
+    """Where the old policy succeeded and the new one did not."""
+    gained_seeds: list[int]
+
+    @property
+    def regressed(self) -> bool:
+        return any(change.regressed for change in self.changes.values())
+
+    @property
+    def cleared(self) -> bool:
+        return all(self.changes[score].cleared for score in SCORES) and not self.regressed
+
+
+def compare_panels(
+    old: Panel,
+    new: Panel,
+    *,
+    old_policy: str | None = None,
+    new_policy: str | None = None,
+    margin: float,
+    alpha: float,
+) -> list[Comparison]:
+    """``alpha`` bounds the chance of any false alarm."""
+    if not 0 <= margin < 1:
+        raise InputError(f"The margin is a score from 0 to below 1, not {margin:g}.")
+    if not 0.001 <= alpha <= 0.25:
+        raise InputError(f"alpha is a risk from 0.001 to 0.25, not {alpha:g}.")
+    _check_comparable(old, new, alpha)
+    scores = {pair: _scores(old, new, pair) for pair in _pairs(old, new, old_policy, new_policy)}
+    gains = [after - before for found in scores.values() for before, after in found.values()]
+    p_values = iter(fall_p_values(gains).tolist())
+    return [
+        Comparison(
+            old_policy=pair[0],
+            new_policy=pair[1],
+            changes={name: _change(*both, next(p_values), margin, alpha) for name, both in found.items()},
+            lost_seeds=np.flatnonzero(np.greater(*found["success"])).tolist(),
+            gained_seeds=np.flatnonzero(np.less(*found["success"])).tolist(),
+        )
+        for pair, found in scores.items()
+    ]
+
+
+def _check_comparable(old: Panel, new: Panel, alpha: float) -> None:
+    old.require_complete()
+    new.require_complete()
+    # How a policy is scheduled is part of what is being compared. The world is not.
+    same_options = new.plan.setup.model_copy(update={"options": old.options})
+    if differences := old.plan.setup.differences(same_options):
+        raise InputError(
+            f"{old.folder} and {new.folder} differ in {', '.join(differences)}, so a change in score would "
+            "not be the policy's. Score the old policy again under the new conditions."
+        )
+    if 0.5 ** (seeds := min(old.plan.seeds, new.plan.seeds)) > alpha:
+        raise InputError(
+            f"The panels share only {seeds} seeds, on which even losing every one could be chance. "
+            f"Run both with --seeds {int(np.ceil(-np.log2(alpha)))} at the very least."
+        )
+
+
+def _pairs(old: Panel, new: Panel, old_policy: str | None, new_policy: str | None) -> list[Pair]:
+    """Policies of the same name, or each panel's only one, or those that were asked for."""
+    if old_policy is None and new_policy is None:
+        shared = [(name, name) for name in old.policies if name in new.policies]
+        gone = [name for name in old.policies if name not in new.policies]
+        added = [name for name in new.policies if name not in old.policies]
+        # A renamed checkpoint beside an unchanged control must not pass on the control's score.
+        if len(gone) == len(added) == 1:
+            return [*shared, (gone[0], added[0])]
+        if not (gone and added):
+            return shared
+    return [
+        (_one(old, old_policy, new_policy, "--old-policy"), _one(new, new_policy, old_policy, "--new-policy"))
+    ]
+
+
+def _one(panel: Panel, asked: str | None, counterpart: str | None, flag: str) -> str:
+    if asked is not None:
+        if asked not in panel.policies:
+            raise InputError(f"{panel.folder}: {unknown_choice('policy', asked, panel.policies)}")
+        return asked
+    if len(panel.policies) == 1:
+        return next(iter(panel.policies))
+    if counterpart is not None and counterpart in panel.policies:
+        return counterpart
+    raise InputError(f"{panel.folder} has the policies {', '.join(panel.policies)}. Choose one with {flag}.")
+
+
+def _scores(old: Panel, new: Panel, pair: Pair) -> Scores:
+    def both(seeds: int, conditions: Sequence[Run], score: str = "progress") -> tuple[FloatArray, FloatArray]:
+        return _by_seed(old, pair[0], seeds, conditions, score), _by_seed(
+            new, pair[1], seeds, conditions, score
+        )
+
+    found = {score: both(min(old.plan.seeds, new.plan.seeds), [Run("", 0)], score) for score in SCORES}
+    for factor in FACTORS:
+        if seeds := min(old.plan.ramps.get(factor, 0), new.plan.ramps.get(factor, 0)):
+            found[factor] = both(seeds, [Run("", 0, factor, level) for level in LEVELS])
+    if seeds := min(old.plan.variants, new.plan.variants):
+        found["variants"] = both(seeds, [Run("", 0, variant=name) for name in VARIANTS])
+    return found
+
+
+def _by_seed(panel: Panel, policy: str, seeds: int, conditions: Sequence[Run], score: str) -> FloatArray:
+    """Averaged over the conditions, since the runs of one seed are not independent."""
+    runs = (run._replace(policy=policy, seed=seed) for seed in range(seeds) for run in conditions)
+    return (
+        np.array([getattr(panel.results[run], score) for run in runs], float).reshape(seeds, -1).mean(axis=1)
+    )
+
+
+def fall_p_values(gains: Sequence[FloatArray]) -> FloatArray:
+    """A paired permutation test of each series of gains, adjusted for all by Westfall and Young's max-T.
+
+    Swapping old and new on a seed flips the sign of its gain in every series at once.
+    """
+    table = np.zeros((max(map(len, gains)), len(gains)))
+    for column, series in zip(table.T, gains, strict=True):
+        column[: len(series)] = series / (np.linalg.norm(series) or 1.0)
+    table = table[table.any(axis=1)]
+    lowest = np.concatenate([(signs @ table).min(axis=1) for signs in _flips(len(table))])
+    p_values = np.mean(lowest[:, None] <= table.sum(axis=0) + 1e-9, axis=0)
+    return np.where(table.sum(axis=0) < 0, p_values, 1.0)
+
+
+def _flips(seeds: int) -> Iterator[FloatArray]:
+    """Rows of signs: all of them where that is few, or else no flip and a fixed random sample."""
+    if seeds <= _EXACT_UP_TO:
+        yield np.array(list(itertools.product((1.0, -1.0), repeat=seeds)))
+        return
+    yield np.ones((1, seeds))
+    stream = np.random.default_rng(0)
+    for _ in range(_RANDOM_FLIPS // 100):
+        yield stream.choice((1.0, -1.0), (100, seeds))
+
+
+def _change(before: FloatArray, after: FloatArray, p_value: float, margin: float, alpha: float) -> Change:
+    # A two-sided interval spends half of its risk on each side. Clearing needs every bound, so none is split.
+    found = difference_interval(first=after, second=before, alpha=2 * alpha)
+    return Change(
+        old=float(before.mean()),
+        new=float(after.mean()),
+        change=found.estimate,
+        seeds=len(before),
+        p_value=p_value,
+        low=found.low,
+        regressed=found.estimate < -margin - 1e-9 and p_value <= alpha,
+        cleared=found.low >= -margin,
+    )

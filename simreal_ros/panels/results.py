@@ -1,0 +1,137 @@
+"""A panel's rows, in three tables: unperturbed scores, ramps and scene variants."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from simreal_ros import tables
+from simreal_ros.errors import InputError
+from simreal_ros.panels import scores
+from simreal_ros.panels.plan import PanelPlan, Run
+from simreal_ros.tasks.factors import FACTORS
+
+RAMPS_FILE_NAME = "ramps.csv"
+VARIANTS_FILE_NAME = "variants.csv"
+DECIMALS = 6
+
+_CONDITIONS = {
+    scores.FILE_NAME: (),
+    RAMPS_FILE_NAME: ("layer", "factor", "level"),
+    VARIANTS_FILE_NAME: ("variant",),
+}
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Result:
+    """Metres and degrees. Measures are NaN for an episode that took its process down with it."""
+
+    progress: float = 0.0
+    success: bool = False
+    distance_closed: float = math.nan
+    start_distance: float = math.nan
+    final_distance: float = math.nan
+    lift: float = math.nan
+    drops: int = 0
+    regrasps: int = 0
+    interventions: int = 0
+    start_x: float = math.nan
+    start_y: float = math.nan
+    start_yaw: float = math.nan
+    failure: str = ""
+
+    @property
+    def was_run(self) -> bool:
+        return not math.isnan(self.final_distance)
+
+    @classmethod
+    def rounded(cls, values: Mapping[str, Any]) -> "Result":
+        """As a table keeps it, so that a resumed panel equals one that ran through."""
+        short = {
+            key: round(value, DECIMALS) + 0.0 for key, value in values.items() if isinstance(value, float)
+        }
+        return cls(**{**values, **short})
+
+
+_MEASURES = tuple(field.name for field in fields(Result) if field.name not in scores.COLUMNS)
+_COUNTS = ("drops", "regrasps", "interventions")
+_LABELS = ("twin", "family", "repeatable")
+
+
+def file_of(run: Run) -> str:
+    return VARIANTS_FILE_NAME if run.variant else RAMPS_FILE_NAME if run.factor else scores.FILE_NAME
+
+
+def _header(name: str) -> tuple[str, ...]:
+    return (*scores.COLUMNS, *_CONDITIONS[name], *_MEASURES, *_LABELS)
+
+
+def write_results(folder: Path, name: str, plan: PanelPlan, results: Mapping[Run, Result]) -> None:
+    """In the plan's order, whatever the order in which they finished."""
+
+    def cells(run: Run) -> dict[str, object]:
+        policy, result = plan.policies[run.policy], results[run]
+        return {
+            **run._asdict(),
+            **{field.name: getattr(result, field.name) for field in fields(Result)},
+            "task": plan.task_name,
+            "backend": "sim",
+            "layer": FACTORS[run.factor].layer if run.factor else "",
+            "twin": plan.setup.twin,
+            "family": policy.family,
+            "repeatable": policy.repeatable,
+        }
+
+    runs = (run for run in plan.runs() if file_of(run) == name and run in results)
+    tables.write_table(folder / name, _header(name), map(cells, runs))
+
+
+def read_results(folder: Path, plan: PanelPlan) -> dict[Run, Result]:
+    """Refuses rows and columns that the panel did not write, which its next write would lose."""
+    planned = set(plan.runs())
+    results: dict[Run, Result] = {}
+    for name in _CONDITIONS:
+        if not (folder / name).exists():
+            continue
+        table = tables.read_table(folder / name, _header(name), max_bytes=scores.MAX_BYTES)
+        _check_origin(table, name, plan)
+        for row, (run, result) in enumerate(zip(_runs(table), _results(table), strict=True)):
+            if run not in planned or run in results:
+                problem = "is a duplicate" if run in results else "is not a run of this panel"
+                raise InputError(f"{table.path}, line {table.line(row)}: this row {problem}. Remove it.")
+            results[run] = result
+    return results
+
+
+def _check_origin(table: tables.Table, name: str, plan: PanelPlan) -> None:
+    remedy = "Keep your own additions in another file: `simreal verdict` takes several"
+    if added := [column for column in table.columns if column not in _header(name)]:
+        raise InputError(f"{table.path} has the column {added[0]!r}, which is not the panel's. {remedy}.")
+    for column, wanted in (("backend", "sim"), ("task", plan.task_name), ("twin", plan.setup.twin)):
+        for row, cell in enumerate(table.text(column)):
+            if cell.lower() != wanted.lower():
+                raise table.error(row, column, f"should be {wanted!r} in this panel. {remedy}")
+
+
+def _runs(table: tables.Table) -> list[Run]:
+    blank = [""] * len(table)
+    columns = (
+        table.text("policy"),
+        table.integers("seed").tolist(),
+        table.text("factor") if "factor" in table else blank,
+        table.numbers("level").tolist() if "level" in table else [0.0] * len(table),
+        table.text("variant") if "variant" in table else blank,
+    )
+    return [Run(*cells) for cells in zip(*columns, strict=True)]
+
+
+def _results(table: tables.Table) -> list[Result]:
+    columns: dict[str, list[Any]] = {
+        "progress": scores.unit_scores(table, "progress").tolist(),
+        "success": (scores.unit_scores(table, "success") == 1).tolist(),
+        "failure": table.text("failure"),
+        **{name: table.integers(name).tolist() for name in _COUNTS},
+    }
+    columns |= {name: table.numbers(name, blanks=True).tolist() for name in _MEASURES if name not in columns}
+    return [Result(**dict(zip(columns, cells, strict=True))) for cells in zip(*columns.values(), strict=True)]

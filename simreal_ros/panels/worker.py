@@ -1,0 +1,180 @@
+"""The process that runs episodes. Users' policies live only here, so that one that dies takes no rows along.
+
+It reads one JSON request a line on stdin, and answers each with one line. The first request is the setup.
+"""
+
+import dataclasses
+import json
+import logging
+import math
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.panels.plan import Run, Setup
+from simreal_ros.panels.pool import Message
+from simreal_ros.plugins import describe_error
+from simreal_ros.policies.adapter import Adapted
+from simreal_ros.policies.loading import close_policy, load_policy, policy_digest
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.rig.checks import Offered, check_rig
+from simreal_ros.rig.rollout import Rollout, run_episode
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.perturbed_world import PerturbedWorld
+from simreal_ros.tasks.world import World
+from simreal_ros.twin.file import Twin
+from simreal_ros.twin.render import gl_problem
+
+
+class Runner:
+    """Keeps the world, and the policy that it ran last."""
+
+    def __init__(self, setup: Setup, twin: Twin) -> None:
+        self._setup, self._twin = setup, twin
+        self._task = load_task(setup.task.given)
+        _check_digest(f"task {setup.task.given}", self._task.digest, setup.task.digest)
+        self._bench = None
+        if setup.bench is not None:
+            from simreal_ros.vision.bench import load_bench
+
+            self._bench = load_bench(Path(setup.bench.given))
+            _check_digest(f"bench {setup.bench.given}", self._bench.digest, setup.bench.digest)
+        self._calibration = Calibration.from_dict(setup.calibration, source="the panel's calibration")
+        self._world = World(twin, self._task, calibration=self._calibration, bench=self._bench)
+        self._loaded: tuple[str, PolicyLoop] | None = None
+
+    def describe(self, policy: str) -> Message:
+        with _logged() as records:
+            digest = policy_digest(policy)
+            loop = self._loop(policy)
+        spec = loop.spec
+        if spec.cameras and (problem := gl_problem()):
+            raise SimrealError(f"Policy {policy} reads cameras. {problem}")
+        check_rig(spec, Offered(cameras=dict.fromkeys(CAMERAS), object_pose=True))
+        return {
+            "digest": digest,
+            "checkpoint": loop.policy.checkpoint if isinstance(loop.policy, Adapted) else "",
+            "family": spec.family,
+            "repeatable": spec.repeatable,
+            "cameras": [*spec.cameras],
+            "logged": [(record.levelno, record.getMessage()) for record in records],
+        }
+
+    def run(self, run: list[Any], digest: str, outputs: Message | None = None) -> Message:
+        episode = Run(*run)
+        try:
+            is_fresh = self._loaded is None or self._loaded[0] != episode.policy
+            now = policy_digest(episode.policy) if is_fresh else digest
+            loop = self._loop(episode.policy)
+        except SimrealError as error:
+            return {"result": {"failure": f"crashed: {error}"}}
+        if now != digest:
+            self.close()
+            _check_digest(f"policy {episode.policy}", now, digest)
+        rollout = self._roll_out(episode, loop, outputs)
+        if loop.failure is not None:
+            # Whatever state the failure left would make later scores depend on which worker ran them.
+            self.close()
+        return {"result": _measures(rollout), "timing": dict(rollout.timing)}
+
+    def _roll_out(self, run: Run, loop: PolicyLoop, outputs: Message | None) -> Rollout:
+        with ExitStack() as stack:
+            world = self._world
+            if (change := run.perturbation) is not None:
+                world = PerturbedWorld(
+                    self._twin, self._task, change, calibration=self._calibration, bench=self._bench
+                )
+                stack.enter_context(closing(world))
+            if outputs is None:
+                return run_episode(world, loop, run.seed)
+            from simreal_ros.panels.clips import Outputs, record_episode
+
+            return record_episode(world, loop, run, Outputs(**outputs))
+
+    def _loop(self, name: str) -> PolicyLoop:
+        if self._loaded is None or self._loaded[0] != name:
+            self.close()
+            policy = load_policy(name, task=self._task, calibration=self._calibration)
+            self._loaded = name, PolicyLoop(policy, self._setup.options, simulated_time=True)
+        return self._loaded[1]
+
+    def close(self) -> None:
+        loaded, self._loaded = self._loaded, None
+        if loaded is not None:
+            loaded[1].close()
+            try:
+                close_policy(loaded[1].policy)
+            except Exception as error:
+                logging.getLogger(__name__).warning("Closing %s raised %s", loaded[0], describe_error(error))
+
+
+@contextmanager
+def _logged() -> Iterator[list[logging.LogRecord]]:
+    """What is logged meanwhile, for the panel to say once rather than once a worker."""
+    logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
+
+
+def _check_digest(what: str, now: str, recorded: str) -> None:
+    if now != recorded:
+        raise InputError(
+            f"The {what} has changed since the panel began (digest {recorded}, now {now}), and their scores "
+            "must not be mixed. Put it back, or start a panel in another folder."
+        )
+
+
+def _measures(rollout: Rollout) -> Message:
+    x, y, _, w, *_, z = rollout.trace.pose[0].tolist()
+    return {
+        **dataclasses.asdict(rollout.score),
+        "interventions": rollout.interventions,
+        "start_x": x,
+        "start_y": y,
+        "start_yaw": round((math.degrees(2 * math.atan2(z, w)) + 180) % 360 - 180, 1),
+        "failure": rollout.failure or "",
+    }
+
+
+def _end_with(parent: int) -> None:
+    """A worker in mid-episode would not notice that its pipe has closed."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def main() -> None:
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
+    # A policy that prints, or reads its input, must not touch the requests and answers.
+    requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    first, runner = json.loads(requests.readline() or "{}"), None
+    for line in requests:
+        request = json.loads(line)
+        try:
+            runner = runner or Runner(
+                Setup.model_validate(first["setup"]), Twin.model_validate(first["twin"])
+            )
+            answer = getattr(runner, request.pop("method"))(**request)
+        except Exception as error:
+            answer = {"error": describe_error(error)}
+        print(json.dumps(answer), file=answers, flush=True)
+    if runner is not None:
+        runner.close()
+    sys.stdout.flush()
+    # A thread that a policy left hanging would keep the interpreter from ending.
+    os._exit(0)

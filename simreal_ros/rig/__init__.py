@@ -1,0 +1,1 @@
+"""A running arm as policies drive it: the Rig protocol, checks before it moves, and the episode."""

@@ -1,0 +1,258 @@
+"""What a LeRobot checkpoint expects. It stores neither rate nor units, so its dataset is consulted too."""
+
+import contextlib
+import logging
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simreal_ros import files
+from simreal_ros.arm.calibration import lerobot_home
+from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.joints import JOINTS
+from simreal_ros.arm.units import UNITS
+from simreal_ros.episodes.lerobot.sidecar import read_sidecar
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.policies.interface import Announcement, digest_files, plausible_units
+
+logger = logging.getLogger(__name__)
+
+STATE, OBJECT_POSE, IMAGES = "observation.state", "observation.environment_state", "observation.images."
+PREPROCESSOR = "policy_preprocessor.json"
+LEFT_OUT = "none"
+_MAX_JSON_BYTES = 16 << 20
+_USUAL_SIZE = (640, 480)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given:
+    """What the user states, for a checkpoint that cannot."""
+
+    units: str | None = None
+    rate: float | None = None
+    cameras: Mapping[str, str] = field(default_factory=dict)
+    """The rig's camera, or ``none``, by the checkpoint's name for it."""
+    image_size: tuple[int, int] | None = None
+    dataset: Path | None = None
+    instruction: str = ""
+
+
+def find_checkpoint(name: str) -> Path:
+    """The folder that holds ``config.json``: given, within a training run, or fetched from the Hub."""
+    path = Path(name).expanduser()
+    if not path.exists() and re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) and not path.parent.exists():
+        path = _download(name)
+    folders = (
+        path,
+        path / "pretrained_model",
+        path / "last/pretrained_model",
+        path / "checkpoints/last/pretrained_model",
+    )
+    folder = next((folder for folder in folders if os.path.isfile(folder / "config.json")), None)
+    if folder is None and (steps := sorted(path.glob("checkpoints/*/pretrained_model"))):
+        raise InputError(
+            f"{name} has no checkpoints/last. Name one of its checkpoints, such as {steps[-1].parent}."
+        )
+    if folder is None:
+        problem = "has no config.json" if path.exists() else "does not exist"
+        raise InputError(
+            f"{name} is not a LeRobot checkpoint: it {problem}. "
+            "Give the folder that lerobot-train wrote, or a model's name on the Hub."
+        )
+    if not [*folder.glob("model*.safetensors"), *folder.glob("adapter_model.safetensors")]:
+        raise InputError(
+            f"{folder} has no model.safetensors. Copy the whole checkpoint. Pickled weights are never loaded."
+        )
+    if not (folder / PREPROCESSOR).is_file():
+        raise InputError(
+            f"{folder} has no {PREPROCESSOR}, so its actions could not be scaled. Convert an old checkpoint "
+            "with `python -m lerobot.processor.migrate_policy_normalization`."
+        )
+    return folder.resolve()
+
+
+def _download(name: str) -> Path:
+    try:
+        from huggingface_hub import snapshot_download
+
+        pickles = ["*.bin", "*.pt", "*.pth", "*.ckpt", "*.pkl"]
+        return Path(snapshot_download(name, ignore_patterns=[*pickles, "checkpoints/*"]))
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"{name} is no folder here, and the Hub did not give it ({reason}).") from error
+
+
+def describe_checkpoint(folder: Path, given: Given) -> Announcement:
+    """Reads no weights, so a mistake is reported before the slow part."""
+    config = files.read_json(folder / "config.json", max_bytes=_MAX_JSON_BYTES)
+    steps = files.read_json(folder / PREPROCESSOR, max_bytes=_MAX_JSON_BYTES).get("steps")
+    dataset = _find_dataset(folder, given.dataset)
+    info = files.read_json(dataset / "meta/info.json") if dataset else {}
+    exported = read_sidecar(dataset) if dataset else None
+    try:
+        shapes = {key: tuple(feature["shape"]) for key, feature in config["input_features"].items()}
+        if shapes.get(STATE) == (config.get("max_state_dim"),):
+            del shapes[STATE]  # The base model's padded shape, which fine-tuning leaves as it was.
+        _check_shapes(folder, config["output_features"]["action"]["shape"], shapes)
+        stated = _joints(config, info) | {
+            "family": config["type"],
+            "cameras": _cameras(config, shapes, _renames(steps), info, given),
+            "object_pose_key": OBJECT_POSE if OBJECT_POSE in shapes else None,
+            "rate": _rate(info.get("fps"), given.rate, dataset),
+            "units": _units(_state_range(folder, steps), exported.units if exported else None, given.units),
+        }
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise InputError(
+            f"{folder} is not a LeRobot policy's checkpoint, or is damaged ({type(error).__name__}: {error})."
+        ) from error
+    if missing := [f"--{key}" for key in ("rate", "units") if stated[key] is None]:
+        raise InputError(
+            f"{folder} does not say all that it was trained with, and a wrong guess would move the arm with "
+            f"no error. Give {' and '.join(missing)}. lerobot-record uses 30 frames a second by default, and "
+            "degrees since LeRobot 0.4.4, percent before."
+        )
+    stated |= {
+        "state_key": STATE,
+        "prompt_key": "prompt",
+        "action_key": "actions",
+        "seeded": True,
+        "digest": _digest(folder),
+        "instruction": given.instruction,
+    }
+    return files.validate(Announcement, stated, source=folder)
+
+
+def _check_shapes(folder: Path, action: list[int], shapes: Mapping[str, tuple[int, ...]]) -> None:
+    offered = {"action": (len(JOINTS),), STATE: (len(JOINTS),), OBJECT_POSE: (7,)}
+    for key, shape in {"action": tuple(action), **shapes}.items():
+        if not _is_image(key) and shape != offered.get(key):
+            have = f"shape {offered[key]}" if key in offered else "no such input"
+            raise InputError(
+                f"{folder} expects {key} of shape {shape}; one SO-101 offers {have}. "
+                "Serve a checkpoint that was trained on one SO-101."
+            )
+
+
+def _joints(config: Mapping[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
+    """Nothing where the order is unknown, so that a policy YAML may give it."""
+    names = config.get("action_feature_names") or info.get("features", {}).get("action", {}).get("names")
+    return {"joints": next(iter(names.values())) if isinstance(names, dict) else names} if names else {}
+
+
+def _is_image(key: str) -> bool:
+    return key.startswith("observation.image")
+
+
+def _find_dataset(folder: Path, given: Path | None) -> Path | None:
+    if given is not None:
+        return given
+    if not (folder / "train_config.json").is_file():
+        return None
+    dataset = files.read_json(folder / "train_config.json", max_bytes=_MAX_JSON_BYTES).get("dataset")
+    if not isinstance(dataset, dict):
+        return None
+    root = Path(str(dataset.get("root") or lerobot_home() / str(dataset.get("repo_id"))))
+    return root if os.path.isfile(root / "meta/info.json") else None
+
+
+def _renames(steps: Any) -> dict[str, str]:
+    """The model's key for each of the dataset's that training renamed."""
+    return {old: new for step in steps for old, new in step.get("config", {}).get("rename_map", {}).items()}
+
+
+def _cameras(
+    config: Mapping[str, Any],
+    shapes: Mapping[str, tuple[int, ...]],
+    renames: Mapping[str, str],
+    info: Mapping[str, Any],
+    given: Given,
+) -> dict[str, dict[str, Any]]:
+    """Requests use the dataset's keys, as the checkpoint's own processor renames them."""
+    recorded = {new: old for old, new in renames.items() if _is_image(new)}
+    inputs = {
+        recorded.get(key, key).removeprefix(IMAGES): (recorded.get(key, key), shape)
+        for key, shape in shapes.items()
+        if _is_image(key) and "empty_camera" not in key
+    }
+    for name in given.cameras:
+        if name not in inputs:
+            raise InputError(f"--camera: {unknown_choice('camera of the checkpoint', name, inputs)}")
+    cameras: dict[str, dict[str, Any]] = {}
+    for name, (key, shape) in inputs.items():
+        ours = given.cameras.get(name, name)
+        # A base model has more cameras than most datasets fill, and masks those that are absent.
+        unfilled = recorded and key not in renames and ours not in CAMERAS
+        if ours == LEFT_OUT or unfilled:
+            continue
+        if ours not in CAMERAS or ours in cameras:
+            free = next((free for free in CAMERAS if free not in {*inputs, *cameras}), LEFT_OUT)
+            raise InputError(
+                f"The checkpoint expects the cameras {', '.join(inputs)}; the rig offers top and wrist. "
+                f"Say which is which, each once, as in --camera {name}={free}."
+            )
+        size = given.image_size or _size(key, shape, config, info)
+        cameras[ours] = {"key": key, "size": size, "colour": "rgb", "layout": "hwc"}
+    return cameras
+
+
+def _size(
+    key: str, shape: tuple[int, ...], config: Mapping[str, Any], info: Mapping[str, Any]
+) -> tuple[int, int]:
+    """A fine-tuned model that pads its images keeps its base model's square shape, which no camera gave."""
+    pads = config.get("resize_imgs_with_padding") or config.get("image_resolution")
+    if pads and (seen := info.get("features", {}).get(key, {}).get("shape")):
+        return (seen[2], seen[1]) if seen[0] == 3 else (seen[1], seen[0])
+    if pads and shape[1] == shape[2]:
+        logger.warning(
+            "Taking %s to have been recorded at %dx%d. If not, give --image-size.", key, *_USUAL_SIZE
+        )
+        return _USUAL_SIZE
+    return shape[2], shape[1]
+
+
+def _rate(recorded: float | None, given: float | None, dataset: Path | None) -> float | None:
+    if recorded is not None and given is not None and recorded != given:
+        raise InputError(
+            f"The checkpoint expects {recorded} Hz, the rate of {dataset}; --rate says {given:g}. "
+            "Leave out --rate, or name the right dataset with --dataset."
+        )
+    return recorded if given is None else given
+
+
+def _state_range(folder: Path, steps: Any) -> np.ndarray | None:
+    """The least and greatest state in training, from the normaliser's statistics."""
+    for step in steps:
+        if step.get("registry_name") == "normalizer_processor" and step.get("state_file"):
+            from safetensors import SafetensorError, safe_open
+
+            path = folder / step["state_file"]
+            with contextlib.suppress(SafetensorError, OSError), safe_open(path, "numpy") as stats:
+                return np.array([stats.get_tensor(f"{STATE}.{end}") for end in ("min", "max")])
+    return None
+
+
+def _units(extremes: np.ndarray | None, exported: str | None, given: str | None) -> str | None:
+    possible: tuple[str, ...] = UNITS
+    if exported is not None:
+        possible, evidence = (exported,), "its dataset says"
+    elif extremes is not None:
+        largest = np.abs(extremes).max()
+        possible = ("degrees",) if 100.5 < largest <= 400 else plausible_units(extremes)
+        evidence = f"its training states reach {largest:.4g}"
+    if given is not None and given not in possible:
+        raise InputError(
+            f"The checkpoint expects {' or '.join(possible)}, as {evidence}; --units says {given}. "
+            "Correct it."
+        )
+    return given or (possible[0] if len(possible) == 1 else None)
+
+
+def _digest(folder: Path) -> str:
+    return digest_files(
+        sorted([*folder.glob("*.safetensors"), *folder.glob("policy_*.json"), folder / "config.json"])
+    )

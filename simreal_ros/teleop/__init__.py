@@ -1,0 +1,1 @@
+"""Driving the arm by hand, to record demonstrations."""

@@ -1,0 +1,1 @@
+"""Blinded trials of policies on an arm."""

@@ -1,0 +1,130 @@
+"""What passes between the trials and the person at the bench. Nothing here can name a policy."""
+
+import math
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from simreal_ros.errors import InputError
+from simreal_ros.rig.protocol import Rig
+from simreal_ros.tasks.objects import Start
+from simreal_ros.tasks.task import Task
+from simreal_ros.vision.calibration import CameraCalibration
+from simreal_ros.vision.images import encode_image
+from simreal_ros.vision.target import draw_ghost
+
+PLACING_TOLERANCE = 0.015
+MAX_REASON = 500
+
+_ACTIONS = {
+    "place": ("start", "quit"),
+    "review": ("confirm", "redo", "discard", "quit"),
+    "rescore": ("confirm", "discard", "quit"),
+    "pause": ("continue", "quit"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    action: str
+    progress: float | None = None
+    success: bool | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    kind: Literal["place", "review", "rescore", "pause"]
+    text: str
+    progress: float | None = None
+    """The tracker's proposal, with ``success``. None where it could not see."""
+    success: bool | None = None
+    photograph: Path | None = None
+    """To show in place of the live view."""
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return _ACTIONS[self.kind]
+
+    def check(self, answer: Answer) -> None:
+        if answer.action not in self.actions:
+            raise InputError(f"The answer now is one of: {', '.join(self.actions)}.")
+        if answer.action in ("redo", "discard") and not answer.reason.strip():
+            raise InputError(f"Give a reason to {answer.action} the trial. It stays in the log.")
+        if len(answer.reason) > MAX_REASON:
+            raise InputError(f"Keep the reason within {MAX_REASON} characters.")
+        if answer.action == "confirm":
+            if answer.progress is None or not 0 <= answer.progress <= 1:
+                raise InputError("Give the progress as a number from 0 to 1.")
+            if answer.success is None:
+                raise InputError("Say whether the trial succeeded.")
+
+
+class Operator(Protocol):
+    def tell(self, status: str) -> None: ...
+
+    def ask(self, prompt: Prompt) -> Answer:
+        """Wait for an answer that passes ``prompt.check``."""
+
+
+class Station:
+    """What an operator can see and do at any moment, from any thread."""
+
+    def __init__(self, rig: Rig, task: Task, camera: CameraCalibration | None) -> None:
+        self.rig, self.task, self._camera = rig, task, camera
+        self.start: Start | None = None
+        """Where the object is wanted, while it is being placed."""
+        self.stopped = threading.Event()
+        self._lock = threading.Lock()
+
+    def stop(self) -> None:
+        self.stopped.set()
+        with self._lock:
+            self.rig.stop()
+
+    def enable(self) -> None:
+        """Unless the operator has pressed stop since their last answer."""
+        with self._lock:
+            if not self.stopped.is_set():
+                self.rig.enable()
+
+    def picture(self) -> bytes | None:
+        """The top camera's view as a JPEG, with the ghost while there is one."""
+        if (rgb := self.rig.image("top")) is None:
+            return None
+        if (start := self.start) and self._camera:
+            rgb = draw_ghost(rgb, self._camera, self.task.target, start.pose)
+        return encode_image(rgb)
+
+    def misplacement(self) -> tuple[float, float] | None:
+        """The move that would put the object on its start. None where it is not seen."""
+        start, pose = self.start, self.rig.object_pose()
+        return None if start is None or pose is None else (start.x - pose[0], start.y - pose[1])
+
+    def guidance(self) -> str:
+        if (move := self.misplacement()) is None:
+            return ""
+        if math.hypot(*move) <= PLACING_TOLERANCE:
+            return f"The object is in place, {1000 * math.hypot(*move):.0f} mm from its start."
+        ahead, aside = "forward" if move[0] > 0 else "back", "left" if move[1] > 0 else "right"
+        return (
+            f"Move the object {abs(1000 * move[0]):.0f} mm {ahead} and {abs(1000 * move[1]):.0f} mm {aside}, "
+            "as the arm sees it."
+        )
+
+
+def describe_start(task: Task, seed: int) -> str:
+    places = [("the object", task.target, task.start(seed))]
+    places += [(name, task.props[name], start) for name, start in task.prop_starts(seed).items()]
+    return " ".join(
+        f"Put {name} {100 * start.x:.1f} cm ahead of the base and {abs(100 * start.y):.1f} cm to the arm's "
+        f"{'left' if start.y >= 0 else 'right'}{_turn(start.yaw, item.symmetry)}."
+        for name, item, start in places
+    )
+
+
+def _turn(yaw: float, symmetry: float) -> str:
+    """The least turn that looks the same."""
+    degrees = round(math.degrees(math.remainder(yaw, symmetry))) if symmetry else 0
+    return f", turned {abs(degrees)}° {'anti' * (degrees > 0)}clockwise" if degrees else ""

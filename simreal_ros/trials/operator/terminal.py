@@ -1,0 +1,134 @@
+"""The operator at a terminal: lines typed on stdin, and Enter as the stop button."""
+
+import logging
+import os
+import queue
+import select
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from simreal_ros import files
+from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.trials.operator.prompts import Answer, Prompt, Station
+
+logger = logging.getLogger(__name__)
+
+_WORDS = {"q": "quit", "r": "redo", "d": "discard"}
+_SUCCESS = {"y": True, "yes": True, "1": True, "n": False, "no": False, "0": False}
+_HINTS = {
+    "start": "Enter starts, and Enter again stops the arm",
+    "continue": "Enter continues",
+    "confirm": "type PROGRESS and y or n for success, as in 0.4 n",
+    "redo": "redo REASON",
+    "discard": "discard REASON",
+    "quit": "q rests the arm and leaves",
+}
+
+
+class TerminalOperator:
+    def __init__(self, station: Station, ghost: Path) -> None:
+        self._station, self._ghost = station, ghost
+        self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._asking = threading.Event()
+        self.closed = threading.Event()
+
+    def tell(self, status: str) -> None:
+        _say(status)
+
+    def ask(self, prompt: Prompt) -> Answer:
+        self._asking.set()
+        try:
+            _say("\n".join(filter(None, self._question(prompt))))
+            while (line := self._lines.get()) is not None:
+                try:
+                    # Someone who is hammering Enter to stop the arm must not set it going again.
+                    if not line.strip() and self._station.stopped.is_set():
+                        raise InputError(f"The arm is stopped. To go on, type the word {prompt.actions[0]}.")
+                    prompt.check(answer := parse_answer(line, prompt))
+                except InputError as error:
+                    _say(str(error))
+                else:
+                    self._station.stopped.clear()
+                    return answer
+            return Answer(action="quit")
+        finally:
+            self._asking.clear()
+
+    def _question(self, prompt: Prompt) -> Iterator[str]:
+        yield prompt.text
+        if prompt.kind == "place":
+            yield self._station.guidance()
+            if picture := self._station.picture():
+                with files.replacing(self._ghost) as scratch:
+                    scratch.write_bytes(picture)
+                yield f"The camera's view is in {self._ghost}."
+        if prompt.photograph:
+            yield f"How it ended is in {prompt.photograph}."
+        hints = [_HINTS[action] for action in prompt.actions]
+        if prompt.progress is not None:
+            yield f"Proposed: progress {prompt.progress:.2f}, {'a' if prompt.success else 'no'} success."
+            hints.insert(0, "Enter confirms")
+        text = f"[{'; '.join(hints)}]"
+        yield (
+            text.replace("Enter", f"the word {prompt.actions[0]}", 1)
+            if self._station.stopped.is_set()
+            else text
+        )
+
+    def listen(self) -> None:
+        """Reads the descriptor itself: a thread blocked in ``sys.stdin`` could never be ended."""
+        pending = b""
+        while not self.closed.is_set():
+            if not select.select([sys.stdin], [], [], 0.1)[0]:
+                continue
+            if not (chunk := os.read(sys.stdin.fileno(), 4096)):
+                for last in (*([pending.decode(errors="replace")] if pending else []), None):
+                    self._lines.put(last)
+                return
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in lines:
+                self._hear(line.decode(errors="replace").strip())
+
+    def _hear(self, line: str) -> None:
+        # Piped answers all come at once, so only a person's Enter is a stop.
+        if line.lower() != "stop" and (self._asking.is_set() or not sys.stdin.isatty()):
+            self._lines.put(line)
+            return
+        try:
+            self._station.stop()
+        except SimrealError as error:
+            logger.warning("%s", error)
+
+
+def parse_answer(line: str, prompt: Prompt) -> Answer:
+    if not line.strip():
+        return Answer(action=prompt.actions[0], progress=prompt.progress, success=prompt.success)
+    first, *rest = line.split(maxsplit=1)
+    word, rest_text = _WORDS.get(first.lower(), first.lower()), "".join(rest)
+    if word.isalpha():
+        return Answer(action=word, progress=prompt.progress, success=prompt.success, reason=rest_text)
+    success, _, reason = rest_text.partition(" ")
+    try:
+        progress = float(word.replace(",", ".").rstrip("%")) / (100 if word.endswith("%") else 1)
+    except ValueError:
+        progress = None
+    return Answer(action="confirm", progress=progress, success=_SUCCESS.get(success.lower()), reason=reason)
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def terminal_operator(station: Station, folder: Path) -> Iterator[TerminalOperator]:
+    operator = TerminalOperator(station, folder / "ghost.jpg")
+    listener = threading.Thread(target=operator.listen, name="operator", daemon=True)
+    listener.start()
+    try:
+        yield operator
+    finally:
+        operator.closed.set()
+        listener.join(1.0)

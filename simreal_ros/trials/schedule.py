@@ -1,0 +1,65 @@
+"""Which trial comes next, and when a plan may stop early."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simreal_ros import stats
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.trials.log import Attempt, TrialLog
+
+
+@dataclass(frozen=True)
+class Turn:
+    trial: int
+    policy: str
+
+
+def score_values(attempts: Sequence[Attempt], score: str) -> FloatArray:
+    """NaN where a trial ran and has no score."""
+    return np.array(
+        [getattr(one, score) if one.status == "scored" else np.nan for one in attempts], dtype=float
+    )
+
+
+def compare_cautiously(
+    first: FloatArray, second: FloatArray, *, alpha: float, shuffle: bool
+) -> stats.Comparison:
+    """A policy must win even if each unscored trial went wholly against it.
+
+    Leaving those trials out would flatter a policy that knocks the object out of sight.
+    """
+    outcomes = []
+    for winner, fill in (("first", 0.0), ("second", 1.0)):
+        ones, others = np.nan_to_num(first, nan=fill), np.nan_to_num(second, nan=1 - fill)
+        outcome = stats.compare(first=ones, second=others, alpha=alpha, shuffle=shuffle)
+        if outcome.better == winner:
+            return outcome
+        outcomes.append(outcome)
+    return stats.Comparison(
+        better="undecided", trials=len(first), evidence=min(one.evidence for one in outcomes)
+    )
+
+
+def remaining_turns(log: TrialLog) -> list[Turn]:
+    """In the order to run them. A policy leaves once all its comparisons are decided, if the plan says so."""
+    plan = log.plan
+    values = {policy: score_values(log.settled(policy), plan.score) for policy in plan.policies}
+    last = dict.fromkeys(plan.policies, plan.trials)
+    if plan.stop_early and len(plan.policies) > 1:
+        last = dict.fromkeys(plan.policies, 0)
+        for first, second in itertools.combinations(plan.policies, 2):
+            shared = min(len(values[first]), len(values[second]))
+            outcome = compare_cautiously(
+                values[first][:shared], values[second][:shared], alpha=plan.alpha / plan.claims, shuffle=False
+            )
+            needed = plan.trials if outcome.better == "undecided" else outcome.trials
+            last[first], last[second] = max(last[first], needed), max(last[second], needed)
+    return [
+        Turn(trial, policy)
+        for trial, start in enumerate(plan.starts, 1)
+        for policy in plan.order(start)
+        if len(values[policy]) < trial <= last[policy]
+    ]

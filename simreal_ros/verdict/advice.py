@@ -1,0 +1,234 @@
+"""What a verdict leaves unknown, and what to run next."""
+
+import itertools
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.stats.planning import pairs_needed
+from simreal_ros.trials.log import TrialLog
+from simreal_ros.trials.plan import DEFAULT_TRIALS, MAX_TRIALS, count_claims, default_folder
+from simreal_ros.trials.schedule import remaining_turns
+from simreal_ros.verdict.claims import Difference, TaskVerdict, Verdict, paired_scores
+from simreal_ros.verdict.estimates import FEWEST_TO_MEASURE, Estimate
+from simreal_ros.verdict.validation import SPOT_CHECK_TRIALS
+
+SHORTLIST = 3
+
+_NO_HARDWARE = {
+    None: "How any policy does on the real arm, or which is best there: no real trial has been run.",
+    "emulated": "How any policy does on a real arm: these trials were emulated.",
+    "mujoco": "How any policy does on a real arm: these trials ran in MuJoCo, on the twin itself.",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    advice: str
+    command: str = ""
+
+
+def unknowns(task: TaskVerdict) -> Iterator[str]:
+    hardware_type = task.evidence.hardware_type
+    if hardware_type != "real":
+        yield _NO_HARDWARE[hardware_type]
+    if hardware_type is None:
+        return
+    if undecided := [one for one in task.differences if not one.established_by]:
+        pairs = "; ".join(f"{one.first} and {one.second}" for one in undecided[:6])
+        more = f", and {len(undecided) - 6} more pairs" if len(undecided) > 6 else ""
+        yield f"Which is the better of {pairs}{more}. Undecided does not mean equal."
+    if untried := [name for name in task.estimates if name not in task.tried]:
+        yield f"The score on the arm of each policy without a scored trial: {', '.join(untried)}."
+    if unvalidated := _unvalidated(task):
+        yield (
+            f"Whether the twin's score can be trusted for {', '.join(unvalidated)}. That takes "
+            f"{SPOT_CHECK_TRIALS} trials of the policy, or a validation of its family."
+        )
+    for name, one in task.estimates.items():
+        yield from _doubts(name, one)
+    if unused := task.evidence.unused:
+        yield (
+            f"What the trials in {', '.join(map(str, unused))} show. Each plan takes its own risk, so report "
+            "them all, and not only the one that came out best."
+        )
+    if any(one.runs.real for one in task.estimates.values()):
+        yield (
+            "How the trials were chosen, as they come without a plan. The claims hold only if the starts "
+            "were drawn at random, the number of trials was fixed beforehand, and the simulator was not "
+            "tuned on them."
+        )
+        if len({frozenset(one.scores) for one in task.tried.values()}) > 1:
+            yield "Why the policies ran different starts. Each comparison uses only those that both ran."
+    yield "Anything about other tasks, objects, starts or arms."
+
+
+def _doubts(name: str, one: Estimate) -> Iterator[str]:
+    if one.unscored:
+        yield (
+            f"The score of {one.unscored} of the {len(one.scores)} trials of {name}. Its interval and its "
+            "comparisons allow for any score that they could have had."
+        )
+    if one.failures:
+        yield (
+            f"How {name} does when it runs as it should: it failed in {one.failures} of its trials, "
+            "which count as they ended. The log's failure column says why."
+        )
+    if one.corrected:
+        yield (
+            f"Who was right in the {one.corrected} trial{'s' * (one.corrected > 1)} of {name} whose tracked "
+            "score the operator changed. The operator's counts; the log has both."
+        )
+    if one.repeated:
+        yield (
+            f"How {name} would have scored in {one.repeated} redone or interrupted "
+            f"attempt{'s' * (one.repeated > 1)}. The claims assume that the outcome was not the reason; "
+            "see the log."
+        )
+
+
+def _unvalidated(task: TaskVerdict) -> list[str]:
+    if task.evidence.hardware_type == "mujoco":
+        return []
+    return [
+        name for name, one in task.estimates.items() if one.runs.sim and task.standing(name) == "unvalidated"
+    ]
+
+
+def next_steps(task: TaskVerdict, verdict: Verdict) -> list[Step]:
+    steps = [step for log in task.logs if (step := _finish(log))]
+    if task.order_check and not task.order_check.kept:
+        steps.append(_refit("The panel does not keep the order that you know. Before spending real trials"))
+    if task.evidence.hardware_type != "real":
+        return steps + list(_first_real_trials(task, verdict))
+    if not steps:
+        steps += _settle_the_lead(task, verdict)
+    if fresh := [name for name in _unvalidated(task) if not task.estimates[name].runs.tried]:
+        command = _trials_command(task, fresh, SPOT_CHECK_TRIALS)
+        steps.append(Step(f"Spot-check {', '.join(fresh)} on the arm.", command))
+    failed = any(one.status == "failed" for one in task.validations.values())
+    if failed or any(one.large_gap for one in task.estimates.values()):
+        steps.append(_refit("The twin and the arm disagree. Before relying on another panel"))
+    if not any(one.runs.sim for one in task.estimates.values()):
+        steps.append(Step("Simulate the same starts, and ten more for each trial, to narrow the intervals."))
+    return steps or [
+        Step(
+            "Nothing more is needed to rank these policies. For a narrower interval, plan new trials.",
+            "simreal plan --width 0.1",
+        )
+    ]
+
+
+def _finish(log: TrialLog) -> Step | None:
+    plan = log.plan
+    panel = Path(os.path.normpath(log.folder / plan.panel))
+    out = (
+        []
+        if log.folder.resolve() == default_folder(panel, plan.hardware_type).resolve()
+        else ["--out", log.folder]
+    )
+    port = ["--usb-port", "PORT"] if plan.hardware_type == "real" else []
+    command = _command("trials", panel, "--hardware-type", plan.hardware_type, *port, *out)
+    if left := len(remaining_turns(log)):
+        return Step(f"Finish the plan, which has {'up to ' * plan.stop_early}{left} trials left.", command)
+    if any(one.status == "unscored" for one in log.attempts):
+        return Step("Score the unscored trials yourself, from their photographs.", command)
+    return None
+
+
+def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
+    leaders = list(task.estimates)[:SHORTLIST]
+    which = "the leading policies" if len(task.estimates) > SHORTLIST else "these policies"
+    yield Step(
+        f"Run {which} on the real arm.{_forecast(task, verdict, leaders)}",
+        _trials_command(task, leaders, DEFAULT_TRIALS),
+    )
+    if task.evidence.hardware_type is None and task.order_check is None and len(task.estimates) > 1:
+        yield Step(
+            "Until then, if you know the order of some checkpoints, see whether the panel keeps it: add "
+            "--known-order BEST ... WORST."
+        )
+
+
+def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> str:
+    """How many trials would tell the first two apart."""
+    runs = [task.estimates[name].runs.sim for name in leaders[:2]]
+    if len(runs) < 2 or len(seeds := sorted(runs[0].keys() & runs[1].keys())) < SPOT_CHECK_TRIALS:
+        return ""
+    first, second = (np.array([float(getattr(own[seed], verdict.score)) for seed in seeds]) for own in runs)
+    alpha = verdict.alpha / count_claims(len(leaders))
+    trials = pairs_needed(first=first, second=second, alpha=alpha, most=MAX_TRIALS)
+    opening = f" If {leaders[0]} and {leaders[1]} differ there as in the twin, "
+    if trials is None:
+        return f"{opening}{MAX_TRIALS} trials each would not tell them apart."
+    return f"{opening}{trials} trials each tell them apart four times in five; a real arm is noisier."
+
+
+def _settle_the_lead(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
+    leader = next(iter(task.tried), None)
+    open_pairs = [one for one in task.differences if not one.established_by]
+    closest: Difference | None = next((one for one in open_pairs if one.first == leader), None)
+    if closest is None:
+        return
+    names = [closest.first, closest.second]
+    first, second = paired_scores(*(task.estimates[name] for name in names))
+    seen = ~np.isnan(first + second)
+    advice = f"To tell {names[0]} from {names[1]}, plan new trials; adding to these would void the intervals."
+    trials: int | None = 2 * DEFAULT_TRIALS
+    if seen.sum() >= FEWEST_TO_MEASURE:
+        alpha = verdict.alpha / count_claims(2)
+        trials = pairs_needed(first=first[seen], second=second[seen], alpha=alpha, most=MAX_TRIALS)
+        if trials is None:
+            yield Step(
+                f"If {names[0]} and {names[1]} are as close as they look, {MAX_TRIALS} trials each would "
+                "not tell them apart. Choose between them on other grounds."
+            )
+            return
+        advice += f" If they differ as much as they seem to, {trials} each decide it four times in five."
+    yield Step(advice, _trials_command(task, names, trials or DEFAULT_TRIALS, "--stop-early"))
+
+
+def _refit(reason: str) -> Step:
+    return Step(
+        f"{reason}, fit the twin to a new recording of this arm (simreal capture, then simreal sysid) and "
+        "match its cameras. Never tune it on trials that a verdict uses."
+    )
+
+
+def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *flags: str) -> str:
+    """Empty for scores that came from no panel of ours."""
+    names = list(policies)
+    panels = {_panel_of(task.estimates[name]) for name in names}
+    if len(panels) > 1 or (panel := panels.pop()) is None:
+        return ""
+    usual = default_folder(panel, "real")
+    numbered = (usual.with_name(f"{usual.name}-{number}") for number in itertools.count(2))
+    out = ["--out", next(folder for folder in numbered if not folder.exists())] if usual.exists() else []
+    chosen = [word for name in names for word in ("--policy", name)]
+    return _command(
+        "trials",
+        panel,
+        "--hardware-type",
+        "real",
+        "--usb-port",
+        "PORT",
+        *chosen,
+        "--trials",
+        trials,
+        *flags,
+        *out,
+    )
+
+
+def _panel_of(one: Estimate) -> Path | None:
+    if log := one.runs.log:
+        return one.runs.panel or Path(os.path.normpath(log.folder / log.plan.panel))
+    return one.runs.panel
+
+
+def _command(*words: object) -> str:
+    return shlex.join(["simreal", *map(str, words)])

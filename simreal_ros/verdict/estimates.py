@@ -1,0 +1,134 @@
+"""One policy's score on the arm, from its trials and its simulated runs."""
+
+import math
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+
+import numpy as np
+
+from simreal_ros import stats
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.stats.intervals import Method
+from simreal_ros.stats.planning import trials_saved
+from simreal_ros.stats.ranking import correlation
+from simreal_ros.trials.log import REPEATED
+from simreal_ros.trials.plan import drawn
+from simreal_ros.trials.schedule import score_values
+from simreal_ros.verdict.agreement import is_large
+from simreal_ros.verdict.evidence import PolicyRuns
+
+FEWEST_TO_MEASURE = 5
+"""Trials below which neither a correlation nor a saving is worth printing."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Estimate:
+    runs: PolicyRuns
+    sim_mean: float | None
+    scores: dict[int, float] = field(default_factory=dict)
+    """Of its trials, by seed. NaN where one has no score."""
+    interval: stats.Interval | None = None
+    correlation: float | None = None
+    """Between its trials and the simulated runs on the same starts."""
+    trials_saved: int | None = None
+
+    @property
+    def scored(self) -> list[float]:
+        return [value for value in self.scores.values() if not math.isnan(value)]
+
+    @property
+    def unscored(self) -> int:
+        return len(self.scores) - len(self.scored)
+
+    @property
+    def trial_mean(self) -> float | None:
+        """Owes nothing to the simulator, unlike the interval's estimate, so it can judge the simulator."""
+        return fmean(self.scored) if self.scored else None
+
+    @property
+    def repeated(self) -> int:
+        attempts = self.runs.log.attempts if self.runs.log else []
+        return sum(one.policy == self.runs.name and one.status in REPEATED for one in attempts)
+
+    @property
+    def corrected(self) -> int:
+        attempts = self.runs.log.settled(self.runs.name) if self.runs.log else []
+        return sum(one.scored_by == "operator" and one.proposed_progress is not None for one in attempts)
+
+    @property
+    def failures(self) -> int:
+        return sum(bool(one.failure) for one in self.runs.log.settled(self.runs.name)) if self.runs.log else 0
+
+    @property
+    def gap(self) -> float | None:
+        """The score on the arm less the simulated one."""
+        if self.interval is None or self.sim_mean is None:
+            return None
+        return self.interval.estimate - self.sim_mean
+
+    @property
+    def large_gap(self) -> bool:
+        return self.gap is not None and is_large(self.gap)
+
+
+def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
+    sim = {seed: float(getattr(row, score)) for seed, row in runs.sim.items()}
+    scores = _trial_scores(runs, score)
+    found = Estimate(runs=runs, sim_mean=fmean(sim.values()) if sim else None, scores=scores)
+    if not found.scored:
+        return found
+    real = np.array(list(scores.values()))
+    planned = runs.log.plan.trials if runs.log else None
+    if not sim:
+        return replace(found, interval=_interval(real, None, None, "real-only", planned, alpha))
+    paired = np.array([sim[seed] for seed in scores])
+    # Starts that were planned and never run stay out, so that every look is at the same bets.
+    spare = set(sim) - set(runs.log.plan.starts if runs.log else scores)
+    extra = np.array([sim[seed] for seed in drawn(spare, "extra")])
+    interval = _interval(real, paired, extra, "blocked", planned, alpha)
+    seen = ~np.isnan(real)
+    if seen.sum() < FEWEST_TO_MEASURE:
+        return replace(found, interval=interval)
+    alone = _interval(real, None, None, "real-only", planned, alpha)
+    saved = trials_saved(real=real[seen], width=interval.width, real_only_width=alone.width, alpha=alpha)
+    pearson = float(correlation(real[seen], paired[seen]))
+    return replace(
+        found,
+        interval=interval,
+        correlation=None if math.isnan(pearson) else pearson,
+        trials_saved=None if interval.empty or alone.empty else saved,
+    )
+
+
+def _trial_scores(runs: PolicyRuns, score: str) -> dict[int, float]:
+    if runs.log is None:
+        return {seed: float(getattr(runs.real[seed], score)) for seed in sorted(runs.real)}
+    attempts = runs.log.settled(runs.name)
+    return dict(zip((one.seed for one in attempts), score_values(attempts, score).tolist(), strict=True))
+
+
+def _interval(
+    real: FloatArray,
+    paired: FloatArray | None,
+    extra: FloatArray | None,
+    method: Method,
+    planned: int | None,
+    alpha: float,
+) -> stats.Interval:
+    """An unscored trial counts as 0 toward the lower bound, and as 1 toward the upper."""
+
+    def filled(value: float) -> stats.Interval:
+        return stats.real_interval(
+            real=np.nan_to_num(real, nan=value),
+            paired_sim=paired,
+            extra_sim=extra,
+            alpha=alpha,
+            method=method,
+            shuffle=planned is None,
+            planned=planned,
+        )
+
+    middle = filled(float(np.nanmean(real)))
+    if not np.isnan(real).any():
+        return middle
+    return replace(middle, low=min(filled(0.0).low, middle.low), high=max(filled(1.0).high, middle.high))

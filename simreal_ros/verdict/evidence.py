@@ -1,0 +1,226 @@
+"""Gathering panels, trials and score CSVs into what a verdict rests on, and refusing what does not fit."""
+
+import contextlib
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from simreal_ros.errors import InputError
+from simreal_ros.panels import plan as panel_plan
+from simreal_ros.panels import scores
+from simreal_ros.panels.scores import RowKey, ScoreRow, describe, read_scores
+from simreal_ros.trials import log as trial_log
+from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.log import TrialLog
+
+MAX_TASKS = 100
+MAX_POLICIES = 100
+"""In one task."""
+
+
+@dataclass(eq=False)
+class PolicyRuns:
+    """Rows are by seed."""
+
+    name: str
+    sim: dict[int, ScoreRow] = field(default_factory=dict)
+    real: dict[int, ScoreRow] = field(default_factory=dict)
+    """Trials without a plan, whose order is not known."""
+    log: TrialLog | None = None
+    """Of its planned trials. ``sim`` is then as the plan froze it."""
+    panel: Path | None = None
+    checkpoint: str = ""
+
+    @property
+    def family(self) -> str:
+        named = {row.text("family") for row in (*self.sim.values(), *self.real.values())} - {""}
+        return named.pop() if len(named) == 1 else ""
+
+    @property
+    def tried(self) -> bool:
+        return bool(self.real) or self.log is not None
+
+
+@dataclass(eq=False)
+class TaskEvidence:
+    name: str
+    policies: dict[str, PolicyRuns] = field(default_factory=dict)
+    twin: str = ""
+    hardware_type: str | None = None
+    """What the trials ran on; None where there are none."""
+    unused: list[Path] = field(default_factory=list)
+    """Other plans of the same kind that lie beside those that were given."""
+    _origins: dict[str, tuple[str, Path]] = field(default_factory=dict)
+
+    def runs(self, policy: str) -> PolicyRuns:
+        if policy not in self.policies:
+            self.policies[policy] = PolicyRuns(policy)
+        return self.policies[policy]
+
+    def _expect_same(self, kind: str, value: str, path: Path, remedy: str) -> None:
+        first, origin = self._origins.setdefault(kind, (value, path))
+        if first != value:
+            raise InputError(
+                f"Mixed {kind} for task {self.name!r}: {origin} has {first}, and {path} has {value}. "
+                f"{remedy}."
+            )
+
+    def note_twin(self, twin: str, path: Path) -> None:
+        if twin:
+            self._expect_same(
+                "twins", twin, path, "A verdict holds for one twin: give each one's scores apart"
+            )
+            self.twin = twin
+
+    def note_definition(self, digest: str, path: Path) -> None:
+        self._expect_same("definitions", digest, path, "The task has changed: give each one's scores apart")
+
+    def note_policy(self, name: str, digest: str, checkpoint: str, path: Path) -> None:
+        remedy = "One name stood for two policies: give each one's scores apart"
+        self._expect_same(f"versions of policy {name!r}", digest, path, remedy)
+        if name in self.policies:
+            self.policies[name].checkpoint = checkpoint
+
+    def note_hardware(self, hardware_type: str, path: Path) -> None:
+        self._expect_same("backends", f"{hardware_type} trials", path, "Give one kind at a time")
+        self.hardware_type = hardware_type
+
+
+def gather(paths: Sequence[Path]) -> list[TaskEvidence]:
+    """Each path is a panel folder (with the trials inside it), a trials folder or a scores CSV."""
+    tables, folders = _sort_paths(paths)
+    tasks: dict[str, TaskEvidence] = {}
+    origins: dict[RowKey, Path] = {}
+    for path in tables:
+        _add_table(tasks, origins, path)
+    for folder in folders:
+        log = TrialLog(folder, trial_plan.read_plan(folder))
+        task = tasks.setdefault(log.plan.task, TaskEvidence(log.plan.task))
+        _add_trials(task, log)
+        task.unused += [other for other in _other_plans(log, folders) if other not in task.unused]
+    if not tasks:
+        raise InputError(f"There are no scores in {', '.join(map(str, paths))}. Run `simreal panel` first.")
+    for task in tasks.values():
+        _check_task(task, origins)
+    return list(tasks.values())
+
+
+def _sort_paths(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The CSVs, and the folders of planned trials."""
+    tables, given = {}, {}
+    found: dict[str, list[Path]] = defaultdict(list)
+    for path in paths:
+        folder = path.parent if path.name in (scores.FILE_NAME, trial_plan.FILE_NAME) else path
+        if trial_plan.has_plan(folder):
+            given[folder.resolve()] = folder
+        elif not path.is_dir():
+            tables[path.resolve()] = path
+        elif (path / scores.FILE_NAME).is_file():
+            tables[(path / scores.FILE_NAME).resolve()] = path / scores.FILE_NAME
+            for inner in sorted(path.glob(f"*/{trial_plan.FILE_NAME}")):
+                found[trial_plan.read_plan(inner.parent).hardware_type].append(inner.parent)
+        else:
+            raise InputError(
+                f"{path} has no {scores.FILE_NAME}. Give a panel folder, a trials folder or a CSV."
+            )
+    # A rehearsal on a virtual rig gives way to real trials. Trials that were named are the only ones used.
+    best = next((found[kind] for kind in trial_plan.HARDWARE_TYPES if kind in found), [])
+    return list(tables.values()), list(given.values()) or list({one.resolve(): one for one in best}.values())
+
+
+def _add_table(tasks: dict[str, TaskEvidence], origins: dict[RowKey, Path], path: Path) -> None:
+    panel = path.parent if path.name == scores.FILE_NAME and panel_plan.has_plan(path.parent) else None
+    for row in read_scores(path):
+        if row.task not in tasks:
+            tasks[row.task] = TaskEvidence(row.task)
+        if len(tasks) > MAX_TASKS:
+            raise InputError(f"{path} takes the tasks over the limit of {MAX_TASKS}. Give fewer at a time.")
+        task, runs = tasks[row.task], tasks[row.task].runs(row.policy)
+        task.note_twin(row.text("twin"), path)
+        if (origin := origins.setdefault(row.key, path)) != path:
+            raise InputError(f"{origin} and {path} hold duplicate rows for {describe(row)}. Keep one.")
+        if row.backend == "sim":
+            runs.sim[row.seed], runs.panel = row, panel
+        else:
+            task.note_hardware(row.backend, path)
+            runs.real[row.seed] = row
+    if panel and (plan := panel_plan.read_plan(panel)).task_name in tasks:
+        tasks[plan.task_name].note_definition(plan.setup.task.digest, panel)
+        for name, entry in plan.policies.items():
+            tasks[plan.task_name].note_policy(name, entry.digest, entry.checkpoint, panel)
+
+
+def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
+    plan, folder = log.plan, log.folder
+    task.note_twin(plan.twin, folder)
+    task.note_hardware(plan.hardware_type, folder)
+    task.note_definition(plan.task_digest, folder)
+    _check_scores_match(log)
+    frozen: dict[str, dict[int, ScoreRow]] = defaultdict(dict)
+    for row in read_scores(folder / trial_plan.SIM_FILE_NAME):
+        task.note_twin(row.text("twin"), folder / trial_plan.SIM_FILE_NAME)
+        frozen[row.policy][row.seed] = row
+    for policy in plan.policies:
+        runs = task.runs(policy)
+        task.note_policy(policy, plan.policies[policy], plan.checkpoints.get(policy, ""), folder)
+        if runs.tried:
+            raise InputError(
+                f"{policy!r} has trials in {folder} and in {runs.log.folder if runs.log else 'a CSV'}. "
+                "Trials cannot be pooled after a look at some of them: name one set."
+            )
+        if missing := set(plan.starts) - set(frozen[policy]):
+            raise InputError(
+                f"{folder / trial_plan.SIM_FILE_NAME} lacks seed {min(missing)} of policy {policy!r}, "
+                "which leaves its trial unpaired. Restore the file."
+            )
+        runs.log, runs.sim = log, frozen[policy]
+
+
+def _other_plans(log: TrialLog, given: Sequence[Path]) -> Iterator[Path]:
+    """Those in its panel's folder that have tried one of its policies on the same kind of rig."""
+    panel = Path(os.path.normpath(log.folder / log.plan.panel))
+    for path in sorted(panel.glob(f"*/{trial_log.FILE_NAME}")):
+        if path.parent.resolve() not in {folder.resolve() for folder in given}:
+            with contextlib.suppress(InputError):
+                plan = trial_plan.read_plan(path.parent)
+                alike = (plan.task, plan.hardware_type) == (log.plan.task, log.plan.hardware_type)
+                if alike and plan.policies.items() & log.plan.policies.items():
+                    yield path.parent
+
+
+def _check_scores_match(log: TrialLog) -> None:
+    path = log.folder / scores.FILE_NAME
+    logged = {row.key: row for row in log.score_rows()}
+    for row in read_scores(path) if path.exists() else ():
+        original = logged.get(row.key)
+        if (
+            original is None
+            or original.success != row.success
+            or abs(original.progress - row.progress) > 1e-6
+        ):
+            raise InputError(
+                f"{path} differs from the log beside it for {describe(row)}. It is written from the log: "
+                "delete it, or copy it elsewhere to analyse it without the plan."
+            )
+
+
+def _check_task(task: TaskEvidence, origins: dict[RowKey, Path]) -> None:
+    if len(task.policies) > MAX_POLICIES:
+        raise InputError(
+            f"Task {task.name!r} has {len(task.policies)} policies, over the limit of {MAX_POLICIES}."
+        )
+    simulated = any(runs.sim for runs in task.policies.values())
+    for runs in task.policies.values():
+        for row in runs.real.values():
+            if simulated and row.seed not in runs.sim:
+                raise InputError(
+                    f"{origins[row.key]}: unpaired seed. There is no sim row for {describe(row)}. Simulate "
+                    "that start too, or give the trials alone for a real-only verdict."
+                )
+            if (planned := row.text("planned")).isdecimal() and int(planned) != len(runs.real):
+                raise InputError(
+                    f"{origins[row.key]} has {len(runs.real)} of the {planned} trials planned for policy "
+                    f"{row.policy!r}. Such scores hold only with their plan and log: give the trials' folder."
+                )

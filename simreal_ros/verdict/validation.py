@@ -1,0 +1,120 @@
+"""What trials say of the twin. A validation belongs to one twin, one task and one family of policies."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from simreal_ros import stats
+from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.verdict.agreement import MIN_POLICIES, within_bands
+from simreal_ros.verdict.estimates import Estimate
+from simreal_ros.verdict.evidence import TaskEvidence
+
+SPOT_CHECK_TRIALS = 10
+
+Standing = Literal["spot-checked", "failed spot check", "covered", "unvalidated"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    family: str
+    """Empty for policies that name none. What they show covers no other policy."""
+    policies: Sequence[str]
+    """Those with enough trials to count."""
+    status: Literal["validated", "failed", "not tested"]
+    agreement: stats.Agreement | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Swap:
+    better: str
+    worse: str
+    """Known to be the worse of the two, though the panel scores it no lower."""
+    beyond_chance: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class OrderCheck:
+    """The panel against an order that the user already knows, such as that of checkpoints."""
+
+    order: Sequence[str]
+    swaps: Sequence[Swap]
+    spearman: float | None
+
+    @property
+    def kept(self) -> bool:
+        return not self.swaps
+
+
+def agreement_of(estimates: Sequence[Estimate], alpha: float) -> stats.Agreement | None:
+    """Of the trials' means with the whole panel's."""
+    tried = [one for one in estimates if one.scored and one.runs.sim]
+    if len(tried) < 2:
+        return None
+    return stats.agreement(
+        real=[fmean(one.scored) for one in tried],
+        sim=[one.sim_mean or 0.0 for one in tried],
+        n_real=[len(one.scored) for one in tried],
+        n_sim=[len(one.runs.sim) for one in tried],
+        alpha=alpha,
+    )
+
+
+def validate(estimates: Sequence[Estimate], alpha: float) -> dict[str, Validation]:
+    """By family."""
+    families = defaultdict(list)
+    for one in estimates:
+        if one.runs.sim:
+            families[one.runs.family].append(one)
+    found = {}
+    for family, members in families.items():
+        counted = [one for one in members if len(one.scored) >= SPOT_CHECK_TRIALS]
+        measures = agreement_of(counted, alpha) if len(counted) >= MIN_POLICIES else None
+        within = None if measures is None else within_bands(measures, len(counted))
+        found[family] = Validation(
+            family=family,
+            policies=[one.runs.name for one in counted],
+            status="not tested" if within is None else "validated" if within else "failed",
+            agreement=measures,
+        )
+    return found
+
+
+def standing(one: Estimate, validations: Mapping[str, Validation]) -> Standing:
+    """How far the twin's score of this policy has been checked."""
+    family = one.runs.family
+    if not one.runs.sim or family not in validations:
+        return "unvalidated"
+    if len(one.scored) >= SPOT_CHECK_TRIALS:
+        return "failed spot check" if one.large_gap else "spot-checked"
+    is_covered = family and validations[family].status == "validated" and not one.large_gap
+    return "covered" if is_covered else "unvalidated"
+
+
+def check_order(task: TaskEvidence, order: Sequence[str], *, score: str, alpha: float) -> OrderCheck:
+    """``order`` has the best first. This says nothing of the arm, so it has an ``alpha`` of its own."""
+    if len(order) < 2 or len(set(order)) < len(order):
+        raise InputError("A known order names two or more different policies, the best first.")
+    simulated = {name: runs.sim for name, runs in task.policies.items() if runs.sim}
+    for name in order:
+        if name not in simulated:
+            raise unknown_choice(f"simulated policy of task {task.name}", name, simulated)
+    if not (seeds := sorted(set.intersection(*(set(simulated[name]) for name in order)))):
+        raise InputError(
+            f"The policies of the known order share no seed of task {task.name!r}. Run one panel."
+        )
+    scores = {name: [float(getattr(simulated[name][seed], score)) for seed in seeds] for name in order}
+    means, pairs = {name: fmean(scores[name]) for name in order}, list(itertools.combinations(order, 2))
+    swaps = []
+    for better, worse in pairs:
+        if means[better] <= means[worse]:
+            gain = stats.difference_interval(
+                first=scores[worse], second=scores[better], alpha=alpha / len(pairs)
+            )
+            swaps.append(Swap(better=better, worse=worse, beyond_chance=gain.low > 0))
+    ranks = [1 - place / len(order) for place in range(len(order))]
+    spearman = stats.agreement(real=ranks, sim=list(means.values())).spearman
+    return OrderCheck(order=order, swaps=swaps, spearman=spearman)
