@@ -33,7 +33,7 @@ from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.log import SETTLED, STATUSES, TrialLog
-from simreal_ros.trials.operator.prompts import Operator, Station
+from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
 from simreal_ros.trials.operator.terminal import terminal_operator
 from simreal_ros.trials.run import Trials
 from simreal_ros.trials.schedule import remaining_turns
@@ -144,8 +144,8 @@ def _run_on_rig(args: argparse.Namespace, panel: Panel, log: TrialLog) -> str | 
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
         log.plan = trial_folder.commit(panel, log.folder, log.plan, rig.hardware_type)
         logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
-        station = Station(rig, panel.task, _top_camera(args.bench, rig.hardware_type))
-        operator = stack.enter_context(_operator(args, station, log.folder))
+        console = OperatorConsole(rig, panel.task, _top_camera(args.bench, rig.hardware_type))
+        operator = stack.enter_context(_operator(args, console, log.folder))
         bar = stack.enter_context(tqdm(desc="Trials", unit="run", disable=args.terminal or None))
 
         def show(done: int, total: int) -> None:
@@ -154,7 +154,7 @@ def _run_on_rig(args: argparse.Namespace, panel: Panel, log: TrialLog) -> str | 
             if bar.disable and not args.terminal:
                 logger.info("%d of %d runs are done.", done, total)
 
-        return Trials(log, station, policies, operator=operator, scripted_reset=args.reset == "scripted").run(
+        return Trials(log, console, policies, operator=operator, scripted_reset=args.reset == "scripted").run(
             show
         )
 
@@ -186,16 +186,16 @@ def _top_camera(bench: str, hardware_type: str) -> CameraCalibration | None:
 
 
 @contextlib.contextmanager
-def _operator(args: argparse.Namespace, station: Station, folder: Path) -> Iterator[Operator | None]:
+def _operator(args: argparse.Namespace, console: OperatorConsole, folder: Path) -> Iterator[Operator | None]:
     if args.unattended:
         yield None
     elif args.terminal:
-        with terminal_operator(station, folder) as terminal:
+        with terminal_operator(console, folder) as terminal:
             yield terminal
     else:
         from simreal_ros.trials.operator.page import page_operator
 
-        with page_operator(station, args.page_port) as page:
+        with page_operator(console, args.page_port) as page:
             logger.info("Open %s to run the trials. (--terminal and --unattended need no browser.)", page.url)
             yield page
 

@@ -19,8 +19,8 @@ from simreal_ros.trials.operator.prompts import (
     PLACING_TOLERANCE,
     Answer,
     Operator,
+    OperatorConsole,
     Prompt,
-    Station,
     describe_start,
 )
 from simreal_ros.trials.reset import reset_object
@@ -46,14 +46,14 @@ class Trials:
     def __init__(
         self,
         log: TrialLog,
-        station: Station,
+        console: OperatorConsole,
         policies: Mapping[str, Policy],
         *,
         operator: Operator | None,
         scripted_reset: bool,
     ) -> None:
-        self._log, self._station, self._policies = log, station, policies
-        self._rig, self._task = station.rig, station.task
+        self._log, self._console, self._policies = log, console, policies
+        self._rig, self._task = console.rig, console.task
         self._operator, self._scripted_reset = operator, scripted_reset
         self._heading = ""
         self._faults = 0
@@ -127,13 +127,13 @@ class Trials:
             self._ask(
                 Prompt(kind="pause", text="The servos have cooled. Keep clear: the arm goes home next.")
             )
-        self._station.enable()
+        self._console.enable()
 
     def _recover(self, fault: SimrealError) -> None:
         """A stopped real arm moves again only when a person says so."""
         self._faults += 1
         retry = self._faults <= VIRTUAL_RETRIES
-        if retry and self._is_warm() and not self._station.stopped.is_set():
+        if retry and self._is_warm() and not self._console.stopped.is_set():
             return
         if self._operator:
             self._ask(Prompt(kind="pause", text=f"{fault} If you continue, keep clear: the arm goes home."))
@@ -143,7 +143,7 @@ class Trials:
             logger.warning("%s Trying again.", fault)
             time.sleep(self._faults)
         try:
-            self._station.enable()
+            self._console.enable()
         except SimrealError as refusal:
             self._recover(refusal)
 
@@ -167,8 +167,8 @@ class Trials:
         return "stand-in"
 
     def _ask_to_place(self, seed: int, problem: str) -> str:
-        station = self._station
-        station.start = self._task.start(seed)
+        console = self._console
+        console.start = self._task.start(seed)
         try:
             self._tell("waiting for the object to be placed.")
             self._ask(
@@ -179,13 +179,13 @@ class Trials:
                 self._ask(Prompt(kind="place", text=text))
                 off = self._distance_off()
         finally:
-            station.start = None
-        station.enable()
+            console.start = None
+        console.enable()
         self._rig.home()
         return f"operator, {1000 * off:.0f} mm off" if off > PLACING_TOLERANCE else "operator"
 
     def _distance_off(self) -> float:
-        return math.hypot(*(self._station.misplacement() or (0.0, 0.0)))
+        return math.hypot(*(self._console.misplacement() or (0.0, 0.0)))
 
     def _attempt(self, turn: Turn, placed_by: str) -> tuple[Attempt, TrialRun]:
         """Run a turn, and log it as scored by the tracker or as unscored. A fault logs it as interrupted."""
@@ -196,7 +196,7 @@ class Trials:
             attempt = log.update(replace(attempt, recording=f"{bag.parent.name}/{bag.name}"))
             self._tell("a policy is running.")
             try:
-                run = run_trial(self._station, policy, attempt.seed)
+                run = run_trial(self._console, policy, attempt.seed)
             except SimrealError as fault:
                 self._rig.stop_recording({"arm_fault": str(fault)})
                 raise
@@ -212,7 +212,7 @@ class Trials:
         except (SimrealError, _Leave, KeyboardInterrupt) as fault:
             log.update(replace(attempt, status="interrupted", reason=str(fault) or "Ctrl-C"))
             raise
-        if picture := self._station.picture():
+        if picture := self._console.picture():
             with files.replacing(self._photograph(attempt)) as scratch:
                 scratch.write_bytes(picture)
         return log.update(_as_tracked(attempt, run)), run
@@ -244,7 +244,7 @@ class Trials:
         )
         self._log.update(_as_answered(attempt, answer))
         try:
-            self._station.enable()
+            self._console.enable()
         except SimrealError as fault:
             self._recover(fault)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from simreal_ros.policies.protocol import Observation, Policy
 from simreal_ros.rig.protocol import RunOutcome
 from simreal_ros.tasks.scoring import END_WINDOW, SETTLE_TIME, Score
-from simreal_ros.trials.operator.prompts import Station
+from simreal_ros.trials.operator.prompts import OperatorConsole
 
 WATCH_TIME = SETTLE_TIME + END_WINDOW
 """A rig reports a pose for a second after it was seen. By the scorer's last window, none is left from before
@@ -24,13 +24,13 @@ class TrialRun:
     """By the operator."""
 
 
-def run_trial(station: Station, policy: Policy, seed: int) -> TrialRun:
-    rig, task = station.rig, station.task
+def run_trial(console: OperatorConsole, policy: Policy, seed: int) -> TrialRun:
+    rig, task = console.rig, console.task
     scorer = task.scorer(tracked=rig.hardware_type != "mujoco")
 
     def watch(observation: Observation) -> bool:
         scorer.add(observation.time, observation.position, observation.object_pose)
-        return station.stopped.is_set()
+        return console.stopped.is_set()
 
     deadline = time.monotonic() + _LOOK_FIRST
     while rig.object_pose() is None and time.monotonic() < deadline:
@@ -39,7 +39,7 @@ def run_trial(station: Station, policy: Policy, seed: int) -> TrialRun:
     outcome = rig.run_policy(
         policy, seed=seed, duration=task.time_limit, instruction=task.instruction, until=watch
     )
-    stopped = station.stopped.is_set()
+    stopped = console.stopped.is_set()
     if outcome.arm_fault and not stopped:
         return TrialRun(outcome, None, stopped)
     ended, waited = time.monotonic(), 0.0

@@ -15,7 +15,7 @@ import pydantic
 
 from simreal_ros import files
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.trials.operator.prompts import Answer, Prompt, Station
+from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
 
 MAX_REQUEST_BYTES = 8192
 _HEADERS = {
@@ -42,8 +42,8 @@ class _Reply(files.Document):
 
 
 class PageOperator:
-    def __init__(self, station: Station) -> None:
-        self.station = station
+    def __init__(self, console: OperatorConsole) -> None:
+        self.console = console
         self.token = secrets.token_urlsafe(24)
         self.url = ""
         self._changed = threading.Condition()
@@ -67,8 +67,8 @@ class PageOperator:
         asked = prompt and {key: getattr(prompt, key) for key in ("text", "actions", "progress", "success")}
         return {
             "status": self._status,
-            "stopped": self.station.stopped.is_set(),
-            "guidance": self.station.guidance(),
+            "stopped": self.console.stopped.is_set(),
+            "guidance": self.console.guidance(),
             "prompt": asked and {"number": number, **asked},
         }
 
@@ -76,7 +76,7 @@ class PageOperator:
         prompt = self._prompt
         if prompt and prompt.kind == "rescore":
             return prompt.photograph.read_bytes() if prompt.photograph else None
-        return self.station.picture()
+        return self.console.picture()
 
     def answer(self, body: bytes) -> None:
         try:
@@ -88,7 +88,7 @@ class PageOperator:
             if self._prompt is None or reply.number != self._number:
                 raise InputError("That question has been answered already.")
             self._prompt.check(answer)
-            self.station.stopped.clear()
+            self.console.stopped.clear()
             self._prompt, self._answer = None, answer
             self._changed.notify_all()
 
@@ -136,8 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
         operator = self.server.operator
         match self.command, urlsplit(self.path).path:
             case "GET", "/":
-                station = operator.station
-                page = _PAGE.render(task=station.task, hardware_type=station.rig.hardware_type)
+                console = operator.console
+                page = _PAGE.render(task=console.task, hardware_type=console.rig.hardware_type)
                 return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
             case "GET", "/state":
                 return HTTPStatus.OK, "application/json", json.dumps(operator.state()).encode()
@@ -145,7 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
                 picture = operator.picture()
                 return (HTTPStatus.OK, "image/jpeg", picture) if picture else _DONE
             case "POST", "/stop":
-                operator.station.stop()
+                operator.console.stop()
             case "POST", "/answer":
                 operator.answer(self._body())
             case _:
@@ -168,14 +168,14 @@ _FORBIDDEN: _Response = (
 
 
 @contextmanager
-def page_operator(station: Station, port: int = 0) -> Iterator[PageOperator]:
+def page_operator(console: OperatorConsole, port: int = 0) -> Iterator[PageOperator]:
     try:
         server = _Server(("127.0.0.1", port), _Handler)
     except (OSError, OverflowError) as error:
         raise InputError(
             f"Cannot serve the page on port {port}: {error}. Choose another --page-port."
         ) from None
-    operator = server.operator = PageOperator(station)
+    operator = server.operator = PageOperator(console)
     operator.url = f"http://127.0.0.1:{server.server_port}/?token={operator.token}"
     threading.Thread(target=server.serve_forever, args=(0.1,), name="operator", daemon=True).start()
     try:

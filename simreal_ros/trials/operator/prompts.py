@@ -68,8 +68,8 @@ class Operator(Protocol):
         """Wait for an answer that passes ``prompt.check``."""
 
 
-class Station:
-    """What an operator can see and do at any moment, from any thread."""
+class OperatorConsole:
+    """The stop button, camera view and placing guidance that the page and the terminal share. Thread-safe."""
 
     def __init__(self, rig: Rig, task: Task, camera: CameraCalibration | None) -> None:
         self.rig, self.task, self._camera = rig, task, camera

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from simreal_ros import files
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.trials.operator.prompts import Answer, Prompt, Station
+from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +29,8 @@ _HINTS = {
 
 
 class TerminalOperator:
-    def __init__(self, station: Station, ghost: Path) -> None:
-        self._station, self._ghost = station, ghost
+    def __init__(self, console: OperatorConsole, ghost: Path) -> None:
+        self._console, self._ghost = console, ghost
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._asking = threading.Event()
         self.closed = threading.Event()
@@ -45,13 +45,13 @@ class TerminalOperator:
             while (line := self._lines.get()) is not None:
                 try:
                     # Someone who is hammering Enter to stop the arm must not set it going again.
-                    if not line.strip() and self._station.stopped.is_set():
+                    if not line.strip() and self._console.stopped.is_set():
                         raise InputError(f"The arm is stopped. To go on, type the word {prompt.actions[0]}.")
                     prompt.check(answer := parse_answer(line, prompt))
                 except InputError as error:
                     _say(str(error))
                 else:
-                    self._station.stopped.clear()
+                    self._console.stopped.clear()
                     return answer
             return Answer(action="quit")
         finally:
@@ -60,8 +60,8 @@ class TerminalOperator:
     def _question(self, prompt: Prompt) -> Iterator[str]:
         yield prompt.text
         if prompt.kind == "place":
-            yield self._station.guidance()
-            if picture := self._station.picture():
+            yield self._console.guidance()
+            if picture := self._console.picture():
                 with files.replacing(self._ghost) as scratch:
                     scratch.write_bytes(picture)
                 yield f"The camera's view is in {self._ghost}."
@@ -74,7 +74,7 @@ class TerminalOperator:
         text = f"[{'; '.join(hints)}]"
         yield (
             text.replace("Enter", f"the word {prompt.actions[0]}", 1)
-            if self._station.stopped.is_set()
+            if self._console.stopped.is_set()
             else text
         )
 
@@ -98,7 +98,7 @@ class TerminalOperator:
             self._lines.put(line)
             return
         try:
-            self._station.stop()
+            self._console.stop()
         except SimrealError as error:
             logger.warning("%s", error)
 
@@ -123,8 +123,8 @@ def _say(text: str) -> None:
 
 
 @contextmanager
-def terminal_operator(station: Station, folder: Path) -> Iterator[TerminalOperator]:
-    operator = TerminalOperator(station, folder / "ghost.jpg")
+def terminal_operator(console: OperatorConsole, folder: Path) -> Iterator[TerminalOperator]:
+    operator = TerminalOperator(console, folder / "ghost.jpg")
     listener = threading.Thread(target=operator.listen, name="operator", daemon=True)
     listener.start()
     try:
