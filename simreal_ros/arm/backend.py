@@ -1,10 +1,33 @@
-"""What the MuJoCo twin and the servo bus have in common."""
+"""The interface that the MuJoCo twin and the servo driver both implement."""
 
+import enum
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.arm.settings import ServoSettings
+
+
+class AlarmKind(enum.Enum):
+    """Bits 0 to 7 of a servo's error byte, in order, and one fault that the driver detects."""
+
+    VOLTAGE = "voltage"
+    ENCODER = "encoder"
+    TEMPERATURE = "temperature"
+    CURRENT = "current"
+    BIT_4 = "alarm bit 4"
+    OVERLOAD = "overload"
+    BIT_6 = "alarm bit 6"
+    BIT_7 = "alarm bit 7"
+    WRAPPED = "wrapped past the encoder's seam"
+
+
+class Alarm(NamedTuple):
+    joint: str
+    kind: AlarmKind
+
+    def __str__(self) -> str:
+        return f"{self.joint}: {self.kind.value}"
 
 
 @dataclass(slots=True)
@@ -20,8 +43,7 @@ class ArmState:
     temperature: JointVector | None = None
     """Degrees Celsius; None where there is no such sensor."""
     voltage: JointVector | None = None
-    alarms: tuple[str, ...] = ()
-    """Such as ``"gripper: overload"``."""
+    alarms: tuple[Alarm, ...] = ()
 
 
 class Backend(Protocol):
@@ -51,4 +73,4 @@ class Backend(Protocol):
         """Counters and latencies, for the ``diagnostics`` topic."""
 
     def close(self) -> None:
-        """Let go of the device, and leave torque as it is."""
+        """Release the device, and leave torque as it is."""

@@ -1,4 +1,4 @@
-"""When an arm obeys, holds and lets go. The backend node and panels both put this in front of a Backend."""
+"""The arm's safety state machine, which the backend node and panels both put in front of a Backend."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simreal_ros.arm.backend import ArmState, Backend
+from simreal_ros.arm.backend import Alarm, AlarmKind, ArmState, Backend
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
-from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Refusal
+from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Hindrance, Refusal
 from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.motion import SlowMove, route
@@ -26,6 +26,7 @@ SETTLE_S = (0.25, 2.0)
 """The least and the most time that a slow move waits for the arm at its end."""
 RELEASE_RAD = 0.12
 """How near its rest pose the arm must be before it goes limp."""
+_GRIP_OVERLOAD = Alarm("gripper", AlarmKind.OVERLOAD)
 
 
 class Controller:
@@ -54,20 +55,20 @@ class Controller:
         self._target = self._goal = self._applied = np.zeros(len(JOINTS))
         self._commanded = False
         self._steady_s = self._stalled_s = 0.0
-        self._hindrance: str | None = None
+        self._hindrance: Hindrance | None = None
         self._move: SlowMove | None = None
         self._move_s = 0.0
 
     @property
     def warnings(self) -> dict[str, str]:
         found = dict(self._health.warnings)
-        if self._hindrance == "stall":
+        if self._hindrance is Hindrance.STALL:
             found["stall"] = (
                 f"{', '.join(self._guard.stalled)} stalled and is backed off. Is something in the way?"
             )
         elif self._hindrance:
-            obstacle = "the floor" if self._hindrance == "floor" else "a collision with itself"
-            found[self._hindrance] = f"The arm is held short of {obstacle}."
+            obstacle = "the floor" if self._hindrance is Hindrance.FLOOR else "a collision with itself"
+            found[self._hindrance.value] = f"The arm is held short of {obstacle}."
         return found
 
     def cycle(self, dt: float) -> JointVector | None:
@@ -123,10 +124,10 @@ class Controller:
             return
         if self._health.hot:
             if self.mode is Mode.STOPPED:
-                # It cannot cool while it holds, and nothing but enable lifts the stop that bars its rest.
+                # It cannot cool while it holds, and a stopped arm may not move to rest until it is enabled.
                 self._activate()
                 self._rest_from_heat()
-            moving = "The arm is moving to rest. " * (self.mode is Mode.RESTING)
+            moving = "The arm is moving to rest. " if self.mode is Mode.RESTING else ""
             raise Refusal(f"The servos are hot. {moving}Let them cool below {WARM_C:.0f} °C.")
         self._take_hold()
         self._activate()
@@ -209,9 +210,10 @@ class Controller:
         settings, found_holding = self._backend.settings, self._backend.torque_on
         self._backend.set_torque(True)
         self._guard = StallGuard(settings)
-        # Another program's goal shows in the load: keep the error that carries the arm and its grip.
-        error = np.clip(state.load / (DUTY_PER_RAD * settings.p_gain), -SAG_RAD, SAG_RAD) * found_holding
-        self._goal = self._applied = state.position + error
+        self._goal = self._applied = state.position.copy()
+        if found_holding:
+            # Another program's goal shows in the load: keep the error that carries the arm and its grip.
+            self._goal += np.clip(state.load / (DUTY_PER_RAD * settings.p_gain), -SAG_RAD, SAG_RAD)
 
     def _frozen(self, state: ArmState) -> JointVector:
         """The goal that keeps the arm where it is.
@@ -225,11 +227,11 @@ class Controller:
         lead[GRIPPER] = self._guard.safe_lead_rad[GRIPPER] if still[GRIPPER] else 0.0
         return np.clip(self._applied, state.position - lead, state.position + lead)
 
-    def _write(self, state: ArmState, dt: float, obstacle: str | None) -> JointVector:
+    def _write(self, state: ArmState, dt: float, obstacle: Hindrance | None) -> JointVector:
         applied = self._guard.limit(self._goal, state, dt)
-        hindrance = obstacle or ("stall" if self._guard.stalled else None)
+        hindrance = obstacle or (Hindrance.STALL if self._guard.stalled else None)
         if hindrance and hindrance != self._hindrance:
-            self.interventions[hindrance] += 1
+            self.interventions[hindrance.value] += 1
         self._hindrance = hindrance
         self._stalled_s = self._stalled_s + dt if hindrance and self._guard.stalled else 0.0
         steady = applied.tolist()[:GRIPPER] == self._applied.tolist()[:GRIPPER]
@@ -242,8 +244,8 @@ class Controller:
         if self.mode is Mode.STOPPED:
             return
         for alarm in state.alarms:
-            # Heat has its own answer, a voltage alarm clears itself, and an overloaded grip is backed off.
-            if not alarm.endswith(("temperature", "voltage")) and alarm != "gripper: overload":
+            # Heat is handled below, a voltage alarm clears itself, and an overloaded grip is backed off.
+            if alarm.kind not in (AlarmKind.TEMPERATURE, AlarmKind.VOLTAGE) and alarm != _GRIP_OVERLOAD:
                 self.stop(f"A servo raised an alarm, {alarm}.")
                 return
         if self._stalled_s > JAMMED_S:
@@ -283,6 +285,5 @@ class Controller:
             self._activate()
         else:
             self._backend.set_torque(False)
-            self._enter(
-                Mode.OFF, f"{'The servos are hot. ' * self._health.hot}The arm is at rest, and torque is off."
-            )
+            hot = "The servos are hot. " if self._health.hot else ""
+            self._enter(Mode.OFF, f"{hot}The arm is at rest, and torque is off.")

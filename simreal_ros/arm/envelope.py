@@ -1,5 +1,6 @@
 """The safety envelope: which goals are admitted, and how far the goal may move in one cycle."""
 
+import enum
 import math
 from collections.abc import Sequence
 
@@ -20,12 +21,20 @@ MAX_STEP_RAD = 0.6
 RAMP_SPEED = 1.0
 CAUGHT_UP_RAD = 0.05
 MAX_CYCLE_S = 0.1
-"""A host that paused does not earn a longer step."""
+"""The longest cycle that counts toward a step, so that a paused host causes no jump."""
 MAX_AGE_S = 0.5
 UNMEASURED_FLOOR_M = -0.08
-"""Calibration zeros are a few degrees off, so real arms compute as well below the table that they touch."""
+"""Calibration zeros are a few degrees off, so a real arm that touches the table can seem well below it."""
 FLOOR_MARGIN_M = 0.02
 """Below a measured floor. A servo pushes only when its goal lies beyond where it is."""
+
+
+class Hindrance(enum.Enum):
+    """What keeps the arm from its target. The values are keys in ``diagnostics``."""
+
+    FLOOR = "floor"
+    COLLISION = "collision"
+    STALL = "stall"
 
 
 class Refusal(SimrealError):
@@ -76,8 +85,8 @@ class Envelope:
         """Approach the next target slowly, however near it is."""
         self._ramping = [True] * len(JOINTS)
 
-    def step(self, goal: JointVector, target: JointVector, dt: float) -> tuple[JointVector, str | None]:
-        """The next goal on the way to ``target``, and ``floor`` or ``collision`` if one was in the way."""
+    def step(self, goal: JointVector, target: JointVector, dt: float) -> tuple[JointVector, Hindrance | None]:
+        """The next goal on the way to ``target``, and the obstacle that limited it, if any."""
         angles, before = target.tolist(), goal.tolist()
         if angles == before:
             self._ramping = [False] * len(JOINTS)
@@ -93,15 +102,15 @@ class Envelope:
         obstacle = self.obstacle(wanted, start=goal)
         return (wanted, None) if obstacle is None else (self._slide(goal, wanted), obstacle)
 
-    def obstacle(self, pose: JointVector, *, start: JointVector) -> str | None:
-        """What ``pose`` runs into. From a ``start`` that is already too near, no worse is allowed."""
+    def obstacle(self, pose: JointVector, *, start: JointVector) -> Hindrance | None:
+        """What ``pose`` runs into. From a ``start`` that is already too near, only getting nearer counts."""
         height, gap = clearance(pose)
         if height >= self.floor and gap >= 0:
             return None
         start_height, start_gap = clearance(start)
         if height < min(self.floor, start_height - 1e-9):
-            return "floor"
-        return "collision" if gap < min(0.0, start_gap - 1e-9) else None
+            return Hindrance.FLOOR
+        return Hindrance.COLLISION if gap < min(0.0, start_gap - 1e-9) else None
 
     def _slide(self, goal: JointVector, wanted: JointVector) -> JointVector:
         """Move those joints that still can, so that the arm does not stick to an obstacle."""

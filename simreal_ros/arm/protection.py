@@ -1,11 +1,11 @@
-"""Keeping the servos from tripping or burning: stalls, grips, heat and supply voltage."""
+"""Servo protection: backing off stalls and grips, and watching temperature and supply voltage."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from simreal_ros.arm.backend import ArmState
+from simreal_ros.arm.backend import Alarm, AlarmKind, ArmState
 from simreal_ros.arm.joints import GRIPPER, JOINTS, TICK_RAD, JointVector
 from simreal_ros.arm.settings import ServoSettings
 
@@ -14,7 +14,7 @@ ARM_OVERLOAD = 0.8
 BACK_OFF_AT, BACK_OFF_TO = 0.9, 0.8
 """Shares of that threshold."""
 STALLED_S, STRAINED_S = 0.3, 1.2
-"""How long a high load is borne by a joint that does not move, and by one that does."""
+"""How long a high load is allowed on a still joint, and on a moving one."""
 STALLED_RAD = 0.02
 EASE_S = 0.2
 """The time constant of backing off. Any quicker, and the servo's D term opens the jaws for a moment."""
@@ -34,7 +34,7 @@ SUPPLY_DROP = 0.2
 
 @dataclass(slots=True)
 class _Strain:
-    """A joint's spell of high load."""
+    """A period of high load on one joint."""
 
     start_rad: float
     seconds: float = 0.0
@@ -52,7 +52,7 @@ class _Bound:
 
 
 class StallGuard:
-    """Backs each stalled joint off to a load that it can hold for ever. On the gripper, that is the grip."""
+    """Backs each stalled joint off to a load that it can sustain. This also limits the grip force."""
 
     def __init__(self, settings: ServoSettings) -> None:
         self._overload = [ARM_OVERLOAD] * GRIPPER + [settings.gripper_overload_torque / 100]
@@ -69,7 +69,7 @@ class StallGuard:
 
     def limit(self, goal: JointVector, state: ArmState, dt: float) -> JointVector:
         for joint, load in enumerate(state.load.tolist()):
-            tripped = bool(state.alarms) and f"{JOINTS[joint]}: overload" in state.alarms
+            tripped = bool(state.alarms) and Alarm(JOINTS[joint], AlarmKind.OVERLOAD) in state.alarms
             if tripped or abs(load) > BACK_OFF_AT * self._overload[joint]:
                 self._strain(joint, goal[joint], state.position[joint], load, dt)
             elif self._strains:
@@ -116,12 +116,12 @@ class HealthWatch:
         self._low_volts = max(LOW_VOLTS, (1 - SUPPLY_DROP) * (settings.supply_voltage or 0.0))
         self._hot_s = 0.0
         self.warnings: dict[str, str] = {}
-        """By kind, so that a changing figure is not a new warning."""
+        """Keyed by kind, so that a changed figure is not a new warning."""
         self.hot = False
         """True from ``HOT_C`` until the arm is back under ``WARM_C``."""
 
     def update(self, state: ArmState, dt: float) -> None:
-        self.warnings = {alarm: f"Servo alarm, {alarm}." for alarm in state.alarms}
+        self.warnings = {str(alarm): f"Servo alarm, {alarm}." for alarm in state.alarms}
         if state.temperature is not None:
             joint = int(np.argmax(state.temperature))
             degrees = state.temperature[joint]

@@ -42,7 +42,7 @@ def _text(value: object) -> str:
 def joint_entries(arm: str, state: ArmState) -> list[DiagnosticStatus]:
     entries = []
     for joint, name in enumerate(JOINTS):
-        alarms = [alarm.partition(": ")[2] for alarm in state.alarms if alarm.startswith(f"{name}:")]
+        alarms = [alarm.kind.value for alarm in state.alarms if alarm.joint == name]
         degrees = None if state.temperature is None else state.temperature[joint]
         volts = None if state.voltage is None else state.voltage[joint]
         warm = degrees is not None and degrees >= WARM_C

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN
 from simreal_ros.errors import InputError
@@ -14,7 +15,7 @@ from simreal_ros.servo.registers import (
     ZERO_IS_TOP_SPEED_BIT,
     Alarm,
     Register,
-    alarm_names,
+    alarm_kinds,
 )
 
 Severity = Literal["error", "warning", "note"]
@@ -27,10 +28,10 @@ VOLTAGE_MARGIN = 1.0
 """An unloaded 12 V supply reads a little high. The wrong supply is off by far more."""
 
 _ALARM_REMEDIES = {
-    "encoder": "Its magnet or sensor is faulty. If a power cycle does not clear it, replace the servo.",
-    "temperature": "Let the arm cool with its torque off.",
-    "current": "Free the joint, and check that it turns by hand.",
-    "overload": "Free the joint. If the alarm stays, hold the arm and switch its power off and on.",
+    AlarmKind.ENCODER: "Its magnet or sensor is faulty. If a power cycle does not help, replace the servo.",
+    AlarmKind.TEMPERATURE: "Let the arm cool with its torque off.",
+    AlarmKind.CURRENT: "Free the joint, and check that it turns by hand.",
+    AlarmKind.OVERLOAD: "Free the joint. If the alarm stays, hold the arm and switch its power off and on.",
 }
 
 
@@ -174,10 +175,10 @@ def _mendable(check: str, problem: str, affected: Sequence[Servo]) -> Finding:
 
 def _alarms(servos: Servos) -> Iterator[Finding]:
     for name, servo in servos.items():
-        for alarm in alarm_names(servo[Register.STATUS] & ~Alarm.VOLTAGE.value):
-            heat = f", at {servo[Register.TEMPERATURE]} °C" if alarm == "temperature" else ""
+        for alarm in alarm_kinds(servo[Register.STATUS] & ~Alarm.VOLTAGE.value):
+            heat = f", at {servo[Register.TEMPERATURE]} °C" if alarm is AlarmKind.TEMPERATURE else ""
             remedy = _ALARM_REMEDIES.get(alarm, "Hold the arm and switch its power off and on.")
-            yield Finding("warning", "alarm", f"{name} has raised its {alarm} alarm{heat}.", remedy)
+            yield Finding("warning", "alarm", f"{name} has raised its {alarm.value} alarm{heat}.", remedy)
 
 
 def offsets_match(servos: Servos, calibration: Calibration) -> bool:

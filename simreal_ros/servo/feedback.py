@@ -5,11 +5,11 @@ import struct
 
 import numpy as np
 
-from simreal_ros.arm.backend import ArmState
+from simreal_ros.arm.backend import Alarm, AlarmKind, ArmState
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN, JointVector
 from simreal_ros.errors import BusError
-from simreal_ros.servo.registers import Register, alarm_names
+from simreal_ros.servo.registers import Register, alarm_kinds
 
 START, END = Register.POSITION.address, Register.TEMPERATURE.address + 1
 """The addresses that hold the feedback."""
@@ -85,10 +85,6 @@ class Feedback:
             self.jumps += 1
             raise BusError("A position jumped further than a joint can move, so the cycle was dropped.")
 
-    def _alarms(self, errors: list[int]) -> tuple[str, ...]:
-        raised = [
-            f"{name}: {alarm}"
-            for name, bits in zip(JOINTS, errors, strict=True)
-            for alarm in alarm_names(bits)
-        ]
-        return (*raised, *(f"{JOINTS[joint]}: wrapped past the encoder's seam" for joint in self.wrapped))
+    def _alarms(self, errors: list[int]) -> tuple[Alarm, ...]:
+        raised = [Alarm(JOINTS[i], kind) for i, bits in enumerate(errors) for kind in alarm_kinds(bits)]
+        return (*raised, *(Alarm(JOINTS[joint], AlarmKind.WRAPPED) for joint in self.wrapped))

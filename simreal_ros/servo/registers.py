@@ -3,6 +3,7 @@
 import numbers
 from enum import Enum, IntFlag
 
+from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.errors import InputError
 
 MODEL_STS3215 = 777
@@ -105,7 +106,9 @@ class Alarm(IntFlag):
     OVERLOAD = 0x20
 
 
+def alarm_kinds(error: int) -> list[AlarmKind]:
+    return [kind for bit, kind in enumerate(AlarmKind) if error >> bit & 1]
+
+
 def alarm_names(error: int) -> list[str]:
-    """Every bit that is set, known or not."""
-    known = {alarm.value: name.lower() for name, alarm in Alarm.__members__.items()}
-    return [known.get(1 << bit, f"alarm bit {bit}") for bit in range(8) if error >> bit & 1]
+    return [kind.value for kind in alarm_kinds(error)]

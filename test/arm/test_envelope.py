@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, load_calibration
-from simreal_ros.arm.envelope import MAX_SPEED, OVERSHOOT_RAD, RAMP_SPEED, Envelope, Refusal
+from simreal_ros.arm.envelope import MAX_SPEED, OVERSHOOT_RAD, RAMP_SPEED, Envelope, Hindrance, Refusal
 from simreal_ros.arm.joints import HOME, JOINTS
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.episodes.source import load_source
@@ -63,10 +63,10 @@ def test_no_commands_take_the_goal_too_fast_into_the_floor_or_into_the_arm(comma
 def test_the_floor_and_the_arm_itself_do_stop_a_goal():
     envelope = Envelope(DEFAULT_CALIBRATION, floor=0.0)
     below = np.array([0, 1.2, 0.3, 0.5, 0, 0])
-    assert envelope.step(travel(envelope, HOME, below, 400)[-1], below, 0.01)[1] == "floor"
+    assert envelope.step(travel(envelope, HOME, below, 400)[-1], below, 0.01)[1] is Hindrance.FLOOR
     samples = np.random.default_rng(0).uniform(LOWER, UPPER, (5000, 6))
     inside = next(pose for pose in samples if clearance(pose)[1] < -0.01 and clearance(pose)[0] > 0.02)
-    assert envelope.obstacle(inside, start=HOME) == "collision"
+    assert envelope.obstacle(inside, start=HOME) is Hindrance.COLLISION
 
 
 def test_motion_away_from_the_floor_is_allowed_from_below_it():

@@ -6,6 +6,7 @@ The cancelled calibration is in test_calibrate.py, and the camera's rate with th
 import numpy as np
 import pytest
 
+from simreal_ros.arm.backend import Alarm, AlarmKind
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.controller import Controller, Mode
 from simreal_ros.arm.envelope import RAMP_SPEED, Refusal
@@ -72,7 +73,7 @@ def test_an_overloaded_gripper_still_connects_and_is_backed_off(arm, link, conne
     arm.advance(3.0)
     earlier.close()
     follower = connect()
-    assert fresh(follower).alarms == ("gripper: overload",)
+    assert fresh(follower).alarms == (Alarm("gripper", AlarmKind.OVERLOAD),)
     controller = enabled(follower)
     run_for(controller, arm, 4.0, goal=HOME - np.eye(6)[GRIPPER] * 0.45)
     assert controller.mode is Mode.ACTIVE
@@ -116,7 +117,7 @@ def test_crossing_the_seam_is_no_jump_and_is_not_driven_the_long_way(arm, connec
         seen.append(state.position[WRIST_ROLL])
     assert arm.servos[WRIST_ROLL].position < 200
     assert np.abs(np.diff(seen)).max() < 0.03
-    assert state.alarms == ("wrist_roll: wrapped past the encoder's seam",)
+    assert state.alarms == (Alarm("wrist_roll", AlarmKind.WRAPPED),)
     with pytest.raises(Refusal, match="long way round"):
         follower.set_torque(True)
 

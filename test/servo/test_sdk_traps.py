@@ -80,10 +80,8 @@ def test_a_sync_read_keeps_its_alarms_and_names_them_all(arm, connect):
     follower = connect()
     for fault in ("overload:gripper", "heat:75,servo=gripper", "voltage:14.5"):
         arm.inject(fault)
-    alarms = fresh(follower).alarms
-    assert {"gripper: overload", "gripper: temperature", "gripper: voltage", "elbow_flex: voltage"} < set(
-        alarms
-    )
+    alarms = {str(alarm) for alarm in fresh(follower).alarms}
+    assert {"gripper: overload", "gripper: temperature", "gripper: voltage", "elbow_flex: voltage"} < alarms
     assert "elbow_flex: overload" not in alarms
 
 
