@@ -22,9 +22,10 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._rig import add_rig_arguments, open_rig
+from simreal_ros.cli._rig import add_rig_arguments, rig_options
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import require_ros
+from simreal_ros.nodes.startup import open_rig
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.scores import SCORES
@@ -124,16 +125,16 @@ def _run_on_rig(args: argparse.Namespace, panel: Panel, log: TrialLog) -> str | 
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(
             open_rig(
-                args,
+                rig_options(args),
                 record=log.folder / "recordings",
                 task=_task_name(panel),
                 cameras=("top", "wrist") if wrist else ("top",),
                 # The panel imposed a latency to stand for the one that is now real.
-                options=dataclasses.replace(panel.options, latency=0.0),
+                loop=dataclasses.replace(panel.options, latency=0.0),
                 question="The trials will move the arm.",
             )
         )
-        if mismatch := settings_warning(panel.twin, rig.senses.status.settings):
+        if mismatch := settings_warning(panel.twin, rig.settings):
             logger.warning("%s", mismatch)
         policies = {}
         for name in log.plan.policies:

@@ -10,9 +10,10 @@ Example:
 
 import argparse
 
-from simreal_ros.cli._graph import add_graph_arguments, graph_options, loop_values, run_graph
+from simreal_ros.cli._graph import add_graph_arguments, graph_options, loop_values
 from simreal_ros.cli._policy import add_loop_arguments
 from simreal_ros.graph.options import BRINGUP_OPTIONS
+from simreal_ros.nodes.startup import run_graph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

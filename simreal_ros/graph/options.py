@@ -87,6 +87,17 @@ class GraphOptions:
         return self.hardware_type != "real" if self.auto_enable is None else self.auto_enable
 
 
+@dataclass(frozen=True, kw_only=True)
+class RigOptions:
+    """How a program that drives the arm itself gets its graph."""
+
+    graph: GraphOptions
+    attach: bool = False
+    """Join the graph that already runs in the namespace, rather than start one."""
+    yes: bool = False
+    """Move a real arm without asking first."""
+
+
 OPTIONS = {option.name: option for option in fields(GraphOptions)}
 
 ARM_OPTIONS = ("hardware_type", "usb_port", "calibration", "twin", "namespace", "auto_enable", "network")

@@ -23,7 +23,7 @@ START_S = 120.0
 ANSWER_S = 30.0
 
 
-class Caller:
+class ServiceCaller:
     """Calls services under one namespace. Every wait has a deadline.
 
     ``check`` is called during waits, and raises if there is no point in going on.
@@ -99,7 +99,7 @@ class Caller:
 
 
 class RecorderClient:
-    def __init__(self, caller: Caller, directory: Path | None = None) -> None:
+    def __init__(self, caller: ServiceCaller, directory: Path | None = None) -> None:
         self._caller = caller
         self._directory = {} if directory is None else {"directory": str(directory.absolute())}
         self._metadata: dict[str, Any] = {}

@@ -11,7 +11,7 @@ from simreal_ros.arm.mode import Mode
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.plan import join_namespace
 from simreal_ros.nodes.base import ScriptNode
-from simreal_ros.nodes.calls import Caller, RecorderClient
+from simreal_ros.nodes.calls import RecorderClient, ServiceCaller
 from simreal_ros.nodes.policy import rest_or_explain
 from simreal_ros.nodes.rig import RosRig
 
@@ -22,15 +22,16 @@ class PairNode(ScriptNode):
     def __init__(self) -> None:
         super().__init__("pair")
         self._mode = self.option("mode")
-        self._root = Caller(self, self.get_namespace())
+        self._root = ServiceCaller(self, self.get_namespace())
         self._recorder = RecorderClient(self._root)
         self._driven = ("real",) if self._mode == "shadow" else ("sim", "real")
 
     def script(self) -> None:
         self._sim, self._real = (
-            RosRig(Caller(self, join_namespace(self.get_namespace(), side))) for side in ("sim", "real")
+            RosRig(ServiceCaller(self, join_namespace(self.get_namespace(), side)))
+            for side in ("sim", "real")
         )
-        if found := self._real.senses.status.settings.differences(self._sim.senses.status.settings):
+        if found := self._real.settings.differences(self._sim.settings):
             logger.warning("The arm is not set up as the twin's was: %s.", "; ".join(found))
         done, episodes = 0, self.option("episodes")
         while done < episodes:
@@ -44,7 +45,7 @@ class PairNode(ScriptNode):
             self._root.set_parameters(f"{side}/policy", seed=seed)
             # A policy answers only once it has loaded and found that it fits its rig: before anything moves.
             described = json.loads(self._root.answer(self._request(side, "describe"), "policy/describe"))
-        if self._real.senses.status.mode is not Mode.ACTIVE:
+        if self._real.status.mode is not Mode.ACTIVE:
             logger.info("Waiting for real/follower/enable.")
         self._real.await_enable()
         self._line_up(seed)

@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.options import LOOP_OPTIONS, loop_options
 from simreal_ros.nodes.base import ScriptNode
-from simreal_ros.nodes.calls import Caller
+from simreal_ros.nodes.calls import ServiceCaller
 from simreal_ros.nodes.rig import RosRig
 from simreal_ros.policies.loading import check_policy_name, close_policy, load_policy, spec_of
 from simreal_ros.policies.timing import describe_timing
@@ -41,7 +41,7 @@ class PolicyNode(ScriptNode):
         self._requests: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
     def script(self) -> None:
-        self._rig = RosRig(Caller(self, self.get_namespace()), options=self._options)
+        self._rig = RosRig(ServiceCaller(self, self.get_namespace()), options=self._options)
         self._policy = load_policy(self._name, task=self._task, calibration=self._rig.calibration)
         try:
             self._rig.check(spec_of(self._policy))
@@ -74,7 +74,7 @@ class PolicyNode(ScriptNode):
 
     def _prepare(self, seed: int, *, first: bool) -> None:
         """A lone episode without a task starts where the arm is, as the policy's demonstrations may have."""
-        if self._rig.senses.status.lockstep:
+        if self._rig.status.lockstep:
             self._rig.reset_lockstep(seed, spec_of(self._policy))
         elif self._task or not first:
             self._rig.home()

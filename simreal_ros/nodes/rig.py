@@ -19,14 +19,16 @@ from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.envelope import Envelope, Refusal
 from simreal_ros.arm.joints import HOME, FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
+from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
 from simreal_ros.errors import SimrealError
 from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
-from simreal_ros.nodes.calls import Caller, RecorderClient
+from simreal_ros.nodes.calls import RecorderClient, ServiceCaller
 from simreal_ros.nodes.conversions import image_array, joint_message
 from simreal_ros.nodes.inbox import Received
-from simreal_ros.nodes.senses import FRAMES_KEPT, Senses, Snapshot
+from simreal_ros.nodes.status import Status
+from simreal_ros.nodes.subscriptions import FRAMES_KEPT, SensorSubscriptions, Snapshot
 from simreal_ros.policies.loading import spec_of
 from simreal_ros.policies.loop import LoopOptions, PolicyLoop
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
@@ -40,49 +42,57 @@ SILENCE_S = 5.0
 
 class RosRig:
     def __init__(
-        self, caller: Caller, *, record: Path | None = None, options: LoopOptions | None = None
+        self, caller: ServiceCaller, *, record: Path | None = None, options: LoopOptions | None = None
     ) -> None:
         """``caller``'s node must be spinning. Returns once the arm has been heard."""
         self._caller = caller
         self._options = options or LoopOptions()
         self._recorder = RecorderClient(caller, record)
-        self.senses = Senses(caller)
+        self.inputs = SensorSubscriptions(caller)
         self._commands = caller.node.create_publisher(JointState, caller.name(topics.JOINT_COMMANDS), 100)
         # Made ahead, so that `stop` never waits for discovery.
         caller.client(SetBool, "follower/enable")
         for service in ("stop", "home", "rest"):
             caller.client(Trigger, f"follower/{service}")
-        self.senses.connect()
+        self.inputs.connect()
         self._readers = 1
 
     @property
+    def status(self) -> Status:
+        return self.inputs.status
+
+    @property
     def hardware_type(self) -> str:
-        return self.senses.status.backend
+        return self.status.backend
 
     @property
     def calibration(self) -> Calibration:
-        return self.senses.status.arm_calibration()
+        return self.status.arm_calibration()
+
+    @property
+    def settings(self) -> ServoSettings:
+        return self.status.settings
 
     def position(self) -> JointVector:
-        if (position := self._caller.poll(lambda: self.senses.joints("state"), SILENCE_S)) is None:
+        if (position := self._caller.poll(lambda: self.inputs.joints("state"), SILENCE_S)) is None:
             raise SimrealError(self._fault() or "The arm has stopped publishing its position.")
         return position
 
     def leader_position(self) -> JointVector | None:
-        return self.senses.joints("leader")
+        return self.inputs.joints("leader")
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
-        if camera not in self.senses.frames and self.senses.is_published(CAMERA_TOPICS[camera]):
-            self._caller.poll(lambda: self.senses.frame(camera), APPEAR_S)
-        return image_array(frame.message) if (frame := self.senses.frame(camera)) else None
+        if camera not in self.inputs.frames and self.inputs.is_published(CAMERA_TOPICS[camera]):
+            self._caller.poll(lambda: self.inputs.frame(camera), APPEAR_S)
+        return image_array(frame.message) if (frame := self.inputs.frame(camera)) else None
 
     def has_leader(self) -> bool:
-        return bool(self._caller.poll(lambda: self.senses.is_published(topics.LEADER_STATES), 1.0))
+        return bool(self._caller.poll(lambda: self.inputs.is_published(topics.LEADER_STATES), 1.0))
 
     def await_camera(self, camera: str) -> bool:
-        """Whether a camera delivers, once it has had time to start. No frame is sent here for that."""
+        # Listens to its camera_info, so that no frame is sent here.
         topic, heard = topics.camera_info(CAMERA_TOPICS[camera]), threading.Event()
-        if self._caller.poll(lambda: self.senses.is_published(topic), SILENCE_S) is None:
+        if self._caller.poll(lambda: self.inputs.is_published(topic), SILENCE_S) is None:
             return False
         self._caller.node.create_subscription(
             CameraInfo, self._caller.name(topic), lambda _: heard.set(), topics.LATEST
@@ -90,10 +100,10 @@ class RosRig:
         return bool(self._caller.poll(heard.is_set, APPEAR_S))
 
     def object_pose(self) -> FloatArray | None:
-        return self.senses.object_pose()
+        return self.inputs.object_pose()
 
     def temperature(self) -> float | None:
-        return self.senses.temperature
+        return self.inputs.temperature
 
     def enable(self) -> None:
         self._caller.set_bool("follower/enable", True)
@@ -121,27 +131,27 @@ class RosRig:
 
     def _settle(self, mode: Mode) -> None:
         """A service's answer can overtake the status that it changed."""
-        self._caller.poll(lambda: self.senses.status.mode is mode, SILENCE_S)
+        self._caller.poll(lambda: self.status.mode is mode, SILENCE_S)
 
     def await_enable(self) -> None:
         """Wait, for as long as it takes, until someone has enabled the arm."""
-        self._caller.poll(lambda: self.senses.status.mode is Mode.ACTIVE, math.inf)
+        self._caller.poll(lambda: self.status.mode is Mode.ACTIVE, math.inf)
 
     def command(self, goal: JointVector) -> None:
         self._commands.publish(joint_message(0, goal))
 
     def applied_goal(self) -> JointVector:
         """The goal that the enabled arm holds now."""
-        self.senses.listen("applied")
+        self.inputs.listen("applied")
         asked = self._caller.node.now_ns()
-        self._caller.wait(lambda: (goal := self.senses.fresh("applied")) and goal.stamp > asked, "a goal")
-        return self._caller.wait(lambda: self.senses.joints("applied"), "a goal")
+        self._caller.wait(lambda: (goal := self.inputs.fresh("applied")) and goal.stamp > asked, "a goal")
+        return self._caller.wait(lambda: self.inputs.joints("applied"), "a goal")
 
     def reset_twin(self, seed: int, position: JointVector, **parameters: Any) -> None:
         """Start the bridge's scene afresh, and wait until it is seen to have."""
         self._caller.set_parameters("backend", seed=int(seed), position=position.tolist(), **parameters)
         stamp = int(self._caller.trigger("backend/reset"))
-        self._caller.wait(lambda: self.senses.state.stamp >= stamp, "the reset twin")
+        self._caller.wait(lambda: self.inputs.state.stamp >= stamp, "the reset twin")
         self._settle(Mode.ACTIVE)
 
     def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
@@ -150,7 +160,7 @@ class RosRig:
         self.reset_twin(seed, HOME, rate=float(spec.rate), **({} if spec.resizes_images else sizes))
 
     def place_object(self, seed: int) -> bool:
-        port = self.senses.status.port
+        port = self.status.port
         if port is None:
             self.reset_twin(seed, self.position())
         elif not virtual_rig.place_object(port, seed):
@@ -158,7 +168,7 @@ class RosRig:
         # A pose that was seen before now is of the old place.
         placed = self._caller.node.now_ns()
         self._caller.poll(
-            lambda: (pose := self.senses.fresh("pose")) and pose.stamp > placed + 2e8, SILENCE_S
+            lambda: (pose := self.inputs.fresh("pose")) and pose.stamp > placed + 2e8, SILENCE_S
         )
         return True
 
@@ -173,25 +183,24 @@ class RosRig:
         self._recorder.discard()
 
     def check(self, spec: PolicySpec, *, warn: bool = True) -> None:
-        """Refuse a policy that needs what this rig lacks, and ``warn`` of a slow camera. Nothing moves."""
-        senses, poll = self.senses, self._caller.poll
+        inputs, poll = self.inputs, self._caller.poll
         cameras: dict[str, tuple[int, int] | None] = {}
         rates = {}
         for camera in spec.cameras:
-            senses.watch(camera)
-        poll(lambda: all(len(senses.frames[camera]) == FRAMES_KEPT for camera in spec.cameras), APPEAR_S)
+            inputs.watch(camera)
+        poll(lambda: all(len(inputs.frames[camera]) == FRAMES_KEPT for camera in spec.cameras), APPEAR_S)
         for camera in spec.cameras:
-            if seen := list(senses.frames[camera].copy()):
+            if seen := list(inputs.frames[camera].copy()):
                 image, seconds = seen[-1].message, seen[-1].at - seen[0].at
-                cameras[camera] = None if senses.status.lockstep else (image.width, image.height)
-                if warn and seconds and not senses.status.lockstep:
+                cameras[camera] = None if inputs.status.lockstep else (image.width, image.height)
+                if warn and seconds and not inputs.status.lockstep:
                     rates[camera] = (len(seen) - 1) / seconds
-        tracked = spec.needs_object_pose and poll(lambda: senses.is_published(topics.OBJECT_POSE), APPEAR_S)
+        tracked = spec.needs_object_pose and poll(lambda: inputs.is_published(topics.OBJECT_POSE), APPEAR_S)
         if tracked:
-            poll(lambda: senses.fresh("pose"), APPEAR_S)
+            poll(lambda: inputs.fresh("pose"), APPEAR_S)
         check_rig(
             spec,
-            Offered(cameras=cameras, camera_rates=rates, object_pose=bool(tracked), rate=senses.status.rate),
+            Offered(cameras=cameras, camera_rates=rates, object_pose=bool(tracked), rate=inputs.status.rate),
         )
 
     def run_policy(
@@ -204,11 +213,11 @@ class RosRig:
         until: Callable[[Observation], bool] | None = None,
         options: LoopOptions | None = None,
     ) -> RunOutcome:
-        spec, lockstep = spec_of(policy), self.senses.status.lockstep
+        spec, lockstep = spec_of(policy), self.status.lockstep
         self.check(spec, warn=False)  # A warning now would tell a trial's operator whose turn it is.
         self._caller.poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
         # The backend's own count of refusals comes late, and includes other senders' commands.
-        envelope = Envelope(self.calibration, trim=self.senses.status.trim)
+        envelope = Envelope(self.calibration, trim=self.status.trim)
         elapsed, fault, refusal = 0.0, None, None
         with contextlib.closing(
             PolicyLoop(policy, options or self._options, simulated_time=lockstep)
@@ -241,33 +250,33 @@ class RosRig:
 
     def _fault(self) -> str | None:
         self._caller.check()
-        status = self.senses.status
+        status = self.status
         return None if status.mode is Mode.ACTIVE else status.reason
 
     def _real_ticks(self, rate: float) -> Iterator[Snapshot]:
         """Ticks on a fixed grid, for as long as the arm obeys. Those that a slow host missed are skipped."""
-        start, senses, tick = time.monotonic(), self.senses, None
+        start, inputs, tick = time.monotonic(), self.inputs, None
         while True:
-            self._caller.wait(lambda: self._fault() or senses.fresh("state"), "the arm's position", SILENCE_S)
-            tick = Snapshot(senses, senses.state, time.monotonic() - start, self._caller.node.now_ns, tick)
+            self._caller.wait(lambda: self._fault() or inputs.fresh("state"), "the arm's position", SILENCE_S)
+            tick = Snapshot(inputs, inputs.state, time.monotonic() - start, self._caller.node.now_ns, tick)
             yield tick
             time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
 
     def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot]:
         """Each observation once, and whole."""
-        senses, answered = self.senses, -1
-        tracked = spec.needs_object_pose or senses.is_published(topics.OBJECT_POSE)
+        inputs, answered = self.inputs, -1
+        tracked = spec.needs_object_pose or inputs.is_published(topics.OBJECT_POSE)
 
         def whole() -> Received | None:
-            state = senses.state
-            parts = [senses.frame(camera) for camera in spec.cameras] + [senses.fresh("pose")] * tracked
+            state = inputs.state
+            parts = [inputs.frame(camera) for camera in spec.cameras] + [inputs.fresh("pose")] * tracked
             new = state.stamp > answered
             return state if new and all(part and part.stamp == state.stamp for part in parts) else None
 
         for count in itertools.count():
             state = self._caller.wait(whole, "the twin's next observation")
             answered = state.stamp
-            yield Snapshot(senses, state, count / spec.rate, lambda stamp=answered: stamp)  # type: ignore[misc]
+            yield Snapshot(inputs, state, count / spec.rate, lambda stamp=answered: stamp)  # type: ignore[misc]
 
 
 def _refusal(envelope: Envelope, goal: JointVector) -> str | None:
@@ -297,6 +306,6 @@ def connect_rig(
         node = GraphNode(f"simreal_{os.getpid()}")
         try:
             with spinning(node):
-                yield RosRig(Caller(node, namespace, check), record=record, options=options)
+                yield RosRig(ServiceCaller(node, namespace, check), record=record, options=options)
         finally:
             node.destroy_node()

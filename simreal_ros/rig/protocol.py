@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import FloatArray, JointVector
-from simreal_ros.policies.protocol import Observation, Policy
+from simreal_ros.arm.settings import ServoSettings
+from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,11 +46,22 @@ class Rig(Protocol):
     @property
     def calibration(self) -> Calibration: ...
 
+    @property
+    def settings(self) -> ServoSettings: ...
+
     def position(self) -> JointVector:
         """The follower's latest position."""
 
     def leader_position(self) -> JointVector | None:
         """None when there is no leader, or it has gone silent."""
+
+    def has_leader(self) -> bool: ...
+
+    def await_camera(self, camera: str) -> bool:
+        """Whether a camera delivers frames, once it has had time to start."""
+
+    def check(self, spec: PolicySpec) -> None:
+        """Refuse a policy that needs what this rig lacks, and warn of a slow camera. Nothing moves."""
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
         """The latest RGB frame of ``top`` or ``wrist``; None when there is none, or it is stale."""

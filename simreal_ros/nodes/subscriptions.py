@@ -16,7 +16,7 @@ from std_msgs.msg import String
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
 from simreal_ros.nodes import topics
-from simreal_ros.nodes.calls import START_S, Caller
+from simreal_ros.nodes.calls import START_S, ServiceCaller
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_array
 from simreal_ros.nodes.diagnostics import hottest
 from simreal_ros.nodes.inbox import Inbox, Received
@@ -33,10 +33,10 @@ _TOPICS = {
 }
 
 
-class Senses:
+class SensorSubscriptions:
     """Callbacks only store messages, and readers convert them. Any thread may read."""
 
-    def __init__(self, caller: Caller) -> None:
+    def __init__(self, caller: ServiceCaller) -> None:
         self._caller = caller
         self._status: Status | None = None
         self._lossless = False
@@ -149,13 +149,13 @@ class Snapshot:
 
     def __init__(
         self,
-        senses: Senses,
+        subscriptions: SensorSubscriptions,
         state: Received,
         seconds: float,
         now_ns: Callable[[], int],
         before: "Snapshot | None" = None,
     ) -> None:
-        self._senses, self._now_ns = senses, now_ns
+        self._subscriptions, self._now_ns = subscriptions, now_ns
         self.stamp, self.time = state.stamp, seconds
         position = joint_positions(state.message)
         assert position is not None, "a backend publishes every joint"
@@ -173,10 +173,10 @@ class Snapshot:
         return (self._now_ns() - min([self.stamp, *self.frame_stamps.values()])) / 1e9
 
     def object_pose(self) -> FloatArray | None:
-        return self._senses.object_pose()
+        return self._subscriptions.object_pose()
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
-        if (frame := self._shown.get(camera) or self._senses.frame(camera, self.stamp)) is None:
+        if (frame := self._shown.get(camera) or self._subscriptions.frame(camera, self.stamp)) is None:
             return None
         self._shown[camera] = frame
         return image_array(frame.message)

@@ -7,25 +7,25 @@ from support import wait_for
 pytest.importorskip("rclpy", reason="needs ROS 2, sourced or from the ros extra")
 
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
-from simreal_ros.nodes.calls import Caller
+from simreal_ros.nodes.calls import ServiceCaller
 from simreal_ros.nodes.conversions import joint_message
 from simreal_ros.nodes.images import CameraPublisher
 from simreal_ros.nodes.inbox import Received
-from simreal_ros.nodes.senses import Senses, Snapshot
+from simreal_ros.nodes.subscriptions import SensorSubscriptions, Snapshot
 
 
 def test_ticks_that_meet_one_sample_are_shown_one_frame():
     with ros_context():
         node = GraphNode("senses_test")
-        senses, camera = Senses(Caller(node, "/")), CameraPublisher(node, "top")
-        senses.watch("top")
+        subscriptions, camera = SensorSubscriptions(ServiceCaller(node, "/")), CameraPublisher(node, "top")
+        subscriptions.watch("top")
 
         def film(stamp):
             camera.publish(stamp, np.full((4, 4, 3), stamp, np.uint8))
-            wait_for(lambda: (frame := senses.frame("top")) and frame.stamp == stamp)
+            wait_for(lambda: (frame := subscriptions.frame("top")) and frame.stamp == stamp)
 
         def tick(stamp, before=None):
-            return Snapshot(senses, Received(joint_message(stamp, HOME)), 0.0, node.now_ns, before)
+            return Snapshot(subscriptions, Received(joint_message(stamp, HOME)), 0.0, node.now_ns, before)
 
         with spinning(node):
             wait_for(lambda: camera.wanted)
