@@ -13,7 +13,7 @@ from simreal_ros.arm.joints import JOINTS
 from simreal_ros.episodes.source import Source, load_source
 from simreal_ros.share import share_path
 from simreal_ros.sysid import fit
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 from simreal_ros.sysid.limits import assumed_range
 from simreal_ros.sysid.posterior import OWN_SPREAD
 from simreal_ros.sysid.replay import replay
@@ -51,11 +51,11 @@ def desk(arm: str, episodes: str) -> Source:
     return load_source(FOLDER, arm=arm, episodes=episodes, units="degrees")
 
 
-def compare(twin: Twin, source: Source) -> Comparison:
-    return Comparison.of(source.episodes, replay(twin, source))
+def compare(twin: Twin, source: Source) -> PredictionErrors:
+    return PredictionErrors.of(source.episodes, replay(twin, source))
 
 
-def figures(comparison: Comparison) -> str:
+def figures(comparison: PredictionErrors) -> str:
     return f"{np.degrees(comparison.arm_error):.3f}° ({comparison.distances.mean() * 1000:.1f} mm)"
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.desk import ABSENT, ARMS, FITTED, FOLDER, HELD_OUT, compare, desk, figures, pooled_twin
 from benchmarks.rows import Row
 from simreal_ros.episodes.source import Source
-from simreal_ros.sysid.fidelity import Comparison, score_fidelity
+from simreal_ros.sysid.fidelity import PredictionErrors, score_fidelity
 from simreal_ros.sysid.fit import fit_twin
 
 TARGETS = {"right": (0.33, 0.40), "left": (0.24, 0.30)}
@@ -20,7 +20,7 @@ TARGETS = {"right": (0.33, 0.40), "left": (0.24, 0.30)}
 SHORT_TARGET, SHORT_FRAMES = 0.42, 330
 
 
-def _row(measure: str, comparison: Comparison, target: float | None = None) -> Row:
+def _row(measure: str, comparison: PredictionErrors, target: float | None = None) -> Row:
     if target is None:
         return Row(measure, figures(comparison))
     return Row(

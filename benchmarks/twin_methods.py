@@ -26,7 +26,7 @@ from benchmarks.rows import Row
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.sysid import anneal, fit
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 from simreal_ros.sysid.mjcf import export_mjcf, replay_mjcf
 from simreal_ros.sysid.samples import command_at
 from simreal_ros.twin.parameters import TIMESTEP
@@ -116,5 +116,5 @@ def run(quick: bool = False) -> list[Row]:
         for part in (source, test)
     )
     xml, spent = _timed(lambda: _mujoco_sysid(spec, late, 1 if quick else 8))
-    scored = Comparison.of(test.episodes, replay_mjcf(xml, late_test))
+    scored = PredictionErrors.of(test.episodes, replay_mjcf(xml, late_test))
     return [*rows, Row("mujoco.sysid, 8 iterations", f"{figures(scored)} in {spent:.0f} s")]

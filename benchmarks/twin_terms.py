@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.desk import ABSENT, ARMS, FITTED, FOLDER, NOMINAL, desk
 from benchmarks.rows import Row
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 from simreal_ros.sysid.fit import estimate, prepare
 from simreal_ros.sysid.replay import Schedule, play
 from simreal_ros.sysid.rollouts import Example
@@ -40,7 +40,9 @@ def _error(folds: list[list[Example]], held: dict[str, float]) -> float:
     for training, testing in zip(folds, reversed(folds), strict=True):
         twin = estimate(training, prior, fixed=held)
         predictions = play(twin, (Schedule.of(t.samples.episode, t.assumed, twin.stops) for t in testing))
-        errors.append(Comparison.of([example.samples.episode for example in testing], predictions).arm_error)
+        errors.append(
+            PredictionErrors.of([example.samples.episode for example in testing], predictions).arm_error
+        )
     return float(np.degrees(np.mean(errors)))
 
 

@@ -13,6 +13,8 @@ from pathlib import Path
 from simreal_ros import files
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._twin import TWIN_HELP, check_output
+from simreal_ros.sysid.mjcf import describe_losses, export_mjcf
+from simreal_ros.twin.file import load_twin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,21 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.sysid.mjcf import STAND_INS, TABLE_NOTE, export_mjcf
-    from simreal_ros.twin.file import load_twin
-
     check_output(args.out, args.twin)
     twin = load_twin(args.twin)
     export = export_mjcf(twin)
     files.write_text(args.out, export.xml)
     cost = math.degrees(export.cost)
-    lines = [f"Wrote {args.out}{', the twin of an emulated arm' * twin.emulated}."]
-    if export.lost:
-        lines.append(f"MJCF cannot express: {'; '.join(export.lost)}.")
-        lines.append(f"To make up for them, these were fitted again: {', '.join(STAND_INS)}.")
-    lines.append(
-        f"The cost: on a sweep of all joints, its arm joints are {cost:.2f}° from the twin's on average."
-    )
-    lines.append(TABLE_NOTE)
+    wrote = f"Wrote {args.out}, the twin of an emulated arm." if twin.emulated else f"Wrote {args.out}."
     result = {"out": args.out, "emulated": twin.emulated, "cannot_express": export.lost, "cost_deg": cost}
-    emit(args, result, "\n".join(lines))
+    emit(args, result, "\n".join([wrote, *describe_losses(export.lost, export.cost)]))

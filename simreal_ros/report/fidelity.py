@@ -9,7 +9,7 @@ from simreal_ros.arm.joints import ARM_JOINTS, JOINTS
 from simreal_ros.report import fidelity_tables as tables
 from simreal_ros.report.page import COLOURS, figure_uri, write_page
 from simreal_ros.sysid.drift import BLOCK_SECONDS, blocks
-from simreal_ros.sysid.fidelity import Comparison, Fidelity
+from simreal_ros.sysid.fidelity import Fidelity, PredictionErrors
 
 SHOWN_SECONDS = 30.0
 """Of a longer episode, only the stretch around its largest error is drawn."""
@@ -63,7 +63,7 @@ def _bars(summary: tables.Summary) -> Figure:
     return figure
 
 
-def _longest_piece(comparison: Comparison, index: int) -> int:
+def _longest_piece(comparison: PredictionErrors, index: int) -> int:
     pieces = [number for number, episode in enumerate(comparison.episodes) if episode.index == index]
     return max(pieces, key=lambda number: comparison.episodes[number].duration)
 

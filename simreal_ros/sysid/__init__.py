@@ -1,1 +1,1 @@
-"""Excitation, fitting and fidelity."""
+"""System identification: capturing motions, fitting a twin, and scoring its fidelity."""

@@ -14,28 +14,28 @@ from simreal_ros.twin.parameters import PARAMETERS
 
 ROUNDS = 3
 STEPS = 2000
-FIRST_TEMPERATURE = 1.5
+INITIAL_TEMPERATURE = 1.5
 _ROWS = [PARAMETERS.index("kp"), PARAMETERS.index("damping")]
-_FIRST_RANGE = np.array([[1.0, 0.05], [60.0, 5.0]])
-"""Lowest, then highest, of kp and damping. It holds the published figures, but for the stock kp."""
+_INITIAL_RANGE = np.array([[1.0, 0.05], [60.0, 5.0]])
+"""Lower, then upper bounds of kp and damping. They include all published figures but the stock kp."""
 _NARROWING = 0.4
-"""The authors narrow the ranges by hand between rounds. Here they close in on the best by this factor."""
+"""The range shrinks around the best point by this factor each round. The authors do it by hand."""
 
 
-def anneal(rollouts: Rollouts, stock: Twin, done: Callable[[], object], steps: int) -> Twin:
-    """``stock`` with the kp and damping that were best visited. ``done`` is called after every step."""
+def anneal(rollouts: Rollouts, stock: Twin, on_step: Callable[[], object], steps: int) -> Twin:
+    """Return ``stock`` with the best kp and damping that the search visited."""
     table = stock.table()
     table[PARAMETERS.index("kd")] = 0
     loss = _loss_function(rollouts, table)
     rng = np.random.default_rng(0)
-    lowest, highest = np.repeat(_FIRST_RANGE[:, :, None], len(JOINTS), axis=2)
+    lowest, highest = np.repeat(_INITIAL_RANGE[:, :, None], len(JOINTS), axis=2)
     best = (lowest + highest) / 2
     for _ in range(ROUNDS):
-        best = _round(loss, best, lowest, highest, steps, rng, done)
+        best = _round(loss, best, lowest, highest, steps, rng, on_step)
         reach = (highest - lowest) * _NARROWING / 2
         lowest, highest = np.maximum(lowest, best - reach), np.minimum(highest, best + reach)
     table[_ROWS] = best
-    # The gripper frame does not move with the jaw, so the loss says nothing of it.
+    # The gripper frame does not move with the jaw, so the loss cannot identify it.
     table[:, GRIPPER] = stock.table()[:, GRIPPER]
     return stock.with_table(table)
 
@@ -64,16 +64,17 @@ def _round(
     highest: FloatArray,
     steps: int,
     rng: np.random.Generator,
-    done: Callable[[], object],
+    on_step: Callable[[], object],
 ) -> FloatArray:
     current = best = start
     current_loss = best_loss = loss(start)
-    for temperature in np.linspace(FIRST_TEMPERATURE, 0, steps, endpoint=False):
-        moved = np.clip(current + (highest - lowest) * rng.uniform(-0.5, 0.5, start.shape), lowest, highest)
-        moved_loss = loss(moved)
-        if rng.random() < math.exp(min(0.0, (current_loss - moved_loss) / temperature)):
-            current, current_loss = moved, moved_loss
-        if moved_loss < best_loss:
-            best, best_loss = moved, moved_loss
-        done()
+    for temperature in np.linspace(INITIAL_TEMPERATURE, 0, steps, endpoint=False):
+        step = (highest - lowest) * rng.uniform(-0.5, 0.5, start.shape)
+        proposal = np.clip(current + step, lowest, highest)
+        proposal_loss = loss(proposal)
+        if rng.random() < math.exp(min(0.0, (current_loss - proposal_loss) / temperature)):
+            current, current_loss = proposal, proposal_loss
+        if proposal_loss < best_loss:
+            best, best_loss = proposal, proposal_loss
+        on_step()
     return best

@@ -15,12 +15,12 @@ from simreal_ros.sysid.excitation import RATE, USUAL, plan_excitation
 
 MAX_TRACKING_ERROR = np.radians(12)
 TRACKING_SECONDS = 0.6
-"""A joint may be anywhere that it was told to be within this time: a healthy one lags by a quarter of it."""
+"""Tracking error is measured from the goals of this last period. A healthy joint lags by a quarter of it."""
 _LONGEST_TICK = 3 / RATE
 
 
 class Excitation:
-    """The policy that plays planned goals, and watches that the arm follows."""
+    """A policy that plays planned goals, and checks that the arm follows them."""
 
     spec = PolicySpec(rate=RATE, family="capture")
     never_blocks = True
@@ -36,7 +36,7 @@ class Excitation:
         self._recent: deque[tuple[float, JointVector]] = deque([(0.0, self._goals[0])])
 
     def act(self, observation: Observation) -> JointVector:
-        # A host that stalls pauses the motion. Skipping ahead would cut corners that nobody checked.
+        # Pause if the host stalls: skipping ahead would leave the collision-checked path.
         self.played += min(observation.time - self._recent[-1][0], _LONGEST_TICK)
         goal = self._goals[min(round(self.played * RATE), len(self._goals) - 1)]
         self._recent.append((observation.time, goal))
@@ -70,7 +70,7 @@ def capture(rig: Rig, *, duration: float = USUAL, seed: int = 0, progress: bool 
 
         outcome = rig.run_policy(policy, seed=seed, until=over)
     if problem := policy.problem or outcome.arm_fault or outcome.failure:
-        # An arm that is lost cannot be stopped, and why it was lost matters more.
+        # Stopping a disconnected arm fails too. Report the original fault.
         with contextlib.suppress(SimrealError):
             rig.stop()
         bag = rig.stop_recording({"failure": problem})

@@ -1,4 +1,4 @@
-"""Whether an arm changed, within one recording or between two, as seen in one twin's errors."""
+"""Detecting that an arm changed, within one recording or between two, from a twin's errors."""
 
 from dataclasses import dataclass
 
@@ -7,26 +7,26 @@ from scipy import stats
 
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, FloatArray, JointVector
 from simreal_ros.episodes.cleaning import period
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 
 BLOCK_SECONDS = 10.0
-"""Errors persist for seconds, so blocks of this length are the samples."""
+"""Errors are averaged over blocks of this length, because they are correlated for seconds."""
 LEAST_BLOCKS = 3
 ALPHA = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """Later minus earlier, in radians."""
+    """Each joint's change in error and bias: later minus earlier, in radians."""
 
     between: str
     error_change: JointVector
     bias_change: JointVector
     drifted: list[str]
-    """Joints where either change is over a tick, and more than the blocks' scatter explains."""
+    """Joints where either change is over one encoder tick and statistically significant."""
 
 
-def blocks(comparison: Comparison) -> tuple[FloatArray, FloatArray]:
+def blocks(comparison: PredictionErrors) -> tuple[FloatArray, FloatArray]:
     """Each block's middle in recorded seconds, and its mean absolute error and bias: (blocks, 2, 6)."""
     clock = np.cumsum(np.concatenate([np.full(len(e.time), period(e.time)) for e in comparison.episodes]))
     count = max(1, round(clock[-1] / BLOCK_SECONDS))
@@ -36,8 +36,8 @@ def blocks(comparison: Comparison) -> tuple[FloatArray, FloatArray]:
     return ((edges[:-1] + edges[1:]) / 2)[[len(part) > 0 for part in parts]], np.array(figures)
 
 
-def drift_within(comparison: Comparison) -> Drift | None:
-    """None for a recording that is too short to tell."""
+def drift_within(comparison: PredictionErrors) -> Drift | None:
+    """Compare a recording's first and last thirds. None if it is too short."""
     _, figures = blocks(comparison)
     third = len(figures) // 3
     return _drift(
@@ -45,7 +45,7 @@ def drift_within(comparison: Comparison) -> Drift | None:
     )
 
 
-def drift_between(earlier: Comparison, later: Comparison) -> Drift | None:
+def drift_between(earlier: PredictionErrors, later: PredictionErrors) -> Drift | None:
     return _drift(blocks(earlier)[1], blocks(later)[1], "the earlier recording and this one")
 
 
@@ -53,14 +53,12 @@ def _drift(earlier: FloatArray, later: FloatArray, between: str) -> Drift | None
     if min(len(earlier), len(later)) < LEAST_BLOCKS:
         return None
     change = later.mean(axis=0) - earlier.mean(axis=0)
-    # The scatter has a floor, since a joint that never moved has none.
+    # The standard deviation has a floor, since it is zero for a joint that never moved.
     summaries = [
         (x.mean(axis=0), np.hypot(x.std(axis=0, ddof=1), TICK_RAD / 10), len(x)) for x in (earlier, later)
     ]
-    # With equal counts, pooling bears unequal scatter, and on few blocks it beats Welch's test.
+    # With equal counts, the pooled test tolerates unequal variances, and beats Welch's on few blocks.
     pooled = len(earlier) == len(later)
-    chance = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=pooled).pvalue
-    moved = ((chance < ALPHA / change.size) & (np.abs(change) > TICK_RAD)).any(axis=0)
-    return Drift(
-        between, change[0], change[1], [name for name, yes in zip(JOINTS, moved, strict=True) if yes]
-    )
+    p_values = stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=pooled).pvalue
+    moved = ((p_values < ALPHA / change.size) & (np.abs(change) > TICK_RAD)).any(axis=0)
+    return Drift(between, change[0], change[1], [JOINTS[joint] for joint in np.flatnonzero(moved)])

@@ -12,29 +12,29 @@ from simreal_ros.arm.motion import minimum_jerk, minimum_jerk_seconds
 from simreal_ros.errors import InputError
 
 RATE = 50.0
-"""Goals a second."""
+"""Hz."""
 SHORTEST, USUAL, LONGEST = 10.0, 120.0, 3600.0
 """Seconds."""
 
-# What is promised of the arm is 10° and 50 mm. Goals keep further off, for sag and overshoot.
+# The arm must stay 10° from its limits and 50 mm above the base. Goals allow for sag and overshoot too.
 LIMIT_MARGIN = np.radians(15)
 LEAST_HEIGHT = 0.085
 LEAST_GAP = 0.012
 LEAST_REACH = 0.06
 """Metres that the gripper stays in front of the base's origin, since people and cables are behind it."""
-_BENCH = constant(np.radians([55, 180, 180, 180, 85, 180]))
+_WORKSPACE = constant(np.radians([55, 180, 180, 180, 85, 180]))
 
 _PATTERN_SECONDS = 3.5
-_SWING = constant([0.22, 0.16, 0.18, 0.25, 0.35, 0.3])
-"""The most that a pattern moves each joint from its pose."""
+_AMPLITUDE = constant([0.22, 0.16, 0.18, 0.25, 0.35, 0.3])
+"""The most that a pattern moves each joint, in radians."""
 _ATTEMPTS = 3000
 
 Pattern = Callable[[FloatArray, np.random.Generator], FloatArray]
-"""One joint's share of its swing, in -1..1, at times from zero."""
+"""Maps times from zero to one joint's offset, as a fraction of its amplitude in -1..1."""
 
 
 def _steps(time: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """Small ones show friction and the dead band; large ones, the firmware's ramp."""
+    """Small steps show friction and the dead band; large ones, the firmware's ramp."""
     levels = rng.permutation([0.8, -0.6, rng.uniform(-0.4, 0.4), 0.0, 0.0])
     levels[1] = np.clip(levels[0] + rng.uniform(-0.2, 0.2), -1, 1)
     edges = np.linspace(0.15, time[-1] - 0.55, len(levels) + 1) + rng.uniform(-0.1, 0.1)
@@ -42,7 +42,7 @@ def _steps(time: FloatArray, rng: np.random.Generator) -> FloatArray:
 
 
 def _chirp(time: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """It shrinks as it quickens, which bounds the speed."""
+    """A rising frequency with a falling amplitude, which bounds the speed."""
     hertz = np.geomspace(0.5, rng.uniform(2.5, 3.5), len(time))
     fade = np.clip((time[-1] - time) / 0.2, 0, 1)
     return (
@@ -65,8 +65,8 @@ PATTERNS: tuple[Pattern, ...] = (_steps, _chirp, _slow_ramps, _reversals)
 
 
 def goal_range(calibration: Calibration) -> tuple[JointVector, JointVector]:
-    lower = np.maximum(np.maximum(calibration.limits[0], STOCK_LOWER) + LIMIT_MARGIN, -_BENCH)
-    upper = np.minimum(np.minimum(calibration.limits[1], STOCK_UPPER) - LIMIT_MARGIN, _BENCH)
+    lower = np.maximum(np.maximum(calibration.limits[0], STOCK_LOWER) + LIMIT_MARGIN, -_WORKSPACE)
+    upper = np.minimum(np.minimum(calibration.limits[1], STOCK_UPPER) - LIMIT_MARGIN, _WORKSPACE)
     if narrow := [name for name, span in zip(JOINTS, upper - lower, strict=True) if span < 0.1]:
         raise InputError(
             f"The calibration leaves {', '.join(narrow)} no room to move. Calibrate again, and sweep each "
@@ -89,16 +89,16 @@ def plan_excitation(
     check_duration(duration)
     rng = np.random.default_rng(seed % 2**63)
     lower, upper = goal_range(calibration)
-    swing = np.minimum(_SWING, (upper - lower) / 3)
+    amplitude = np.minimum(_AMPLITUDE, (upper - lower) / 3)
     time = np.arange(0, _PATTERN_SECONDS, 1 / RATE)
     parts = [np.tile(home, (round(0.3 * RATE), 1))]
     seconds = 0.0
     for pattern in itertools.cycle(PATTERNS):
         if seconds + 1.5 * _PATTERN_SECONDS > duration:
             break
-        pose = _next_pose(parts[-1][-1], home, lower + swing, upper - swing, swing, rng)
-        shares = np.column_stack([pattern(time, rng) for _ in JOINTS])
-        parts += [_move(parts[-1][-1], pose, rng.uniform(1.0, 2.6)), pose + swing * shares]
+        pose = _next_pose(parts[-1][-1], home, lower + amplitude, upper - amplitude, amplitude, rng)
+        signals = np.column_stack([pattern(time, rng) for _ in JOINTS])
+        parts += [_move(parts[-1][-1], pose, rng.uniform(1.0, 2.6)), pose + amplitude * signals]
         seconds += (len(parts[-2]) + len(parts[-1])) / RATE
     return np.concatenate([*parts, _move(parts[-1][-1], home, 1.2), parts[0]])
 
@@ -113,14 +113,14 @@ def _next_pose(
     home: JointVector,
     lower: JointVector,
     upper: JointVector,
-    swing: JointVector,
+    amplitude: JointVector,
     rng: np.random.Generator,
 ) -> JointVector:
-    """One with clear ways from ``last`` and to ``home``, and about which each joint may swing on its own."""
-    corners = swing * np.array(list(itertools.product((-1, 1), repeat=len(JOINTS))))
+    """A random pose with clear paths from ``last`` and ``home``, and room for any pattern around it."""
+    corners = amplitude * np.array(list(itertools.product((-1, 1), repeat=len(JOINTS))))
     for _ in range(_ATTEMPTS):
         pose = np.clip(last + rng.uniform(-1.3, 1.3, len(JOINTS)), lower, upper)
-        if _clear([pose]) and _clear(pose + corners) and _clear_way(last, pose) and _clear_way(home, pose):
+        if _clear([pose]) and _clear(pose + corners) and _clear_path(last, pose) and _clear_path(home, pose):
             return pose
     raise InputError(
         "No motion from the arm's home pose stays clear of the table and of the arm itself. "
@@ -128,8 +128,8 @@ def _next_pose(
     )
 
 
-def _clear_way(start: JointVector, end: JointVector) -> bool:
-    """A user's home may itself be nearer to something than we would go. The way from it is then no nearer."""
+def _clear_path(start: JointVector, end: JointVector) -> bool:
+    """Whether the straight path keeps the margins, or those of ``start`` where they are smaller."""
     return _clear(np.linspace(start, end, 25), np.minimum(_margins(start), 0) - 1e-9)
 
 

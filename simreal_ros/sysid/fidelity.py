@@ -16,33 +16,33 @@ from simreal_ros.errors import InputError
 from simreal_ros.sysid import screening
 from simreal_ros.sysid.measures import lags, pose_errors, simpler_losses
 from simreal_ros.sysid.replay import replay
-from simreal_ros.sysid.samples import Samples, command_at
+from simreal_ros.sysid.samples import Samples, command_at, interpolate
 from simreal_ros.twin.file import BUILT_IN, Twin, load_twin, settings_warning
 
 logger = logging.getLogger(__name__)
 
 _CLEARLY_WORSE = 1.1
 _SAME_CLOCK = 1.0
-"""Seconds within which the two sides of a pair begin, if one clock stamped both."""
+"""If the two sides of a pair start within this many seconds, they share a clock."""
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """Predictions beside a recording. Errors are predicted minus real, and every frame counts alike."""
+class PredictionErrors:
+    """Predicted minus recorded angles, with every frame weighted equally."""
 
     episodes: Sequence[Episode]
     predictions: Sequence[FloatArray]
     errors: FloatArray
     """Shape (frames, 6), in radians."""
     distances: FloatArray
-    turns: FloatArray
-    """Of the gripper frame, in metres and radians."""
+    rotations: FloatArray
+    """The gripper frame's errors, in metres and radians."""
 
     @classmethod
-    def of(cls, episodes: Sequence[Episode], predictions: Sequence[FloatArray]) -> "Comparison":
+    def of(cls, episodes: Sequence[Episode], predictions: Sequence[FloatArray]) -> "PredictionErrors":
         real, predicted = np.concatenate([e.position for e in episodes]), np.concatenate(predictions)
-        distances, turns = pose_errors(gripper_pose(real), gripper_pose(predicted))
-        return cls(episodes, predictions, predicted - real, distances, turns)
+        frame_errors = pose_errors(gripper_pose(real), gripper_pose(predicted))
+        return cls(episodes, predictions, predicted - real, *frame_errors)
 
     @property
     def arm_error(self) -> float:
@@ -51,13 +51,13 @@ class Comparison:
 
     @property
     def simpler_loss(self) -> float:
-        return float(np.mean(list(self.by_episode(simpler_losses(self.distances, self.turns)).values())))
+        return float(np.mean(list(self.by_episode(simpler_losses(self.distances, self.rotations)).values())))
 
     def lags(self) -> JointVector:
         return lags(self.episodes, self.predictions)
 
     def by_episode(self, values: FloatArray) -> dict[int, float]:
-        """The mean of a value for each frame, over each episode with all of its pieces."""
+        """Average per-frame values over each episode, joining the segments of a split one."""
         indices = np.concatenate([np.full(len(episode.time), episode.index) for episode in self.episodes])
         numbers, which = np.unique(indices, return_inverse=True)
         means = np.bincount(which, values) / np.bincount(which)
@@ -74,10 +74,10 @@ class Fidelity:
     source: Source
     twin: Twin | None
     """None where the recording's own sim side is scored."""
-    scored: Comparison
-    baselines: dict[str, Comparison]
+    scored: PredictionErrors
+    baselines: dict[str, PredictionErrors]
     """``command`` (position equals command), ``stock``, ``default``, and a pair's ``sim_side``."""
-    earlier: Comparison | None
+    earlier: PredictionErrors | None
     """As ``scored``, for an earlier recording of the arm."""
     also_fitted: list[int]
     """Scored episodes that the twin was fitted on."""
@@ -91,18 +91,18 @@ class Fidelity:
 def score_fidelity(
     source: Source, twin: Twin | None = None, *, earlier: Source | None = None, progress: bool = False
 ) -> Fidelity:
-    """Without a twin: a pair's two sides against each other, or else the default twin."""
+    """Score a twin on a source. Without one, score a pair's sim side, or else the default twin."""
     if twin is None and not source.sim_episodes:
         logger.info("%s is not a paired recording, so the default twin is scored.", source.path)
         twin = load_twin("default")
     episodes = source.episodes
     scored = _compare(source, twin, progress)
-    baselines = {"command": Comparison.of(episodes, [command_at(e, e.time) for e in episodes])}
+    baselines = {"command": PredictionErrors.of(episodes, [command_at(e, e.time) for e in episodes])}
     for name in BUILT_IN:
         built_in = load_twin(name)
         same = twin is not None and built_in.digest == twin.digest
         baselines[name] = scored if same else _compare(source, built_in, progress)
-    if twin is not None and (sides := _two_sides(source)):
+    if twin is not None and (sides := _compare_sides(source)):
         baselines["sim_side"] = sides
     known = {word for fitted in twin.fitted_on for word in fitted.fingerprints.split()} if twin else set()
     also_fitted = sorted({episode.index for episode in episodes if screening.fingerprint(episode) in known})
@@ -125,10 +125,10 @@ def score_fidelity(
     )
 
 
-def _compare(source: Source, twin: Twin | None, progress: bool) -> Comparison:
+def _compare(source: Source, twin: Twin | None, progress: bool) -> PredictionErrors:
     if twin is not None:
-        return Comparison.of(source.episodes, replay(twin, source, progress=progress))
-    if (sides := _two_sides(source)) is None:
+        return PredictionErrors.of(source.episodes, replay(twin, source, progress=progress))
+    if (sides := _compare_sides(source)) is None:
         raise InputError(
             f"{source.path} has no sim side for the times of its real side. Give a --twin to score."
         )
@@ -146,22 +146,20 @@ def _warnings(source: Source, twin: Twin | None, also_fitted: list[int]) -> list
         found.append(mismatch)
     if copied := screening.copied_state(source):
         found.append(f"The actions copy the {copied}, so these figures say nothing of the servos.")
-    for name in screening.stray_joints([Samples.of(episode) for episode in source.episodes]):
+    for name in screening.joints_not_following([Samples.of(episode) for episode in source.episodes]):
         found.append(f"{name} {screening.NOT_FOLLOWING}, which no twin predicts. Its error is counted.")
     return found
 
 
-def _two_sides(source: Source) -> Comparison | None:
-    """The sim side at the real side's times, for as long as both were recorded."""
+def _compare_sides(source: Source) -> PredictionErrors | None:
+    """Compare a pair's sim side with its real side, where they overlap in time."""
     episodes, predictions = [], []
     for real in source.episodes:
         for sim in (episode for episode in source.sim_episodes if episode.index == real.index):
-            later = (sim.metadata.get("origin_ns", 0) - real.metadata.get("origin_ns", 0)) / 1e9
-            time = sim.time + (later if abs(later) < _SAME_CLOCK else 0.0)
+            offset = (sim.metadata.get("origin_ns", 0) - real.metadata.get("origin_ns", 0)) / 1e9
+            time = sim.time + (offset if abs(offset) < _SAME_CLOCK else 0.0)
             both = (real.time >= time[0]) & (real.time <= time[-1])
             if both.sum() > 1:
                 episodes.append(dataclasses.replace(real, time=real.time[both], position=real.position[both]))
-                predictions.append(
-                    np.column_stack([np.interp(real.time[both], time, q) for q in sim.position.T])
-                )
-    return Comparison.of(episodes, predictions) if episodes else None
+                predictions.append(interpolate(real.time[both], time, sim.position))
+    return PredictionErrors.of(episodes, predictions) if episodes else None

@@ -28,12 +28,12 @@ METHODS: tuple[Method, ...] = get_args(Method)
 
 LEAST_SECONDS = 2.0
 _SAMPLE_SECONDS = 150.0
-"""So much of the data serves for the wide search. All of it then settles the answer."""
+"""The coarse search uses about this much data. The final refinement uses all of it."""
 _SEARCHES, _SEARCH_ITERATIONS, _FINAL_ITERATIONS = 2, 12, 8
 _ITERATIONS = _SEARCHES * _SEARCH_ITERATIONS + 2 * _FINAL_ITERATIONS
 
 _BAR = "{l_bar}{bar}| {elapsed}"
-"""With no forecast, which the first fit's compiling would make absurd."""
+"""It shows no remaining time, because JIT compilation would distort the estimate."""
 
 Progress = Callable[[], object]
 
@@ -47,7 +47,7 @@ def fit_twin(
 ) -> Twin:
     """Fit one arm's twin to its recordings. The same sources always give the same twin.
 
-    What the data leaves open stays near ``prior``, which is the default twin unless one is given.
+    Parameters that the data does not determine stay near ``prior``, by default the default twin.
     ``progress`` shows a bar on stderr.
     """
     if method not in METHODS:
@@ -55,7 +55,6 @@ def fit_twin(
     if prior is not None:
         check_type("prior", prior, Twin)
     examples, unidentified = prepare(sources)
-    calibration = sources[0].calibration.to_dict()
     base = _with_settings(prior or load_twin("default"), _settings(sources))
     training, testing, held = split(examples)
     steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
@@ -75,21 +74,21 @@ def fit_twin(
         "held_out": held_out_error(first, testing, held),
         "unidentified": unidentified,
         "joints": {**final.joints, **(left_out if method == "bayes" else {})},
-        "calibration": calibration,
+        "calibration": sources[0].calibration.to_dict(),
     }
     return rounded({**dict(final), **described})
 
 
 def prepare(sources: Sequence[Source]) -> tuple[list[Example], dict[str, str]]:
-    """The episodes to fit, and why any joint cannot be identified from them."""
+    """Return the examples to fit, and the reason for each joint that they cannot identify."""
     if not sources or not all(isinstance(source, Source) for source in sources):
         raise InputError("A fit takes one or more sources, each as load_source gives it.")
-    examples, strays, links = [], set(JOINTS), LinkLoads()
+    examples, not_following, links = [], set(JOINTS), LinkLoads()
     for source in sources:
         if any(np.isnan(episode.position).any() for episode in source.episodes):
             raise InputError(f"{source.path} was read with commands_only, so it has no positions to fit to.")
         episodes, left_out = screening.screen(source)
-        strays &= set(left_out)
+        not_following &= set(left_out)
         assumed = assumed_range(source, source.calibration)
         examples += [Example(samples, assumed, links.along(samples.episode)) for samples in episodes]
     named = ", ".join(str(source.path) for source in sources)
@@ -97,23 +96,23 @@ def prepare(sources: Sequence[Source]) -> tuple[list[Example], dict[str, str]]:
         raise InputError(
             f"There is only {seconds:.1f} s of data in {named}. Record {LEAST_SECONDS:g} s or more."
         )
-    still = [name for name in screening.still_joints([t.samples for t in examples]) if name not in strays]
-    if len(still) + len(strays) == len(JOINTS):
+    unmoved = screening.still_joints([example.samples for example in examples])
+    still = [name for name in unmoved if name not in not_following]
+    if len(still) + len(not_following) == len(JOINTS):
         raise InputError(
             f"In {named} every joint {screening.MOVED_TOO_LITTLE}. Record with `simreal capture`."
         )
     for name in still:
         logger.warning("%s %s. It follows the prior and the other joints.", name, screening.MOVED_TOO_LITTLE)
-    reasons = dict.fromkeys(still, screening.MOVED_TOO_LITTLE) | dict.fromkeys(
-        strays, screening.NOT_FOLLOWING
-    )
+    reasons = dict.fromkeys(still, screening.MOVED_TOO_LITTLE)
+    reasons |= dict.fromkeys(not_following, screening.NOT_FOLLOWING)
     return examples, {name: reasons[name] for name in JOINTS if name in reasons}
 
 
 def estimate(
     examples: Sequence[Example],
     prior: Twin,
-    done: Progress = lambda: None,
+    on_step: Progress = lambda: None,
     *,
     start: Twin | None = None,
     fixed: Collection[str] = (),
@@ -124,23 +123,21 @@ def estimate(
         return {} if "stops" in fixed else _stops(examples, twin_at(point, prior))
 
     point = point_of(start or prior)
+    stops = {} if start is None else stops_at(point)
     if start is None:
-        sample = _sample(examples)
-        stops: dict[str, Stops] = {}
+        sample = examples[:: max(1, int(total_seconds(examples) / _SAMPLE_SECONDS))]
         for _ in range(_SEARCHES):
             posterior = Posterior(Rollouts(sample, stops, prior.max_duty), prior, fixed)
-            point = posterior.descend(posterior.scan(point), _SEARCH_ITERATIONS, done)
+            point = posterior.descend(posterior.scan(point), _SEARCH_ITERATIONS, on_step)
             stops = stops_at(point)
-    else:
-        stops = stops_at(point)
     posterior = Posterior(Rollouts(examples, stops, prior.max_duty), prior, fixed)
-    point = posterior.descend(posterior.scan(point), _FINAL_ITERATIONS, done)
+    point = posterior.descend(posterior.scan(point), _FINAL_ITERATIONS, on_step)
     twin = twin_at(point, Twin(settings=prior.settings, joints=prior.joints, stops=stops))
     return with_uncertainty(twin, posterior.covariance(point))
 
 
 def with_uncertainty(twin: Twin, covariance: FloatArray) -> Twin:
-    """``covariance`` is as ``Posterior`` gives it."""
+    """Add the uncertainty from a ``Posterior.covariance`` to a twin."""
     uncertainty, roots = {}, {}
     for name, values, matrix in zip(JOINTS, twin.table().T, covariance[:, :-1, :-1], strict=True):
         deviations = parameters.deviations(values, matrix).tolist()
@@ -159,16 +156,12 @@ def _stops(examples: Sequence[Example], twin: Twin) -> dict[str, Stops]:
 
 
 def annealed(
-    examples: Sequence[Example], base: Twin, done: Progress = lambda: None, steps: int = anneal.STEPS
+    examples: Sequence[Example], base: Twin, on_step: Progress = lambda: None, steps: int = anneal.STEPS
 ) -> Twin:
-    """One fit by SIMPLER's method. ``base`` gives only the settings, and a model to find the stops with."""
+    """One fit by SIMPLER's method. ``base`` only supplies the settings and locates the stops."""
     stops = _stops(examples, base)
     stock = Twin(settings=base.settings, joints=load_twin("stock").joints, stops=stops)
-    return anneal.anneal(Rollouts(examples, stops, stock.max_duty), stock, done, steps)
-
-
-def _sample(examples: Sequence[Example]) -> Sequence[Example]:
-    return examples[:: max(1, int(total_seconds(examples) / _SAMPLE_SECONDS))]
+    return anneal.anneal(Rollouts(examples, stops, stock.max_duty), stock, on_step, steps)
 
 
 def _settings(sources: Sequence[Source]) -> ServoSettings | None:
@@ -185,15 +178,15 @@ def _settings(sources: Sequence[Source]) -> ServoSettings | None:
 
 
 def _with_settings(prior: Twin, settings: ServoSettings | None) -> Twin:
-    """The prior as it would be with these registers, where their effect is plain."""
+    """Scale the prior's gains and acceleration limit to these register values."""
     if settings is None:
         return prior
     table = prior.table()
     for name, register in (("kp", "p_gain"), ("kd", "d_gain"), ("max_acceleration", "acceleration")):
-        mine, theirs = getattr(settings, register), getattr(prior.settings, register)
-        # An acceleration of zero means the greatest, so it gives no ratio.
-        if theirs > 0 and (mine > 0 or name == "kd"):
-            table[parameters.PARAMETERS.index(name)] *= mine / theirs
+        actual, nominal = getattr(settings, register), getattr(prior.settings, register)
+        # An acceleration of zero means the maximum, so it gives no ratio.
+        if nominal > 0 and (actual > 0 or name == "kd"):
+            table[parameters.PARAMETERS.index(name)] *= actual / nominal
     return prior.with_table(parameters.from_coordinates(parameters.to_coordinates(table)), settings=settings)
 
 
@@ -209,7 +202,7 @@ def provenance(source: Source) -> FittedSource:
 
 
 def rounded(fields: dict[str, Any]) -> Twin:
-    """A twin of these fields, to five figures, so that its file is readable and equals it."""
+    """Build a twin rounded to five significant figures, so that it equals its saved file."""
 
     def shorten(value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""The fifth of the data that a first fit leaves out, and its error there."""
+"""Holding out a fifth of the data, and measuring a fit's error on it."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from simreal_ros.twin.file import BUILT_IN, HeldOut, Twin, load_twin
 
 
 def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example], str]:
-    """What to fit first, what to test that on, and the latter in words."""
+    """Return the training set, the test set, and a description of the test set."""
     chosen = range(2, len(examples), 5)
     testing = [examples[number] for number in chosen]
     if len(examples) >= 5 and 0.1 < total_seconds(testing) / total_seconds(examples) < 0.35:
@@ -23,7 +23,7 @@ def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example], st
     training, testing = [], []
     for example in examples:
         count = len(example.samples.position)
-        tested = (np.arange(count)[:, None] * 10 // count) % 5 == 2
+        tested = np.isin(np.arange(count)[:, None] * 10 // count, (2, 7))
         training.append(dataclasses.replace(example, samples=example.samples.only(~tested)))
         testing.append(dataclasses.replace(example, samples=example.samples.only(tested)))
     return training, testing, "the third and eighth tenths of each episode"

@@ -1,4 +1,4 @@
-"""Where a recorded arm's joints stop, which a dataset seldom says."""
+"""Finding a recorded arm's mechanical stops, which a dataset seldom states."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ from simreal_ros.twin.file import Stops
 
 _OUTWARD = constant([[-1.0], [1.0]])
 ANY_ANGLE = constant(_OUTWARD * np.full(len(JOINTS), 7.0))
-# Without a calibration, these ranges are too varied to guess closely. The others end in the folded arm.
-_DOUBT = constant([[0.2, 0, 0, 0, 3.5, 0], [0.2, 0, 0, 0, 3.5, 0.4]])
-_PRESSURE = 0.03
-"""How far a goal may pass a stop that was seen, so that the joint is pressed on it."""
+# Without a calibration, widen the ranges that vary between arms. The rest end where the arm folds.
+_RANGE_MARGIN = constant([[0.2, 0, 0, 0, 3.5, 0], [0.2, 0, 0, 0, 3.5, 0.4]])
+_GOAL_PAST_STOP = 0.03
+"""Radians by which a goal may pass a detected stop, pressing the joint against it."""
 _OTHER_ARM = 0.1
-"""An episode that starts this far beyond a twin's stop is of an arm without that stop."""
+"""A twin's stop is ignored in an episode that starts this far beyond it."""
 _NEAR_END = constant(np.radians([8, 8, 8, 8, 8, 3]))
-_GIVE = np.radians(1.5)
+_STOP_FLEX = np.radians(1.5)
 """How far printed parts let a joint be forced past its stop."""
 
 
@@ -33,31 +33,33 @@ class Limits:
 
 
 def assumed_range(source: Source, likely: Calibration | None) -> FloatArray:
-    """Shape (2, 6). It rests on no position of the source, which a prediction must not see."""
+    """Joint limits, shape (2, 6). They use no recorded position, which a prediction must not see."""
     if source.calibration_known:
         return np.array(source.calibration.limits)
     unsure = source.units in ("percent", "ticks") or source.convention.old_zero
-    # Percentages never leave the range, and the other two have no zero to measure one from.
-    return ANY_ANGLE if unsure else np.array((likely or DEFAULT_CALIBRATION).limits) + _OUTWARD * _DOUBT
+    # Percentages never leave the range, and ticks and the old convention have no known zero.
+    return (
+        ANY_ANGLE if unsure else np.array((likely or DEFAULT_CALIBRATION).limits) + _OUTWARD * _RANGE_MARGIN
+    )
 
 
 def limits_for(start: JointVector, assumed: FloatArray, seen: Mapping[str, Stops]) -> Limits:
-    """For an episode that begins at ``start``."""
+    """The limits of an episode from ``start``: the stops ``seen``, or else the ``assumed`` range."""
     assumed = np.array([np.minimum(assumed[0], start), np.maximum(assumed[1], start)])
     stops = np.array(
         [[seen.get(name, Stops()).lower, seen.get(name, Stops()).upper] for name in JOINTS], float
     ).T
     applies = _OUTWARD * (start - stops) < _OTHER_ARM
     return Limits(
-        goals=np.where(applies, stops + _OUTWARD * _PRESSURE, assumed),
+        goals=np.where(applies, stops + _OUTWARD * _GOAL_PAST_STOP, assumed),
         stops=np.where(applies, stops, assumed),
     )
 
 
 def find_stops(episodes: Sequence[Samples], unstopped: FloatArray) -> dict[str, Stops]:
-    """Ends of the travel, near the usual ones, at which a joint stayed though its servo should have gone on.
+    """Find stops near the usual limits, where a joint stayed although its servo should have gone on.
 
-    ``unstopped`` is where a twin without stops goes. Commands alone would not tell a stop from a sag.
+    ``unstopped`` is the prediction of a twin without stops. Commands alone cannot tell a stop from sag.
     """
     position = np.concatenate([episode.position for episode in episodes])
     seconds = np.concatenate([episode.seconds for episode in episodes])
@@ -75,15 +77,15 @@ def find_stops(episodes: Sequence[Samples], unstopped: FloatArray) -> dict[str, 
 
 
 def _stop(position: FloatArray, unstopped: FloatArray, seconds: FloatArray) -> float | None:
-    """At the upper end: the stop that would remove most error, if it removes a good share."""
+    """The upper stop that removes the most error, or None if none removes enough."""
     if not len(position):
         return None
     furthest = np.quantile(position, 0.999)
-    near = position > furthest - _GIVE
+    near = position > furthest - _STOP_FLEX
     if seconds[near].sum() < 1.0:
         return None
     position, unstopped = position[near], unstopped[near]
-    candidates = furthest - np.arange(0, _GIVE, TICK_RAD)
+    candidates = furthest - np.arange(0, _STOP_FLEX, TICK_RAD)
     errors = [np.abs(np.minimum(unstopped, stop) - position).mean() for stop in candidates]
     before = np.abs(unstopped - position).mean()
     return (

@@ -14,7 +14,7 @@ _LAG_STEP = 0.01
 
 
 def pose_errors(real: Pose, predicted: Pose) -> tuple[FloatArray, FloatArray]:
-    """For each of two series of ``gripper_pose``: the distance in metres, and the angle in radians."""
+    """The distances in metres and angles in radians between two series of ``gripper_pose``."""
     moved, turned = predicted[0] - real[0], predicted[1] - real[1]
     half_sine = np.sqrt(np.einsum("nij,nij->n", turned, turned) / 8)
     return np.sqrt(np.einsum("ni,ni->n", moved, moved)), 2 * np.arcsin(np.minimum(half_sine, 1))
@@ -26,9 +26,9 @@ def simpler_losses(distance: FloatArray, angle: FloatArray) -> FloatArray:
 
 
 def lags(episodes: Sequence[Episode], predictions: Sequence[FloatArray]) -> JointVector:
-    """Seconds by which each predicted joint trails the real one; NaN where no shift within range is best.
+    """Seconds by which each predicted joint trails the real one; NaN without a clear minimum.
 
-    It is the shift that leaves the least mean absolute error about the median, so a bias does not enter it.
+    The lag minimises the mean absolute error about the median, so a constant bias does not affect it.
     """
     shifts = np.arange(-MAX_LAG, MAX_LAG + _LAG_STEP / 2, _LAG_STEP)
     found = np.full(len(JOINTS), np.nan)

@@ -1,8 +1,8 @@
-"""A twin as plain MJCF, which any MuJoCo program can load, and what is lost on the way."""
+"""Exporting a twin as plain MJCF for any MuJoCo program, and measuring what that loses."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import mujoco
 import numpy as np
@@ -12,12 +12,12 @@ from simreal_ros.arm.joints import HOME, JOINTS, FloatArray
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.policies.builtin.sweep import Sweep
 from simreal_ros.policies.protocol import Observation
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 from simreal_ros.sysid.fit import estimate
 from simreal_ros.sysid.posterior import NAMES
 from simreal_ros.sysid.replay import Schedule, play
 from simreal_ros.sysid.rollouts import Example, LinkLoads
-from simreal_ros.sysid.samples import Samples, command_at
+from simreal_ros.sysid.samples import Samples, command_at, interpolate
 from simreal_ros.twin.file import Twin, load_twin
 from simreal_ros.twin.model import build_spec
 from simreal_ros.twin.parameters import PARAMETERS, TIMESTEP
@@ -31,24 +31,21 @@ INEXPRESSIBLE = {
     "stiction": "stiction",
     "load_friction": "friction that grows with load",
 }
-STAND_INS = ("delay", "damping", "friction")
-"""These are fitted again, to make up for the rest as well as they can."""
+REFITTED = ("delay", "damping", "friction")
+"""Fitted again, to compensate for the terms that MJCF lacks."""
 
-TABLE_NOTE = (
-    "The file has a solid table. To replay recordings, which often dip below it, remove the geom 'table'."
-)
 _SWEEP_SECONDS, _SWEEP_RATE = 40, 30
 
 
 @dataclass(frozen=True)
-class Export:
+class MjcfExport:
     xml: str
     lost: list[str]
     cost: float
-    """Radians: the arm joints' mean distance from the twin's, on a sweep that the stand-ins did not see."""
+    """The arm joints' mean error against the twin, in radians, on a held-out sweep."""
 
 
-def export_mjcf(twin: Twin) -> Export:
+def export_mjcf(twin: Twin) -> MjcfExport:
     plain = twin.table()
     rows = [PARAMETERS.index(name) for name in INEXPRESSIBLE]
     plain[rows] = load_twin("stock").table()[rows]
@@ -60,14 +57,14 @@ def export_mjcf(twin: Twin) -> Export:
         lost.append("the derivative term's response to a moving goal")
         sweep = _sweep(twin, seed=0)
         example = Example(Samples.of(sweep), np.array(DEFAULT_CALIBRATION.limits), LinkLoads().along(sweep))
-        fixed = {*NAMES, "stops"} - set(STAND_INS)
+        fixed = {*NAMES, "stops"} - set(REFITTED)
         nearest = estimate([example], twin.with_table(plain), fixed=fixed).model_copy(
             update={"stops": twin.stops}
         )
     xml = _spec(nearest, twin).to_xml()
     sweep = _sweep(twin, seed=1)
-    cost = Comparison.of([sweep], replay_mjcf(xml, [sweep])).arm_error
-    return Export(_note(twin, lost, cost) + xml, lost, cost)
+    cost = PredictionErrors.of([sweep], replay_mjcf(xml, [sweep])).arm_error
+    return MjcfExport(_note(twin, lost, cost) + xml, lost, cost)
 
 
 def _spec(nearest: Twin, twin: Twin) -> mujoco.MjSpec:
@@ -90,19 +87,25 @@ def _spec(nearest: Twin, twin: Twin) -> mujoco.MjSpec:
     return spec
 
 
-def _note(twin: Twin, lost: list[str], cost: float) -> str:
-    text = f"An SO-101 twin from simreal_ros, digest {twin.digest}. Controls are goal angles in radians."
+def describe_losses(lost: list[str], cost: float) -> Iterator[str]:
+    """How the export differs from the twin. The file's header says this, and so does the command."""
     if lost:
-        text += f"\n     MJCF cannot express {', '.join(lost)}."
-        text += f"\n     Its {', '.join(STAND_INS)} were fitted again to make up for them."
-    text += (
-        f"\n     On a sweep of all joints it stays {np.degrees(cost):.2f} degrees from the twin, on average."
-    )
-    return f"<!-- {text}\n     {TABLE_NOTE}{' The twin is of an emulated arm.' * twin.emulated} -->\n"
+        yield f"MJCF cannot express: {'; '.join(lost)}."
+        yield f"To make up for them, these were fitted again: {', '.join(REFITTED)}."
+    yield f"The cost: a mean error of {np.degrees(cost):.2f} degrees against the twin, on a joint sweep."
+    yield "Its table is solid. To replay recordings, which often dip below it, remove the geom 'table'."
+
+
+def _note(twin: Twin, lost: list[str], cost: float) -> str:
+    lines = [f"An SO-101 twin from simreal_ros, digest {twin.digest}. Controls are goal angles in radians."]
+    lines += describe_losses(lost, cost)
+    if twin.emulated:
+        lines.append("The twin is of an emulated arm.")
+    return "<!-- " + "\n     ".join(lines) + " -->\n"
 
 
 def _sweep(twin: Twin, seed: int) -> Episode:
-    """The twin's own answer to the built-in ``sweep`` policy."""
+    """The twin's response to the built-in ``sweep`` policy."""
     policy, time = Sweep(), np.arange(_SWEEP_SECONDS * _SWEEP_RATE) / _SWEEP_RATE
     policy.reset(seed)
     command = np.array([policy.act(Observation(time=now, position=HOME)) for now in time])
@@ -110,11 +113,11 @@ def _sweep(twin: Twin, seed: int) -> Episode:
         index=0, time=time, position=np.tile(HOME, (len(time), 1)), command_time=time, command=command
     )
     [position] = play(twin, [Schedule.of(blank, np.array(DEFAULT_CALIBRATION.limits), {})])
-    return Episode(index=0, time=time, position=position, command_time=time, command=command)
+    return replace(blank, position=position)
 
 
 def replay_mjcf(xml: str, episodes: Sequence[Episode]) -> list[FloatArray]:
-    """As ``replay``, in nothing but MuJoCo."""
+    """Predict as ``replay`` does, but with the exported model in plain MuJoCo."""
     model = mujoco.MjModel.from_xml_string(xml)
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
     data = mujoco.MjData(model)
@@ -131,5 +134,5 @@ def replay_mjcf(xml: str, episodes: Sequence[Episode]) -> list[FloatArray]:
         for row, goal in enumerate(command_at(episode, times + TIMESTEP / 2)):
             angles[row], data.ctrl[:] = data.qpos, goal
             mujoco.mj_step(model, data)
-        predictions.append(np.column_stack([np.interp(episode.time, times, joint) for joint in angles.T]))
+        predictions.append(interpolate(episode.time, times, angles))
     return predictions

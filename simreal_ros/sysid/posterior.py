@@ -1,8 +1,8 @@
-"""The most probable servos, given a recording and a prior twin, and how sure they are.
+"""The maximum a posteriori servo parameters, given a recording and a prior twin, and their covariance.
 
 A point has one column for each joint: its parameters in the coordinates of ``twin.parameters``, then the
-payload. The data's cost is a sum over joints. The prior ties the joints together, so that what some joints
-show of the supply, the gains or the host's delay also moves those that the data says little about.
+payload. The data's cost is a sum over joints. The prior correlates the joints, since they share a supply,
+gains and a host, so joints with good data inform those with little.
 """
 
 import os
@@ -19,33 +19,34 @@ from simreal_ros.twin.dynamics import LANES
 from simreal_ros.twin.file import MAX_PAYLOAD, Twin
 
 NAMES = (*parameters.PARAMETERS, "payload")
-MEMORY = 0.5
-"""Seconds of recording that count as one independent sample, since errors persist."""
+CORRELATION_SECONDS = 0.5
+"""Seconds of recording that count as one independent sample."""
 MOST_SAMPLES = 600
-"""No recording counts for more, since the model's own error does not average out."""
+"""The cap on independent samples, since the model's own error does not average out."""
 
 # The payload is one mass, so its six copies may hardly differ.
 SHARED_SPREAD = constant([*parameters.ARM_SPREAD, 0.05])
 OWN_SPREAD = constant([*parameters.SERVO_SPREAD, 0.003])
-_RETUNING = 0.15
-"""The spread of one servo's gain from the others', as a share."""
+_KP_SPREAD = 0.15
+"""The relative standard deviation of kp between one arm's servos."""
 _LOWEST = constant([*np.where(parameters.LOGARITHMIC, -np.inf, 0), 0])
 _HIGHEST = constant(
     [*np.where(parameters.LOGARITHMIC | parameters.PER_KP, np.inf, parameters.HIGHEST), MAX_PAYLOAD]
 )
-_NUDGES = constant(OWN_SPREAD * 0.01)
+_FINITE_DIFFERENCES = constant(OWN_SPREAD * 0.01)
 
 _UNLOADED = (WRIST_ROLL, GRIPPER)
-"""Their links weigh a hundredth of their friction. What the data seems to say of their kp is the model's own
-error, and would set the strength of the grip, so it is not heard."""
+"""Joints whose kp ignores the data. Their gravity load is 1% of their friction, so a fitted kp would reflect
+model error, and would set the strength of the grip.
+"""
 
 _ROUNDING = TICK_RAD / 2
 _LEAST_SCALE = TICK_RAD / 100
 _OUTLIER = constant(np.radians([0.5 if joint == GRIPPER else 2.0 for joint in range(len(JOINTS))]))
-"""Beyond this an error counts ever less: it is a collision, a glitch or an object in the jaws."""
+"""Larger errors are down-weighted, as collisions, glitches or an object in the jaws."""
 
-# Levenberg and Marquardt's damping, and the length of step. All are tried at once, after standing still.
-_TRIES = (
+# Pairs of Levenberg-Marquardt damping and step length, all tried at once. The first is no step.
+_TRIAL_STEPS = (
     (0, 0),
     (0, 0.3),
     *((damping, length) for damping in (0, 1e-4, 1e-3, 1e-2, 0.1, 1, 10) for length in (1, 2.2)),
@@ -64,32 +65,31 @@ def twin_at(point: FloatArray, like: Twin) -> Twin:
     return like.with_table(parameters.from_coordinates(point[:-1]), payload=float(point[-1].mean()))
 
 
-def _retuned(mean: FloatArray) -> FloatArray:
+def _kp_covariance(mean: FloatArray) -> FloatArray:
     """The covariance from a change in kp alone, which moves every torque's ratio to it the other way."""
     per_kp, logarithmic = (
         np.append(mask, False)[:, None] for mask in (parameters.PER_KP, parameters.LOGARITHMIC)
     )
     direction = np.equal(NAMES, "kp")[:, None] - per_kp * np.where(logarithmic, 1.0, mean)
-    return _RETUNING**2 * np.outer(direction, direction)
+    return _KP_SPREAD**2 * np.outer(direction, direction)
 
 
 class Posterior:
-    """Those of ``NAMES`` that are ``fixed`` keep the prior's values."""
+    """The cost to minimise. Parameters named in ``fixed`` keep the prior's values."""
 
     def __init__(self, rollouts: Rollouts, prior: Twin, fixed: Collection[str] = ()) -> None:
         self._rollouts = rollouts
         self._mean = point_of(prior)
         self._free = np.repeat(~np.isin(NAMES, list(fixed)), len(JOINTS))
         same_arm, same_servo = np.ones((len(JOINTS),) * 2), np.eye(len(JOINTS))
-        covariance = np.kron(np.diag(SHARED_SPREAD**2), same_arm) + np.kron(
-            np.diag(OWN_SPREAD**2), same_servo
-        )
-        covariance += _retuned(self._mean) * np.kron(np.ones((len(NAMES),) * 2), same_servo)
+        covariance = np.kron(np.diag(SHARED_SPREAD**2), same_arm)
+        covariance += np.kron(np.diag(OWN_SPREAD**2), same_servo)
+        covariance += _kp_covariance(self._mean) * np.kron(np.ones((len(NAMES),) * 2), same_servo)
         self._precision = np.linalg.inv(covariance)
-        self._weights = rollouts.seconds / (MEMORY + rollouts.seconds.sum(axis=0) / MOST_SAMPLES)
+        self._weights = rollouts.seconds / (CORRELATION_SECONDS + rollouts.seconds.sum(axis=0) / MOST_SAMPLES)
 
     def scan(self, point: FloatArray) -> FloatArray:
-        """Search widely along each parameter that a gradient may not lead."""
+        """Grid-search each parameter whose gradient may be flat or misleading."""
         for row in map(NAMES.index, _SCANNED):
             if self._free[row * len(JOINTS)]:
                 candidates = np.repeat(point[None], LANES, axis=0)
@@ -97,18 +97,18 @@ class Posterior:
                 point, _ = self._best(candidates)
         return point
 
-    def descend(self, point: FloatArray, iterations: int, done: Callable[[], object]) -> FloatArray:
-        """Reweighted Gauss-Newton. ``done`` is called ``iterations`` times, even if it settles sooner."""
+    def descend(self, point: FloatArray, iterations: int, on_step: Callable[[], object]) -> FloatArray:
+        """Reweighted Gauss-Newton. ``on_step`` is called ``iterations`` times, even after convergence."""
         settled = False
         for _ in range(iterations):
             if not settled:
                 point, gain = self._best(self._steps(point))
                 settled = gain < 0.1 + 5e-5 * self._weights.sum()
-            done()
+            on_step()
         return point
 
     def covariance(self, point: FloatArray) -> FloatArray:
-        """Shape (6, names, names): each joint's own, in Laplace's approximation."""
+        """Each joint's covariance in the Laplace approximation: shape (6, names, names)."""
         curvature, _ = self._linearise(point)
         whole = np.linalg.inv(curvature).reshape(len(NAMES), len(JOINTS), len(NAMES), len(JOINTS))
         return np.einsum("ajbj->jab", whole)
@@ -120,21 +120,21 @@ class Posterior:
         )
         free = self._free & ~outward.ravel()
         curvature = curvature[np.ix_(free, free)]
-        steps = np.zeros((len(_TRIES), point.size))
-        for step, (damping, length) in zip(steps, _TRIES, strict=True):
+        steps = np.zeros((len(_TRIAL_STEPS), point.size))
+        for step, (damping, length) in zip(steps, _TRIAL_STEPS, strict=True):
             damped = curvature + damping * np.diag(np.diag(curvature))
             step[free] = -length * np.linalg.solve(damped, gradient[free])
         return point + steps.reshape(-1, *point.shape)
 
     def _best(self, candidates: FloatArray) -> tuple[FloatArray, float]:
-        """The best mix of the candidates' joints, and how much cheaper it is than the first candidate."""
+        """Choose a candidate for each joint. Return that point, and its cost's fall from the first."""
         candidates = np.clip(candidates, _LOWEST[:, None], _HIGHEST[:, None])
         costs = np.array(_each_joint(lambda joint: self._costs(joint, candidates[:, :, joint].T))).T
         joints = np.arange(len(JOINTS))
 
         def total(choice: np.ndarray) -> float:
-            away = (candidates[choice, :, joints].T - self._mean).ravel()
-            return costs[choice, joints].sum() + away @ self._precision @ away / 2
+            deviation = (candidates[choice, :, joints].T - self._mean).ravel()
+            return costs[choice, joints].sum() + deviation @ self._precision @ deviation / 2
 
         unmixed = [np.full(len(JOINTS), number) for number in range(len(candidates))]
         choice = min(unmixed, key=total)
@@ -157,7 +157,7 @@ class Posterior:
         return np.einsum("n,n...", weights, losses) / weights.sum() + _LEAST_SCALE
 
     def _costs(self, joint: int, columns: FloatArray) -> FloatArray:
-        """The negative log likelihood, at the scale of error that makes it least."""
+        """The negative log likelihood of each column, at its maximum-likelihood error scale."""
         if not (count := self._weights[:, joint].sum()):
             return np.zeros(columns.shape[1])
         return count * np.log(self._scale(joint, self._errors(joint, columns)))
@@ -173,8 +173,10 @@ class Posterior:
     def _linearise_joint(self, joint: int, column: FloatArray) -> tuple[FloatArray, FloatArray]:
         if not self._weights[:, joint].any():
             return np.zeros((len(NAMES), len(NAMES))), np.zeros(len(NAMES))
-        errors = self._errors(joint, np.column_stack([column, column[:, None] + np.diag(_NUDGES)]))
-        error, slopes = errors[:, 0], (errors[:, 1:] - errors[:, :1]) / _NUDGES
+        errors = self._errors(
+            joint, np.column_stack([column, column[:, None] + np.diag(_FINITE_DIFFERENCES)])
+        )
+        error, slopes = errors[:, 0], (errors[:, 1:] - errors[:, :1]) / _FINITE_DIFFERENCES
         size = np.sqrt(error**2 + _ROUNDING**2)
         weights = self._weights[:, joint] / (size * (1 + size / _OUTLIER[joint]) * self._scale(joint, error))
         weighted = slopes * weights[:, None]

@@ -18,14 +18,14 @@ from simreal_ros.twin.file import Stops, Twin
 from simreal_ros.twin.simulation import Simulation
 
 MAX_SAG = 0.08
-"""Radians. A first command this near the first position is what the arm was already holding."""
+"""Radians. A first command this near the first position is taken as the goal already being held."""
 MAX_SECONDS_A_FRAME = 10.0
-"""On average. Beyond it the times are not seconds, and stepping through them could take days."""
+"""The longest mean frame period. Beyond it the times are not seconds, and a replay could take days."""
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """All that a prediction may know of an episode. ``goals[i]`` holds until ``ends[i]``, from time zero."""
+    """An episode's inputs to a prediction. ``goals[i]`` holds until ``ends[i]``, from time zero."""
 
     start: JointVector
     held: JointVector
@@ -33,7 +33,7 @@ class Schedule:
     ends: FloatArray
     goals: FloatArray
     sampled: NDArray[np.intp]
-    """Which of ``ends`` are the times of the episode's positions."""
+    """The indices in ``ends`` of the times at which positions were recorded."""
 
     @classmethod
     def of(cls, episode: Episode, assumed: FloatArray, stops: Mapping[str, Stops]) -> "Schedule":

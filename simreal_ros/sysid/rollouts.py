@@ -1,8 +1,8 @@
-"""Many guesses at the servos, tried at once.
+"""Fast rollouts of many candidate servo parameters at once, for the fit.
 
-The joints barely couple: what each feels of the others is a torque that the recorded motion already tells.
-So a fit computes those torques once, and then steps the servo law on lone joints, sixteen at a time and
-without MuJoCo. Every error that is reported comes from ``replay`` instead, which sees no recorded motion.
+The joints are weakly coupled, and the recorded motion gives the torque of each on the others. So a fit
+computes those torques once, and then steps the servo law on single joints, sixteen at a time and without
+MuJoCo. Reported errors come from ``replay`` instead, which sees no recorded motion.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
 from simreal_ros.episodes.cleaning import period
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.sysid.replay import Schedule
-from simreal_ros.sysid.samples import Samples
+from simreal_ros.sysid.samples import Samples, interpolate
 from simreal_ros.twin import dynamics
 from simreal_ros.twin.file import Stops
 from simreal_ros.twin.model import build_spec
@@ -30,11 +30,11 @@ _SMOOTHING = 0.025
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """One episode, ready to be stepped."""
+    """One episode, prepared for fitting."""
 
     samples: Samples
     assumed: FloatArray
-    """The range of each joint, where no stop was seen."""
+    """Each joint's limits, used where no stop was found."""
     loads: FloatArray
     """Shape (N, 6, 2, 3), at each position: see ``dynamics.step_joints``."""
 
@@ -44,12 +44,12 @@ def total_seconds(examples: Sequence[Example]) -> float:
 
 
 class LinkLoads:
-    """The inverse dynamics of the links alone."""
+    """The inverse dynamics of the links, without the servos."""
 
     def __init__(self) -> None:
-        bare, laden = build_spec(), build_spec()
-        add_payload(laden, 1.0)
-        self._models = [bare.compile(), laden.compile()]
+        bare, loaded = build_spec(), build_spec()
+        add_payload(loaded, 1.0)
+        self._models = [bare.compile(), loaded.compile()]
 
     def along(self, episode: Episode) -> FloatArray:
         step = period(episode.time)
@@ -57,8 +57,8 @@ class LinkLoads:
         width = min(_SMOOTHING / step, len(position))
         velocity = np.gradient(gaussian_filter1d(position, width, axis=0, mode="nearest"), step, axis=0)
         acceleration = np.gradient(velocity, step, axis=0)
-        bare, laden = (_inverse(model, position, velocity, acceleration) for model in self._models)
-        return np.stack([bare, laden - bare], axis=2)
+        bare, loaded = (_inverse(model, position, velocity, acceleration) for model in self._models)
+        return np.stack([bare, loaded - bare], axis=2)
 
 
 def _inverse(
@@ -75,7 +75,7 @@ def _inverse(
         qpos[:], qvel[:], qacc[:] = position[row], velocity[row], acceleration[row]
         mujoco.mj_inverse(model, data)
         loads[0, row], loads[1, row], loads[2, row] = bias, total, inertia[diagonal]
-    # A joint's own inertia is stepped, so it is no part of the load.
+    # The rollout simulates a joint's own inertia, so take it out of the load.
     loads[1] -= loads[2] * acceleration
     return np.moveaxis(loads, 0, -1)
 
@@ -92,11 +92,11 @@ class Rollouts:
         self._schedules = [
             Schedule.of(example.samples.episode, example.assumed, stops) for example in examples
         ]
-        self._loads = [_between(t.loads, s) for t, s in zip(examples, self._schedules, strict=True)]
-        self._starts = [_start(schedule, max_duty) for schedule in self._schedules]
+        self._loads = list(map(_midpoint_loads, examples, self._schedules))
+        self._starts = [_initial_state(schedule, max_duty) for schedule in self._schedules]
 
     def angles(self, joints: NDArray[np.int64], servos: FloatArray, payloads: FloatArray) -> FloatArray:
-        """Shape (N, lanes): in each lane, that joint with that column of ``servos`` and that payload."""
+        """Predicted angles, shape (N, lanes). Lane i has ``joints[i]``, ``servos[:, i]``, ``payloads[i]``."""
         lanes = np.minimum(np.arange(dynamics.LANES), len(joints) - 1)
         padded, servos, payloads = joints[lanes], servos[:, lanes], payloads[lanes]
         parts = []
@@ -109,15 +109,14 @@ class Rollouts:
         return np.concatenate(parts)
 
 
-def _between(loads: FloatArray, schedule: Schedule) -> FloatArray:
+def _midpoint_loads(example: Example, schedule: Schedule) -> FloatArray:
     """The loads in the middle of each of the schedule's intervals."""
     middles = schedule.ends - np.diff(schedule.ends, prepend=0) / 2
-    times = schedule.ends[schedule.sampled]
-    columns = [np.interp(middles, times, column) for column in loads.reshape(len(times), -1).T]
-    return np.column_stack(columns).reshape(len(middles), *loads.shape[1:])
+    times, loads = schedule.ends[schedule.sampled], example.loads
+    return interpolate(middles, times, loads.reshape(len(times), -1)).reshape(len(middles), *loads.shape[1:])
 
 
-def _start(schedule: Schedule, max_duty: JointVector) -> FloatArray:
+def _initial_state(schedule: Schedule, max_duty: JointVector) -> FloatArray:
     table = np.zeros((dynamics.ROWS, len(JOINTS)))
     dynamics.hold(table, schedule.held)
     table[dynamics.MAX_DUTY] = max_duty

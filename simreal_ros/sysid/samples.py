@@ -1,4 +1,4 @@
-"""An episode's positions, each beside the command that it should by then have followed."""
+"""An episode's positions, each paired with the command that it should have reached."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Samples:
     episode: Episode
     command: FloatArray
     seconds: FloatArray
-    """How much each sample counts: its share of time, or zero where it is left out."""
+    """Each sample's weight: the time that it covers, or zero if it is excluded."""
 
     @classmethod
     def of(cls, episode: Episode) -> "Samples":
@@ -34,7 +34,11 @@ class Samples:
         return Samples(self.episode, self.command, self.seconds * kept)
 
 
+def interpolate(times: FloatArray, known_times: FloatArray, rows: FloatArray) -> FloatArray:
+    return np.column_stack([np.interp(times, known_times, column) for column in rows.T])
+
+
 def command_at(episode: Episode, times: FloatArray) -> FloatArray:
-    """The last command sent by each time. Before the first, the arm is taken to hold its first position."""
+    """The last command sent by each time. Before the first command, the first position."""
     sent = np.searchsorted(episode.command_time, times, "right")
     return np.vstack([episode.position[0], episode.command])[sent]

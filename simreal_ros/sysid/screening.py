@@ -1,4 +1,4 @@
-"""What in a recording can be fitted to, and what must be refused or left out."""
+"""Checking recordings before a fit: what to refuse, and which samples to exclude."""
 
 import hashlib
 import logging
@@ -25,11 +25,11 @@ LEAST_RANGE = np.radians(5)
 _TOUCHING = 0.005
 _COPIES = {0: "state", 1: "next state", -1: "previous state", 2: "state two frames on"}
 _FAR = np.radians(12)
-"""More than weight and friction hold back even a 5 V arm."""
+"""A larger tracking error than gravity and friction cause, even on a 5 V arm."""
 
 
 def fingerprint(episode: Episode) -> str:
-    """Of the directions in which the arm moved, which no unit, calibration or file format changes."""
+    """A hash of the arm's directions of motion, which no unit, calibration or file format changes."""
     directions = np.sign(np.trunc(np.diff(episode.position[:, :GRIPPER], axis=0) / (TICK_RAD / 3)))
     return hashlib.sha256(directions.astype(np.int8).tobytes()).hexdigest()[:8]
 
@@ -44,16 +44,16 @@ def copied_state(source: Source) -> str | None:
 
 
 def _gaps_while_moving(episode: Episode, shift: int) -> FloatArray:
-    """How far each command is from the position ``shift`` frames after the one that it answered."""
-    answered = np.searchsorted(episode.time, episode.command_time, "right") - 1
-    inside = (answered >= 1) & (answered + max(shift, 1) < len(episode.time))
-    rows, position = answered[inside], episode.position[:, :GRIPPER]
+    """The distance from each command to the position ``shift`` frames after it was sent."""
+    frame = np.searchsorted(episode.time, episode.command_time, "right") - 1
+    inside = (frame >= 1) & (frame + max(shift, 1) < len(episode.time))
+    rows, position = frame[inside], episode.position[:, :GRIPPER]
     moving = np.abs(position[rows + 1] - position[rows]).max(axis=1) > 1.5 * TICK_RAD
     return np.abs(episode.command[inside, :GRIPPER] - position[rows + shift]).max(axis=1)[moving]
 
 
 def below_table(source: Source) -> str | None:
-    """What to say of an arm that computes as reaching through the twin's table."""
+    """A warning if forward kinematics puts the recorded arm below the twin's table."""
     poses = np.concatenate([episode.position for episode in source.episodes])
     depths = np.array([-clearance(pose)[0] for pose in poses[:: 1 + len(poses) // 2000]])
     if (share := np.mean(depths > _TOUCHING)) < 0.01:
@@ -65,20 +65,22 @@ def below_table(source: Source) -> str | None:
     )
 
 
-def stray_joints(episodes: Sequence[Samples], least_motion: float = np.radians(1.5)) -> list[str]:
+def joints_not_following(episodes: Sequence[Samples], least_motion: float = np.radians(1.5)) -> list[str]:
     """Joints that are stuck, limp, reversed, scaled or far off."""
     position = np.concatenate([episode.position for episode in episodes])
     command = np.concatenate([episode.command for episode in episodes])
     return [
         name
         for joint, name in enumerate(JOINTS)
-        if _strays(position[:, joint], command[:, joint], joint == GRIPPER, least_motion)
+        if _fails_to_follow(position[:, joint], command[:, joint], joint == GRIPPER, least_motion)
     ]
 
 
-def _strays(position: FloatArray, command: FloatArray, grips: bool, least_motion: float) -> bool:
+def _fails_to_follow(
+    position: FloatArray, command: FloatArray, is_gripper: bool, least_motion: float
+) -> bool:
     # An object in the jaws keeps them from most of their commands, so a gripper is given more room.
-    if np.quantile(np.abs(position - command), 0.05 if grips else 0.5) > _FAR:
+    if np.quantile(np.abs(position - command), 0.05 if is_gripper else 0.5) > _FAR:
         return True
     # A glitch must not set the slope.
     position, command = (np.clip(x, *np.quantile(x, [0.02, 0.98])) for x in (position, command))
@@ -86,24 +88,24 @@ def _strays(position: FloatArray, command: FloatArray, grips: bool, least_motion
     if np.abs(commanded).mean() < least_motion:
         return bool(np.std(position) > _FAR / 2 + 2 * np.std(command))
     slope = commanded @ position / (commanded @ commanded)
-    return not (0.1 if grips else 0.35) < slope < 1.6
+    return not (0.1 if is_gripper else 0.35) < slope < 1.6
 
 
 def screen(source: Source) -> tuple[list[Samples], list[str]]:
-    """The source's samples, without those that the servo law cannot explain, and the joints left out."""
+    """Return the samples that the servo law can explain, and the joints that are wholly excluded."""
     if copied := copied_state(source):
         raise InputError(
             f"The actions in {source.path} copy the {copied}, as in hand-guided or simulated data, so "
             "there are no commands to fit to. Record with a leader arm, a policy or `simreal capture`."
         )
     episodes = [Samples.of(episode) for episode in source.episodes]
-    strays = stray_joints(episodes)
-    if set(ARM_JOINTS) <= set(strays):
+    excluded = joints_not_following(episodes)
+    if set(ARM_JOINTS) <= set(excluded):
         raise InputError(
             f"In {source.path} no arm joint follows its commands. Actions must be position goals, in the "
             "positions' unit and order, and not changes or end-effector poses."
         )
-    kept = np.array([~np.isin(JOINTS, strays + _strays_within(episode)) for episode in episodes])
+    kept = np.array([~np.isin(JOINTS, excluded + _not_following_in(episode)) for episode in episodes])
     for name, follows in zip(JOINTS, kept.T, strict=True):
         if not follows.all():
             failing = describe(episodes[number].episode.index for number in np.flatnonzero(~follows))
@@ -113,11 +115,11 @@ def screen(source: Source) -> tuple[list[Samples], list[str]]:
     return screened, [name for name, follows in zip(JOINTS, kept.T, strict=True) if not follows.any()]
 
 
-def _strays_within(samples: Samples) -> list[str]:
-    """One episode is weaker evidence than a source, so it takes more motion to condemn a joint."""
+def _not_following_in(samples: Samples) -> list[str]:
+    """As ``joints_not_following``, but needing more motion, since one episode is weak evidence."""
     if samples.episode.duration < 3:
         return []
-    return [name for name in stray_joints([samples], np.radians(5)) if name in ARM_JOINTS]
+    return [name for name in joints_not_following([samples], np.radians(5)) if name in ARM_JOINTS]
 
 
 def _gripping(samples: Samples) -> np.ndarray:
@@ -131,7 +133,7 @@ def _gripping(samples: Samples) -> np.ndarray:
 
 
 def still_joints(episodes: Sequence[Samples]) -> list[str]:
-    """Joints that moved over less than ``LEAST_RANGE`` in every episode, but for glitches."""
+    """Joints that moved less than ``LEAST_RANGE`` in every episode, ignoring glitches."""
     moved = np.zeros(len(JOINTS), bool)
     for episode in episodes:
         lowest, highest = np.quantile(episode.position, [0.01, 0.99], axis=0)

@@ -1,4 +1,4 @@
-"""A fidelity's figures as plain data, in degrees, millimetres and milliseconds."""
+"""Fidelity results as plain data, in degrees, millimetres and milliseconds."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from simreal_ros.arm.joints import GRIPPER, JOINTS
 from simreal_ros.episodes.selection import describe
 from simreal_ros.sysid.drift import drift_between, drift_within
-from simreal_ros.sysid.fidelity import Comparison, Fidelity
+from simreal_ros.sysid.fidelity import Fidelity, PredictionErrors
 from simreal_ros.sysid.screening import below_table
 
 WORST_EPISODES = 5
@@ -37,7 +37,7 @@ def summarise(fidelity: Fidelity) -> dict[str, Any]:
     }
 
 
-def _figures(comparison: Comparison) -> dict[str, Any]:
+def _figures(comparison: PredictionErrors) -> dict[str, Any]:
     errors = np.degrees(comparison.errors)
     sizes = np.abs(errors)
     columns = {
@@ -51,13 +51,13 @@ def _figures(comparison: Comparison) -> dict[str, Any]:
         "gripper_frame": {
             "translation_mm": float(comparison.distances.mean() * 1000),
             "translation_p95_mm": float(np.percentile(comparison.distances, 95) * 1000),
-            "rotation_deg": float(np.degrees(comparison.turns.mean())),
+            "rotation_deg": float(np.degrees(comparison.rotations.mean())),
             "simpler_loss": comparison.simpler_loss,
         },
     }
 
 
-def _worst(scored: Comparison) -> list[dict[str, Any]]:
+def _worst(scored: PredictionErrors) -> list[dict[str, Any]]:
     distances = scored.by_episode(scored.distances)
     joints = [scored.by_episode(np.abs(errors)) for errors in scored.errors.T[:GRIPPER]]
     return [

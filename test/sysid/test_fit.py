@@ -8,7 +8,7 @@ from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from simreal_ros.sysid import fit
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 from simreal_ros.sysid.replay import replay
 from simreal_ros.sysid.rollouts import Rollouts
 from simreal_ros.twin.file import load_twin
@@ -16,7 +16,7 @@ from support.twins import as_source, changed, excitation, record, weak_arm
 
 
 def degrees_off(twin, source):
-    return np.degrees(np.abs(Comparison.of(source.episodes, replay(twin, source)).errors).mean(axis=0))
+    return np.degrees(np.abs(PredictionErrors.of(source.episodes, replay(twin, source)).errors).mean(axis=0))
 
 
 def test_the_lone_joints_of_the_fit_move_as_the_arm_in_mujoco_does(source):
@@ -60,7 +60,7 @@ def test_the_held_out_error_is_of_data_that_the_first_fit_never_saw(tmp_path):
     episodes = [record(arm, goals[150 * n : 150 * n + 150], 30, n) for n, arm in enumerate(arms)]
     source = as_source(tmp_path / "odd.csv", *episodes)
     twin = fit.fit_twin(source)
-    unseen = Comparison.of(episodes[2:3], replay(load_twin(), source)[2:3]).arm_error
+    unseen = PredictionErrors.of(episodes[2:3], replay(load_twin(), source)[2:3]).arm_error
     assert twin.held_out.error == pytest.approx(unseen, rel=0.03)
     assert twin.fitted_on[0].episodes == "0-4"
 

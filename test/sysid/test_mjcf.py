@@ -2,7 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
-from simreal_ros.sysid.fidelity import Comparison
+from simreal_ros.sysid.fidelity import PredictionErrors
 from simreal_ros.sysid.mjcf import export_mjcf, replay_mjcf
 from simreal_ros.twin.file import load_twin
 from support import simreal
@@ -23,5 +23,5 @@ def test_the_stated_cost_is_small_where_mjcf_can_say_nearly_everything():
     )
     export, episode = export_mjcf(plain), record(plain, excitation(10))
     assert not export.lost and np.degrees(export.cost) < 0.1
-    assert np.degrees(Comparison.of([episode], replay_mjcf(export.xml, [episode])).arm_error) < 0.15
+    assert np.degrees(PredictionErrors.of([episode], replay_mjcf(export.xml, [episode])).arm_error) < 0.15
     assert export_mjcf(changed(plain, max_acceleration=10)).cost > 3 * export.cost
