@@ -21,6 +21,8 @@
   <exec_depend>std_srvs</exec_depend>
 
   <!-- docs/install.md says how to get the libraries that have no rosdep key, or too old a package. -->
+  <exec_depend>python3-bs4</exec_depend>
+  <exec_depend>python3-flask</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-msgpack</exec_depend>
@@ -33,6 +35,7 @@
   <exec_depend>python3-rosbags-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-serial</exec_depend>
+  <exec_depend>python3-tabulate</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-websockets</exec_depend>
   <exec_depend>python3-yaml</exec_depend>

@@ -33,7 +33,9 @@ setup(
     install_requires=[
         "apsw",
         "av>=12",
+        "beautifulsoup4>=4.13.4",  # for its text decoder
         "feetech-servo-sdk==1.0.0",
+        "flask>=3",
         "jinja2>=3",
         "matplotlib>=3.7",
         "mcap>=1.6",
@@ -43,12 +45,14 @@ setup(
         "numpy>=1.24",
         "opencv-python-headless>=4.8",
         "pillow>=9",
+        "portalocker>=3",
         "pyarrow>=14,<26",  # 26 needs numpy 2 without saying so, and ROS has numpy 1
         "pydantic>=2.5",
         "pyserial>=3.5",
         "pyyaml>=5.4",
         "rosbags>=0.11",
         "scipy>=1.11",
+        "tabulate>=0.9",
         "tqdm>=4.60",
         "websockets>=15",
         "zstandard",
@@ -69,7 +73,7 @@ setup(
             "dask[distributed]",
         ],
         "benchmarks": ["mujoco[sysid]"],
-        "lint": ["ruff==0.17.8", "mypy==2.5.0", "import-linter==2.18", "types-PyYAML"],
+        "lint": ["ruff==0.17.8", "mypy==2.5.0", "import-linter==2.18", "types-PyYAML", "types-tabulate"],
     },
     entry_points={"console_scripts": ["simreal = simreal_ros.cli:main"]},
     zip_safe=False,
