@@ -85,84 +85,89 @@ def gripper_pose(position: ArrayLike) -> tuple[FloatArray, FloatArray]:
 
 @njit(cache=True)
 def _linearise(
-    q: FloatArray, chain: FloatArray, tool: FloatArray, goal: FloatArray, weight: float, work: FloatArray
+    frames: FloatArray,
+    tool: FloatArray,
+    goal: FloatArray,
+    weight: float,
+    jacobian: FloatArray,
+    error: FloatArray,
 ) -> float:
-    """Write the Jacobian of four joints and the error to ``work[8:]``, and return the squared error."""
-    place_links(q, chain, work)
-    _compose(work[_HAND], tool, work[7])
-    pose, cost = work[7], 0.0
-    for row in range(3):
-        after, last = (row + 1) % 3, (row + 2) % 3
+    """Fill ``jacobian`` (6, 4) and ``error`` (6,) for the links at ``frames``. Returns the squared error.
+
+    Even rows are for the position, and odd rows for the direction of approach, times ``weight``.
+    """
+    pose, cost = frames[-1], 0.0
+    _compose(frames[_HAND], tool, pose)
+    for x in range(3):
+        y, z = (x + 1) % 3, (x + 2) % 3
         for joint in range(4):
-            frame = work[joint + 1]
-            a, b = frame[after, 2], frame[last, 2]
-            work[8, row, joint] = a * (pose[last, 3] - frame[last, 3]) - b * (
-                pose[after, 3] - frame[after, 3]
-            )
-            work[9, row, joint] = weight * (a * pose[last, 0] - b * pose[after, 0])
-        work[10, row, 0] = goal[row] - pose[row, 3]
-        work[10, row, 1] = weight * (goal[3 + row] - pose[row, 0])
-        cost += work[10, row, 0] ** 2 + work[10, row, 1] ** 2
+            frame = frames[joint + 1]
+            lever_y, lever_z = pose[y, 3] - frame[y, 3], pose[z, 3] - frame[z, 3]
+            jacobian[2 * x, joint] = frame[y, 2] * lever_z - frame[z, 2] * lever_y
+            jacobian[2 * x + 1, joint] = weight * (frame[y, 2] * pose[z, 0] - frame[z, 2] * pose[y, 0])
+        error[2 * x] = goal[x] - pose[x, 3]
+        error[2 * x + 1] = weight * (goal[3 + x] - pose[x, 0])
+        cost += error[2 * x] ** 2 + error[2 * x + 1] ** 2
     return cost
 
 
 @njit(cache=True)
 def _damped_step(
-    q: FloatArray, limits: FloatArray, damping: float, work: FloatArray, system: FloatArray
-) -> None:
-    """Solve the normal equations into ``system[:, 4]``, freezing joints that press on a limit."""
+    q: FloatArray,
+    limits: FloatArray,
+    damping: float,
+    jacobian: FloatArray,
+    error: FloatArray,
+    system: FloatArray,
+) -> FloatArray:
+    """Solve (JᵀJ + damping I) step = Jᵀ error within ``system``, freezing joints that press on a limit."""
+    system.fill(0.0)
+    hessian, step = system[:4], system[4]
     for i in range(4):
-        for j in range(5):
-            total = 0.0
-            for row in range(3):
-                total += work[8, row, i] * (work[8, row, j] if j < 4 else work[10, row, 0])
-                total += work[9, row, i] * (work[9, row, j] if j < 4 else work[10, row, 1])
-            system[i, j] = total
-        pressing = q[i] <= limits[0, i] if system[i, 4] < 0 else q[i] >= limits[1, i]
-        system[i, i] += 1e9 if pressing else damping
-    for i in range(4):
+        for row in range(6):
+            step[i] += jacobian[row, i] * error[row]
+            for j in range(4):
+                hessian[i, j] += jacobian[row, i] * jacobian[row, j]
+        pressing = q[i] <= limits[0, i] if step[i] < 0 else q[i] >= limits[1, i]
+        hessian[i, i] += 1e9 if pressing else damping
+    for i in range(4):  # Gauss-Jordan elimination
         for other in range(4):
             if other != i:
-                factor = system[other, i] / system[i, i]
-                for j in range(5):
-                    system[other, j] -= factor * system[i, j]
+                factor = hessian[other, i] / hessian[i, i]
+                step[other] -= factor * step[i]
+                for j in range(4):
+                    hessian[other, j] -= factor * hessian[i, j]
     for i in range(4):
-        system[i, 4] /= system[i, i]
+        step[i] /= hessian[i, i]
+    return step
 
 
 @njit(cache=True)
 def _descend(
-    q: FloatArray,
-    chain: FloatArray,
-    tool: FloatArray,
-    goal: FloatArray,
-    weight: float,
-    limits: FloatArray,
-    work: FloatArray,
-    system: FloatArray,
+    q: FloatArray, chain: FloatArray, tool: FloatArray, goal: FloatArray, weight: float, limits: FloatArray
 ) -> float:
-    """Levenberg-Marquardt on ``q``, in place. Returns the distance left to the goal's position."""
-    damping = 1e-4
-    cost = _linearise(q, chain, tool, goal, weight, work)
+    """Levenberg-Marquardt on the first four joints of ``q``, in place. Returns the distance left."""
+    frames = np.empty((8, 3, 4))  # the seven links, then the tool
+    jacobian, error, system = np.empty((6, 4)), np.empty(6), np.empty((5, 4))
+    place_links(q, chain, frames)
+    cost, damping = _linearise(frames, tool, goal, weight, jacobian, error), 1e-4
     for _ in range(80):
-        _damped_step(q, limits, damping, work, system)
-        longest = 1e-12
-        for i in range(4):
-            longest = max(longest, abs(system[i, 4]))
+        step = _damped_step(q, limits, damping, jacobian, error, system)
+        longest = max(abs(step[0]), abs(step[1]), abs(step[2]), abs(step[3]))
         if longest < 1e-7:
             break
+        before = q[0], q[1], q[2], q[3]
         for i in range(4):
-            system[i, 0] = q[i]
-            q[i] = min(max(q[i] + system[i, 4] * min(1.0, 0.4 / longest), limits[0, i]), limits[1, i])
-        trial = _linearise(q, chain, tool, goal, weight, work)
-        if trial < cost:
+            q[i] = min(max(q[i] + step[i] * min(1.0, 0.4 / longest), limits[0, i]), limits[1, i])
+        place_links(q, chain, frames)
+        if (trial := _linearise(frames, tool, goal, weight, jacobian, error)) < cost:
             cost, damping = trial, max(damping / 5, 1e-9)
         else:
-            for i in range(4):
-                q[i] = system[i, 0]
+            q[0], q[1], q[2], q[3] = before
             damping *= 6
-            _linearise(q, chain, tool, goal, weight, work)
-    return math.sqrt(work[10, 0, 0] ** 2 + work[10, 1, 0] ** 2 + work[10, 2, 0] ** 2)
+            place_links(q, chain, frames)
+            _linearise(frames, tool, goal, weight, jacobian, error)
+    return math.sqrt(error[0] ** 2 + error[2] ** 2 + error[4] ** 2)
 
 
 def solve_ik(
@@ -176,7 +181,7 @@ def solve_ik(
 ) -> JointVector:
     """Angles within ``limits`` that bring the gripper frame to ``point``, or as near as it can reach.
 
-    ``approach`` is the way that the fingers should point, such as (0, 0, -1); it gives way to the point.
+    ``approach`` is the fingers' direction, such as (0, 0, -1). Reaching the point takes priority.
     ``roll`` is the angle of ``wrist_roll``, by default the seed's. The gripper's angle stays the seed's.
     ``offset`` is a point in the gripper frame to bring there instead of its origin.
     """
@@ -193,13 +198,12 @@ def solve_ik(
     if offset is not None:
         tool = _TOOL.copy()
         tool[:, 3] += _TOOL[:, :3] @ np.asarray(offset, dtype=float)
-    work, system = np.empty((11, 3, 4)), np.empty((4, 5))
 
     def miss(angles: JointVector) -> float:
         np.minimum(np.maximum(angles, bounds[0], out=angles), bounds[1], out=angles)
         # Metres a radian: first enough to turn the hand quickly, then so little that the position wins.
         for weight in (0.0,) if approach is None else (0.05, 0.002):
-            distance = _descend(angles, _CHAIN, tool, goal, weight, bounds, work, system)
+            distance = _descend(angles, _CHAIN, tool, goal, weight, bounds)
         return distance
 
     if (distance := miss(q)) > _REACHED_M:
@@ -231,25 +235,21 @@ _ALLOWED_OVERLAP = {
 }
 
 
-def _box_pairs() -> FloatArray:
-    """Rows of: two boxes, and the overlap that they are allowed."""
-    names = [links.LINKS[owner].name for owner in _OWNERS]
-    return np.array(
-        [
-            (a, b, _ALLOWED_OVERLAP[first, second])
-            for a, first in enumerate(names)
-            for b, second in enumerate(names)
-            if (first, second) in _ALLOWED_OVERLAP
-        ]
-    )
-
-
-_PAIRS = _box_pairs()
+_NAMES = [links.LINKS[owner].name for owner in _OWNERS]
+_PAIRS = np.array(
+    [
+        (a, b, _ALLOWED_OVERLAP[first, second])
+        for a, first in enumerate(_NAMES)
+        for b, second in enumerate(_NAMES)
+        if (first, second) in _ALLOWED_OVERLAP
+    ]
+)
+"""Rows of two boxes and their allowed overlap."""
 
 
 @njit(cache=True)
 def _gap_along(x: float, y: float, z: float, boxes: FloatArray, half: FloatArray, a: int, b: int) -> float:
-    """The gap between the shadows of two boxes on a unit axis."""
+    """The gap between two boxes' projections on a unit axis."""
     gap = abs(
         x * (boxes[a, 0, 3] - boxes[b, 0, 3])
         + y * (boxes[a, 1, 3] - boxes[b, 1, 3])
@@ -290,13 +290,12 @@ def _clearance(
     local: FloatArray,
     half: FloatArray,
     pairs: FloatArray,
-    work: FloatArray,
 ) -> tuple[float, float]:
-    place_links(q, chain, work)
-    boxes = work[7:]
+    frames, boxes = np.empty((7, 3, 4)), np.empty((len(owners), 3, 4))
+    place_links(q, chain, frames)
     lowest = nearest = math.inf
     for box in range(len(owners)):
-        _compose(work[owners[box]], local[box], boxes[box])
+        _compose(frames[owners[box]], local[box], boxes[box])
         # The shoulder only turns about the vertical, so it can never come nearer to the table.
         if owners[box] > 1:
             height = boxes[box, 2, 3]
@@ -318,5 +317,4 @@ def clearance(q: ArrayLike) -> tuple[float, float]:
     angles = _angles(q)
     if angles.ndim != 1:
         raise InputError(f"Clearance takes one pose of shape (6,), not {angles.shape}.")
-    work = np.empty((7 + len(_OWNERS), 3, 4))
-    return _clearance(angles, _CHAIN, _OWNERS, _BOXES, _HALF_SIZES, _PAIRS, work)
+    return _clearance(angles, _CHAIN, _OWNERS, _BOXES, _HALF_SIZES, _PAIRS)

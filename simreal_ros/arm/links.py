@@ -45,9 +45,9 @@ class Link:
     centre_of_mass: Vector
     inertia: tuple[float, float, float, float, float, float]
     """xx, yy, zz, xy, xz, yz, about the centre of mass."""
-    looks: tuple[Shape, ...]
+    visuals: tuple[Shape, ...]
     solids: dict[str, Shape]
-    """The boxes that collide, by name. They are few, because each costs time in every physics step."""
+    """Collision boxes, by name. They are few, because each slows every physics step."""
 
 
 def rotation_matrix(quaternion: ArrayLike) -> FloatArray:
@@ -66,7 +66,7 @@ def _box(x: _Span, y: _Span, z: _Span, material: Material = "plastic", **turn: f
     quaternion = [1.0, 0.0, 0.0, 0.0]
     for axis, degrees in turn.items():
         half = math.radians(degrees) / 2
-        quaternion[0], quaternion[" xyz".index(axis[-1])] = math.cos(half), math.sin(half)
+        quaternion[0], quaternion[1 + "xyz".index(axis[-1])] = math.cos(half), math.sin(half)
     return Shape(
         "box",
         (sum(x) / 2000, sum(y) / 2000, sum(z) / 2000),
@@ -88,7 +88,7 @@ _BASE = Link(
     mass=0.147,
     centre_of_mass=(0.0137179, -5.19711e-05, 0.0334843),
     inertia=(0.000114686, 0.000136117, 0.000130364, -4.59787e-07, 4.97151e-06, 9.75275e-08),
-    looks=(
+    visuals=(
         _box((-22, 22), (-43, 43), (-2.4, 14.8)),
         _box((9, 63), (19, 45), (-2.4, 15), about_z=-24),
         _box((9, 63), (-45, -19), (-2.4, 15), about_z=24),
@@ -112,7 +112,7 @@ _SHOULDER = Link(
     mass=0.100006,
     centre_of_mass=(-0.0307604, -1.66727e-05, -0.0252713),
     inertia=(8.3759e-05, 8.10403e-05, 2.39783e-05, 7.55525e-08, -1.16342e-06, 1.54663e-07),
-    looks=(
+    visuals=(
         _hub(12, (36.5, 46.2)),
         _hub(12, (-10, 0)),
         _box((-38, 0), (-11.9, 11.9), (36.6, 46.1)),
@@ -131,7 +131,7 @@ _UPPER_ARM = Link(
     mass=0.103,
     centre_of_mass=(-0.0898471, -0.00838224, 0.0184089),
     inertia=(4.08002e-05, 0.000147318, 0.000142487, -1.97819e-05, -4.03016e-08, 8.97326e-09),
-    looks=(
+    visuals=(
         _hub(12, (-13.5, 0)),
         _hub(12, (36.4, 49.9)),
         _box((-66, 0), (-11.9, 11.9), (-13.4, 0.5)),
@@ -152,7 +152,7 @@ _LOWER_ARM = Link(
     mass=0.104,
     centre_of_mass=(-0.0980701, 0.00324376, 0.0182831),
     inertia=(2.87438e-05, 0.000159844, 0.00014529, 7.41152e-06, 1.26409e-06, -4.90188e-08),
-    looks=(
+    visuals=(
         _hub(12, (-12, 0)),
         _hub(12, (36.4, 46)),
         _box((-46, 0), (-11.9, 11.9), (-11.9, 0.5)),
@@ -173,7 +173,7 @@ _WRIST = Link(
     mass=0.079,
     centre_of_mass=(-0.000103312, -0.0386143, 0.0281156),
     inertia=(3.68263e-05, 2.5391e-05, 2.1e-05, 1.7893e-08, -5.28128e-08, 3.6412e-06),
-    looks=(
+    visuals=(
         _hub(12, (-9, 0)),
         _hub(12, (36.4, 45)),
         _box((-11.9, 11.9), (-38, 0), (-8.9, -0.1)),
@@ -196,7 +196,7 @@ _GRIPPER = Link(
     mass=0.087,
     centre_of_mass=(0.000213627, 0.000245138, -0.025187),
     inertia=(2.75087e-05, 4.33657e-05, 3.45059e-05, -3.35241e-07, -5.7352e-06, -5.17847e-08),
-    looks=(
+    visuals=(
         _hub(12, (-6, 1)),
         _box((-18, 30), (-24, 24), (-11, -5)),
         _box((-20, 8), (-23.8, 23.8), (-37, -10)),
@@ -224,7 +224,7 @@ _MOVING_JAW = Link(
     mass=0.012,
     centre_of_mass=(-0.00157495, -0.0300244, 0.0192755),
     inertia=(6.61427e-06, 1.89032e-06, 5.28738e-06, -3.19807e-07, -5.90717e-09, -1.09945e-07),
-    looks=(
+    visuals=(
         _hub(10, (-5.1, 0.5)),
         _hub(10, (37.3, 42.9)),
         _box((-9.9, 9), (-20, 0), (-4, 0.4)),

@@ -1,4 +1,4 @@
-"""The states of an arm's controller, apart from it so that reading a status needs no kinematics."""
+"""The controller's states. Kept apart, so that reading a status does not load the kinematics."""
 
 import enum
 

@@ -1,4 +1,4 @@
-"""Smooth moves between poses, and a clear way for a slow one."""
+"""Smooth motion profiles, and collision-free paths for slow moves."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from simreal_ros.arm.kinematics import clearance
 PEAK_SPEED = constant([0.9, 0.9, 0.9, 0.9, 0.9, 1.5])
 """Radians a second."""
 _AMPLE = constant([0.02, 0.0])
-"""Metres from the table and from the arm itself, beyond which a way is no better for being further."""
+"""The clearance from the table and from the arm itself that is enough, in metres."""
 _SLACK = 0.002
 _CHECK_EVERY_RAD = 0.06
 _LIFT_OFF_RAD = (0.3, 0.1)
@@ -39,17 +39,16 @@ def minimum_jerk_seconds(distance: float, peak_speed: float) -> float:
 def route(start: JointVector, end: JointVector, *, via: JointVector = HOME) -> list[JointVector]:
     """Poses from ``start`` to ``end`` that come no nearer to the table or the arm than those two are.
 
-    It is straight if that will do, or else by way of ``via``. A leg that still will not do moves some joints
-    before the others, as when the hand is tucked under the arm. Failing that, it takes the shallowest dip.
-    A hand that lies on the table is lifted first where it can be: dragged under the arm's weight, it jams.
+    The path is straight if possible, or else passes ``via``. A leg that is still too near moves some joints
+    first. If no path is clear, the least violation wins. A hand on the table is lifted first, or it jams.
     """
     least = _least(start, end)
-    if not _dip([start, end], least):
+    if not _violation([start, end], least):
         return [start, end]
     for lifted in _lift_offs(start, via):
-        if not _dip([start, lifted], least):
+        if not _violation([start, lifted], least):
             poses = [start, *_detour(lifted, end, via)]
-            if not _dip(poses, least):
+            if not _violation(poses, least):
                 return poses
     return _detour(start, end, via)
 
@@ -76,40 +75,40 @@ def _detour(start: JointVector, end: JointVector, via: JointVector) -> list[Join
     corners = [via] if not np.array_equal(via, end) else []
     poses = [start]
     for goal in (*corners, end):
-        poses += _best_way(poses[-1], goal, least)[1:]
+        poses += _best_path(poses[-1], goal, least)[1:]
     return poses
 
 
-def _best_way(start: JointVector, end: JointVector, least: JointVector) -> list[JointVector]:
+def _best_path(start: JointVector, end: JointVector, least: JointVector) -> list[JointVector]:
     best, shallowest = [start, end], np.inf
-    for way in _ways(start, end):
-        if (dip := _dip(way, least, give_up=shallowest)) < shallowest:
-            best, shallowest = way, dip
+    for path in _paths(start, end):
+        if (depth := _violation(path, least, give_up=shallowest)) < shallowest:
+            best, shallowest = path, depth
         if not shallowest:
             break
     return best
 
 
-def _ways(start: JointVector, end: JointVector) -> Iterator[list[JointVector]]:
+def _paths(start: JointVector, end: JointVector) -> Iterator[list[JointVector]]:
     yield [start, end]
     for count in range(1, len(_GROUPS)):
         for groups in itertools.combinations(_GROUPS, count):
             yield [start, np.where(np.any(groups, axis=0), end, start), end]
 
 
-def _dip(poses: Sequence[JointVector], least: JointVector, give_up: float = _SLACK / 10) -> float:
-    """Metres by which the way falls short of ``least``. It looks no further once that reaches ``give_up``."""
-    dip, (lowest, nearest) = 0.0, least.tolist()
+def _violation(poses: Sequence[JointVector], least: JointVector, give_up: float = _SLACK / 10) -> float:
+    """Metres by which the path's clearance falls short of ``least``. The search stops at ``give_up``."""
+    depth, (lowest, nearest) = 0.0, least.tolist()
     for start, end in itertools.pairwise(poses):
         for pose in np.linspace(start, end, 2 + int(np.abs(end - start).max() / _CHECK_EVERY_RAD)):
             height, gap = clearance(pose)
-            if (dip := max(dip, lowest - height, nearest - gap)) >= give_up:
-                return dip
-    return dip
+            if (depth := max(depth, lowest - height, nearest - gap)) >= give_up:
+                return depth
+    return depth
 
 
 class SlowMove:
-    """Straight in joint space, and at a standstill on each pose."""
+    """A trajectory that is linear in joint space and stops at each pose."""
 
     def __init__(self, poses: Sequence[JointVector]) -> None:
         self._legs = [

@@ -1,7 +1,7 @@
-"""What we know of one arm on one bench beyond LeRobot's calibration, in a file beside that one."""
+"""An arm's profile: its home, rest pose, floor and trim, stored beside its LeRobot calibration."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pydantic
@@ -13,23 +13,22 @@ from simreal_ros.errors import unknown_choice
 VERSION = 1
 
 
-def _known_joints(angles: dict[str, float]) -> dict[str, float]:
-    for name in angles:
-        if name not in JOINTS:
-            raise unknown_choice("joint", name, JOINTS)
-    return angles
+def _known_joint(name: str) -> str:
+    if name not in JOINTS:
+        raise unknown_choice("joint", name, JOINTS)
+    return name
 
 
-def _all_joints(angles: dict[str, float]) -> dict[str, float]:
-    if missing := [name for name in JOINTS if name not in angles]:
-        raise ValueError(f"no angle for {', '.join(missing)}")
-    return angles
+def _all_joints(values: dict[str, Any]) -> dict[str, Any]:
+    if missing := [name for name in JOINTS if name not in values]:
+        raise ValueError(f"nothing is given for {', '.join(missing)}")
+    return values
 
 
-Angles = Annotated[
-    dict[str, Annotated[float, pydantic.Field(ge=-3.5, le=3.5)]], pydantic.AfterValidator(_known_joints)
-]
-Pose = Annotated[Angles, pydantic.AfterValidator(_all_joints)]
+Joint = Annotated[str, pydantic.AfterValidator(_known_joint)]
+EVERY_JOINT = pydantic.AfterValidator(_all_joints)
+Angles = dict[Joint, Annotated[float, pydantic.Field(ge=-3.5, le=3.5)]]
+Pose = Annotated[Angles, EVERY_JOINT]
 
 
 class ArmProfile(files.Document):

@@ -59,7 +59,7 @@ def play(twin: Twin, schedules: Iterable[Schedule]) -> list[FloatArray]:
     predictions = []
     for schedule in schedules:
         simulation.set_limits(goals=schedule.limits.goals, stops=schedule.limits.stops)
-        simulation.reset(schedule.start, schedule.held)
+        simulation.restart(schedule.start, schedule.held)
         predictions.append(simulation.play(schedule.ends, schedule.goals)[schedule.sampled])
         predictions[-1][0] = schedule.start
     return predictions

@@ -1,4 +1,4 @@
-"""Refusing a task that no policy could do, with the key to change."""
+"""Checks that a task is possible. Each error names the key to change."""
 
 import itertools
 import math
@@ -37,7 +37,7 @@ def _refuse(task: Task, key: str, problem: str) -> InputError:
 
 
 def shortfall(point: ArrayLike) -> float:
-    """How far the gripper frame must stay from a point."""
+    """Metres by which a point is out of the gripper frame's reach."""
     angles = solve_ik(point, seed=HOME)
     return float(np.linalg.norm(gripper_pose(angles)[0] - np.asarray(point)))
 

@@ -1,4 +1,4 @@
-"""The task file: what a user writes. Lengths are metres in the base frame, and yaws are degrees."""
+"""The task file's schema. Lengths are metres in the base frame, and yaws are degrees."""
 
 from typing import Annotated, Any, Literal
 
@@ -127,7 +127,7 @@ class TaskDefinition(_Section):
     kind: Kind
     instruction: Text
     rewordings: tuple[Text, ...] = ()
-    """The instruction in other words, from the nearest to the furthest."""
+    """The instruction in other words, the most similar first."""
     time_limit: float = pydantic.Field(ge=0.5, le=600)
     object: ObjectDefinition
     start: Region

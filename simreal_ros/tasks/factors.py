@@ -1,4 +1,4 @@
-"""The ways in which a world can be made harder, each from level 0 (none) to 1 (severe)."""
+"""The factors that perturb a simulated scene, each from level 0 (none) to 1 (severe)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -70,11 +70,11 @@ VARIANTS = {
     for factor, level in (("background", 1.0), ("lighting", 0.3), ("distractors", 0.5), ("camera_pose", 0.25))
     for number in (1, 2)
 }
-"""Scenes that another bench might be, after SIMPLER's variants. Each looks the same on every seed."""
+"""Visual variants of the scene, as in SIMPLER. Each looks the same on every seed."""
 
 
 def select_factors(names: Sequence[str]) -> list[str]:
-    """The factors that these factors, layers or ``all`` stand for."""
+    """Expand names of factors, of layers or ``all`` into factors."""
     wanted = [word.strip().lower().replace("-", "_") for name in names for word in name.split(",") if word]
     for name in wanted:
         if name not in (*FACTORS, *LAYERS, "all"):

@@ -1,9 +1,10 @@
-"""When the gripper held the object, judged without a contact sensor."""
+"""Grasp detection without a contact sensor."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 from simreal_ros.arm.joints import GRIPPER, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.tasks import jaws
-from simreal_ros.tasks.objects import TableObject
+
+if TYPE_CHECKING:  # It loads MuJoCo.
+    from simreal_ros.tasks.objects import TableObject
 
 SQUEEZE = 0.008
 """Fingers bend and gears have play, so a held object seems up to this much narrower than it is."""
@@ -67,23 +70,23 @@ class Grasp:
         return self.release_height is not None and self.release_height > goal_height + DROP_HEIGHT
 
 
-def is_released(trace: Trace, item: TableObject, pose: FloatArray) -> bool:
+def is_released(trace: Trace, item: "TableObject", pose: FloatArray) -> bool:
     """Whether, at the end, the jaws are clear of the object or open wider than it."""
     if math.dist(trace.between_jaws[-1], pose[:3]) > _reach(item):
         return True
     return bool(trace.gap[-1] > item.width_along(trace.opening[-1], pose) + PLAY)
 
 
-def _reach(item: TableObject) -> float:
+def _reach(item: "TableObject") -> float:
     """The furthest that a held object's centre can be from the point between the jaws."""
     return math.hypot(item.radius, item.height / 2) + 0.005
 
 
-def find_grasps(trace: Trace, item: TableObject, *, tracked: bool) -> list[Grasp]:
-    """Spans in which the jaws stood as wide as the object, and around it.
+def find_grasps(trace: Trace, item: "TableObject", *, tracked: bool) -> list[Grasp]:
+    """The periods in which the jaws were around the object, at its width.
 
     A tracker loses a carried object. There a grasp lasts while the jaws keep that width, and counts only
-    if the object then turns up where they let go.
+    if the object is then seen where they opened.
     """
     grasps = []
     for first, end in _closed_spans(trace, item, tracked):
@@ -96,7 +99,7 @@ def find_grasps(trace: Trace, item: TableObject, *, tracked: bool) -> list[Grasp
     return grasps
 
 
-def _closed_spans(trace: Trace, item: TableObject, tracked: bool) -> Iterator[tuple[int, int]]:
+def _closed_spans(trace: Trace, item: "TableObject", tracked: bool) -> Iterator[tuple[int, int]]:
     latest = trace.pose[np.maximum.accumulate(np.where(trace.seen, np.arange(len(trace.time)), 0))]
     around = np.linalg.norm(trace.between_jaws - latest[:, :3], axis=1) <= _reach(item)
     fits = (trace.gap >= max(min(item.extents) - SQUEEZE, SHUT)) & (trace.gap <= 2 * _reach(item))

@@ -1,7 +1,7 @@
 """The gap between the gripper's fingertips, measured on the makers' meshes.
 
 The gripper frame lies on the fixed finger's inner face. Its x axis points along the fingers, and the moving
-finger opens along its z axis. The gap is straight to within 1 mm up to 55 mm.
+finger opens along its z axis. The gap is linear to within 1 mm up to 55 mm.
 """
 
 from typing import TypeVar

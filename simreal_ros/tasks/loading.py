@@ -1,4 +1,4 @@
-"""From the name that a user gives to ``--task``, to a task that is known to be possible."""
+"""Loads and checks the task that ``--task`` names."""
 
 import difflib
 import hashlib
@@ -40,13 +40,13 @@ def _task_file(name: str) -> Path:
 
 def _from_class(module: str, name: str) -> Task:
     source = plugins.find_source(module, Path())
-    found = plugins.find_class(module, name, Path(), having="scorer")
+    found = plugins.find_class(module, name, Path(), having="succeeded")
     if not (inspect.isclass(found) and issubclass(found, Task)):
         raise InputError(f"{source}: {name} should be a subclass of simreal_ros.Task.")
     _check_spelling(found, source)
     try:
         task = found(source=source) if "source" in inspect.signature(found).parameters else found()
-        # Methods of the user's are tried now, rather than in the middle of a panel or a real trial.
+        # Try the user's methods now, not in the middle of a panel or a real trial.
         pose = task.start(0).pose
         float(task.distance(pose[:3], pose))
     except SimrealError:
@@ -58,7 +58,7 @@ def _from_class(module: str, name: str) -> Task:
 
 
 def _check_spelling(found: type[Task], source: Path) -> None:
-    """A misspelt method would leave the usual rule to score the task, and nobody would know."""
+    """Warn of a misspelt override, which would silently leave the default rule in place."""
     usual = [name for name in ("succeeded", "distance") if getattr(found, name) is getattr(Task, name)]
     for name, member in vars(found).items():
         near = difflib.get_close_matches(name, usual, n=1, cutoff=0.6)

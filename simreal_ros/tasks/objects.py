@@ -176,7 +176,7 @@ def add_body(spec: mujoco.MjSpec, name: str, item: TableObject, start: Start, *,
         size=(half[0], half[2], 0) if item.shape == "cylinder" else half,
         mass=item.mass,
         rgba=(*item.colour, 1),
-        # The object's contact settings rule, so that its friction means the same in every scene.
+        # The object's contact settings win, so that its friction means the same in every scene.
         priority=2,
         friction=(item.friction, 0.004, 0.0002),
         # Jaw pads resist a twist, and a ball stops rolling.
@@ -195,7 +195,7 @@ def add_body(spec: mujoco.MjSpec, name: str, item: TableObject, start: Start, *,
 def add_decoration(
     body: mujoco.MjsBody, shape: str, size: ArrayLike, colour: ArrayLike, **more: object
 ) -> None:
-    """A geom that is seen, but has no mass and touches nothing. ``size`` is MuJoCo's."""
+    """Add a visual geom, with no mass or collisions. ``size`` is MuJoCo's."""
     rgba = np.append(colour, 1)
     body.add_geom(type=_GEOMS[shape], size=size, rgba=rgba, contype=0, conaffinity=0, density=0, **more)
 

@@ -1,4 +1,4 @@
-"""What each factor does to the scene, the object and the pictures. ``World`` applies the rest in time."""
+"""What each factor does to the scene, the object and the pictures. ``PerturbedWorld`` does the rest."""
 
 import colorsys
 import math
@@ -130,7 +130,7 @@ def _pattern_table(spec: mujoco.MjSpec, level: float, stream: np.random.Generato
 
 
 def _scatter(spec: mujoco.MjSpec, task: Task | None, count: int, stream: np.random.Generator) -> None:
-    """Things to see that cannot be bumped into, so that only perception is tested. None is on a start."""
+    """Add distractors away from the starts. They do not collide, so only perception is tested."""
     for _ in range(count):
         shape = str(stream.choice(["box", "cylinder", "sphere"]))
         half, colour = stream.uniform(0.01, 0.022), stream.uniform(0, 1, 3)
@@ -150,7 +150,7 @@ def _is_aside(task: Task, place: FloatArray) -> bool:
 def change_image(
     image: NDArray[np.uint8], camera: str, time: float, change: Perturbation
 ) -> NDArray[np.uint8]:
-    """Depends on the time and not on earlier frames, so that watching an episode does not change it."""
+    """The perturbed image. It does not depend on earlier frames, so extra renders change nothing."""
     import cv2
 
     height, width = image.shape[:2]

@@ -1,4 +1,4 @@
-"""A world with one factor turned up."""
+"""A world with one perturbation applied."""
 
 import bisect
 import copy
@@ -94,7 +94,7 @@ class PerturbedWorld(World):
         super().advance(seconds)
 
     def _shove(self) -> None:
-        """Kick the object as hard as would slide it that far, and push the gripper the same way."""
+        """Give the object the speed to slide the set distance, and push the gripper likewise."""
         way = perturbations.direction(perturbations.stream_of(self._change), 2)
         slide = self._change.amount / 100
         gravity = -self.model.opt.gravity[2]

@@ -18,9 +18,9 @@ SETTLE_TIME = 1.0
 START_WINDOW = 0.25
 END_WINDOW = 0.5
 STILL = {False: 0.001, True: 0.004}
-"""The most that a still thing moves between the halves of the last window: measured exactly, and tracked."""
+"""Metres that a still object may move within the last window, by whether the measurement is noisy."""
 KNOCKED = 0.02
-"""A half-hidden object seems to shift. One that seems to have shifted this far really has."""
+"""Metres. A smaller shift of a half-hidden object may be the tracker's error."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -58,9 +58,10 @@ class Score:
 
 
 class Scorer:
-    """Feed it every tick, from before the policy's first action until ``SETTLE_TIME`` after its last."""
+    """Scores an episode. Call ``add`` every tick, from before any action until the scene has settled."""
 
-    def __init__(self, task: "Task", *, tracked: bool) -> None:
+    def __init__(self, task: "Task", *, tracked: bool = False) -> None:
+        """``tracked`` poses come from one camera, which cannot tell height."""
         self._task, self._tracked = task, tracked
         self._times: list[float] = []
         self._positions: list[JointVector] = []

@@ -1,4 +1,4 @@
-"""A task: its scene, its seeded starts, and what counts as near and as done."""
+"""A task: its scene, its seeded starts, its distance to the goal and its test of success."""
 
 import hashlib
 import json
@@ -54,7 +54,7 @@ class Task:
         self.disk_radius = max(self.definition.goal.radius, 1.4 * self.target.radius)
         """As drawn: wider than the object, so that a camera still sees it under one."""
         self.code_digest = ""
-        """Of the file that holds a subclass."""
+        """A hash of a subclass's source file."""
 
     @property
     def name(self) -> str:
@@ -134,7 +134,7 @@ class Task:
         return Scorer(self, tracked=tracked)
 
     def prop_starts(self, seed: int) -> dict[str, Start]:
-        """Each prop whose start is a range is drawn again until it stands clear of all before it."""
+        """Each prop's start for this seed, redrawn until it overlaps nothing placed before it."""
         regions = {name: prop.start for name, prop in self.definition.props.items()}
         taken = {OBJECT: self.target.outline(self.start(seed))}
         starts = {}
@@ -177,7 +177,7 @@ class Task:
 
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:
-    """Independent for each purpose, so that drawing more for one never shifts another."""
+    """A generator for one purpose, so that drawing more for one never shifts another."""
     if seed < 0:
         raise InputError(f"A seed is a whole number from 0, not {seed}.")
     return np.random.default_rng([seed, *purpose.encode()])

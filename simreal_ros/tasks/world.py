@@ -1,4 +1,4 @@
-"""The twin in a task's scene: what the bridge and panels both step."""
+"""The twin in a task's scene: the simulation behind the bridge and panels."""
 
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
-from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.tasks.task import OBJECT, Task
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.model import build_spec
@@ -26,8 +25,8 @@ _AT_REST = 0.0005
 _ARM = len(JOINTS)
 
 
-class World:
-    """A ``Backend`` whose time passes only in ``advance``. Call ``image`` and ``close`` in one thread."""
+class World(Simulation):
+    """A simulation with a task's objects and the cameras. Call ``image`` and ``close`` in one thread."""
 
     def __init__(
         self,
@@ -37,10 +36,8 @@ class World:
         calibration: Calibration = DEFAULT_CALIBRATION,
         bench: "Bench | None" = None,
     ) -> None:
-        self.twin, self.task, self.calibration = twin, task, calibration
-        self._bench = bench
-        self._simulation = Simulation(twin, self._scene(), calibration=calibration)
-        self.model, self.data = self._simulation.model, self._simulation.data
+        self.task, self._bench = task, bench
+        super().__init__(twin, self._scene(), calibration=calibration)
         address = self.model.joint(OBJECT).qposadr[0] if task else 0
         self._pose = self.data.qpos[address : address + 7] if task else None
         self._view: Renderer | BenchView | None = None
@@ -56,26 +53,21 @@ class World:
         return spec
 
     @property
-    def time(self) -> float:
-        return self._simulation.time
-
-    @property
     def instruction(self) -> str:
         return self.task.instruction if self.task else ""
 
     def reset(self, seed: int, position: ArrayLike = HOME) -> None:
         """Time zero, with the arm at ``position`` and the scene settled on this seed's start."""
-        simulation = self._simulation
-        simulation.reset(position)
+        self.restart(position)
         if self.task is None:
             return
         self._place(self.task, seed)
         for _ in range(_SETTLE_STEPS):
-            simulation.advance(_SETTLE_STEP)
+            super().advance(_SETTLE_STEP)
             if np.abs(self.data.qvel[_ARM:]).max() < _AT_REST:
                 break
         settled = self.data.qpos[_ARM:].copy()
-        simulation.reset(position)
+        self.restart(position)
         self._place(self.task, seed)
         self.data.qpos[_ARM:] = settled
         mujoco.mj_forward(self.model, self.data)
@@ -83,14 +75,11 @@ class World:
     def _place(self, task: Task, seed: int) -> None:
         task.place(self.model, self.data, seed)
 
-    def advance(self, seconds: float) -> None:
-        self._simulation.advance(seconds)
-
     def object_pose(self) -> FloatArray | None:
         return None if self._pose is None else self._pose.copy()
 
     def true_position(self, state: ArmState) -> JointVector:
-        """What sound encoders would have read in place of ``state.position``, the latest sample."""
+        """The latest sample, ``state.position``, without any encoder drift."""
         return state.position
 
     def image(self, camera: str, size: Size = (640, 480), data: mujoco.MjData | None = None) -> Image:
@@ -109,26 +98,6 @@ class World:
         from simreal_ros.vision.matching import BenchView
 
         return BenchView(self.model, self._bench)
-
-    @property
-    def settings(self) -> ServoSettings:
-        return self._simulation.settings
-
-    @property
-    def torque_on(self) -> bool:
-        return self._simulation.torque_on
-
-    def read(self) -> ArmState:
-        return self._simulation.read()
-
-    def write(self, goal_rad: JointVector) -> None:
-        self._simulation.write(goal_rad)
-
-    def set_torque(self, on: bool) -> None:
-        self._simulation.set_torque(on)
-
-    def diagnostics(self) -> dict[str, float | int | str]:
-        return self._simulation.diagnostics()
 
     def close(self) -> None:
         view, self._view = self._view, None

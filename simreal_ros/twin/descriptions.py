@@ -63,7 +63,7 @@ def _add_link(robot: Element, link: links.Link) -> None:
     SubElement(inertial, "mass", value=str(link.mass))
     moments = zip(("ixx", "iyy", "izz", "ixy", "ixz", "iyz"), map(str, link.inertia), strict=True)
     SubElement(inertial, "inertia", dict(moments))
-    for shape in link.looks:
+    for shape in link.visuals:
         SubElement(_add_shape(SubElement(element, "visual"), shape), "material", name=shape.material)
     for name, shape in link.solids.items():
         _add_shape(SubElement(element, "collision", name=name), shape)

@@ -1,7 +1,7 @@
-"""The servo law, and the compiled loops that step it.
+"""The servo model, and the compiled loops that step it.
 
 They share a file because numba's cache notices a change only in the file of the function that it compiled.
-The law works on *lanes*: the six joints of an arm, or many guesses at one joint's parameters.
+The model runs on vector lanes: an arm's six joints, or many candidate parameter sets for one joint.
 """
 
 import ctypes
@@ -68,7 +68,7 @@ def _ramp(table: FloatArray, lane: int) -> None:
 
 @_inlined
 def _delay(table: FloatArray, history: FloatArray, lane: int, step: int) -> None:
-    """The target is where the ramp was. Delaying the goal would be the same, but only by whole steps."""
+    """Set the target to the delayed ramp. Delaying the goal would be the same, but only by whole steps."""
     history[lane, step % HISTORY] = table[RAMP, lane]
     steps = table[DELAY, lane] * (1 / TIMESTEP)
     whole = int(steps)
@@ -215,6 +215,6 @@ def step_joints(
 
 
 def hold(table: FloatArray, goal: FloatArray) -> None:
-    """Set the state of servos that have long had this goal."""
+    """Put the servos in the steady state for this goal."""
     table[GOAL:] = 0
     table[[GOAL, MEAN_GOAL, RAMP, TARGET]] = goal

@@ -1,4 +1,4 @@
-"""The twin file: servo parameters, how sure they are, and what they were fitted on."""
+"""The twin file: servo parameters, their uncertainty, and what they were fitted on."""
 
 import hashlib
 import json
@@ -13,8 +13,9 @@ import pydantic
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, JointCalibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector
+from simreal_ros.arm.profile import EVERY_JOINT, Joint
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.errors import InputError, check_type, unknown_choice
+from simreal_ros.errors import InputError, check_type
 from simreal_ros.share import share_path
 from simreal_ros.twin.parameters import PARAMETERS, SERVO_SPREAD, Servo, from_coordinates, to_coordinates
 
@@ -23,19 +24,12 @@ BUILT_IN = ("default", "stock")
 MAX_PAYLOAD = 0.5
 
 
-def _known_joint(name: str) -> str:
-    if name not in JOINTS:
-        raise unknown_choice("joint", name, JOINTS)
-    return name
-
-
 def _triangular(rows: list[list[float]]) -> list[list[float]]:
     if [len(row) for row in rows] != list(range(1, len(PARAMETERS) + 1)):
         raise ValueError(f"should be {len(PARAMETERS)} rows of 1, 2, 3... numbers; delete it or fit again")
     return rows
 
 
-Joint = Annotated[str, pydantic.AfterValidator(_known_joint)]
 Triangle = Annotated[list[list[float]], pydantic.AfterValidator(_triangular)]
 
 
@@ -56,7 +50,7 @@ class FittedSource(files.Document):
     """Such as ``0-39``."""
     seconds: float
     fingerprints: str = ""
-    """One word for each episode, by which it is known again under another name or unit."""
+    """A hash of each episode, which identifies it under another name or unit."""
 
 
 class HeldOut(files.Document):
@@ -89,21 +83,14 @@ class Twin(files.Document):
     payload: float = pydantic.Field(default=0.0, ge=0, le=MAX_PAYLOAD)
     """Kilograms on the gripper beyond the makers' model, such as a camera."""
     payload_uncertainty: float | None = pydantic.Field(default=None, ge=0)
-    joints: dict[Joint, Servo]
+    joints: Annotated[dict[Joint, Servo], EVERY_JOINT]
     stops: dict[Joint, Stops] = pydantic.Field(default_factory=dict)
-    calibration: dict[Joint, JointCalibration] | None = None
-    """Of the data, as given or recovered. It reads later data that comes with none."""
+    calibration: Annotated[dict[Joint, JointCalibration], EVERY_JOINT] | None = None
+    """The fitted data's calibration, given or recovered. Used for data that has none."""
     uncertainty: dict[Joint, dict[str, float]] = pydantic.Field(default_factory=dict)
     """Standard deviations, in each parameter's unit."""
     covariance_root: dict[Joint, Triangle] = pydantic.Field(default_factory=dict)
     """Cholesky factors, in the coordinates of ``parameters``. Unlike a covariance, one survives rounding."""
-
-    @pydantic.field_validator("joints", "calibration")
-    @classmethod
-    def _every_joint(cls, joints: dict[str, Any] | None) -> dict[str, Any] | None:
-        if joints is not None and (missing := [name for name in JOINTS if name not in joints]):
-            raise ValueError(f"nothing is given for {', '.join(missing)}")
-        return joints
 
     @property
     def fitted(self) -> bool:
@@ -202,7 +189,7 @@ def save_twin(path: str | Path, twin: Twin) -> None:
 
 
 def settings_warning(twin: Twin, settings: ServoSettings | None, subject: str = "The arm") -> str | None:
-    """What to tell the user where an arm or a recording is set up otherwise than the twin's arm was."""
+    """A warning if an arm's or a recording's servo settings differ from the twin's."""
     if settings is None or not (differences := settings.differences(twin.settings)):
         return None
     return (

@@ -19,7 +19,7 @@ _JAW_LINKS = ("gripper", "moving_jaw")
 
 
 def build_spec() -> mujoco.MjSpec:
-    """The model without actuators, damping, friction or armature, which belong to whoever moves it.
+    """The model without actuators, damping, friction or armature, which the caller adds.
 
     The arm collides with the table and with any geom added with MuJoCo's default ``contype``. It does not
     collide with itself: real arms rest folded into themselves, and the envelope prevents the rest.
@@ -48,7 +48,7 @@ def _add_arm(spec: mujoco.MjSpec) -> None:
         if index:
             span = [limit[index - 1] for limit in DEFAULT_CALIBRATION.limits]
             body.add_joint(name=JOINTS[index - 1], axis=(0, 0, 1), range=span)
-        for shape in link.looks:
+        for shape in link.visuals:
             _add_shape(body, shape, group=LOOKS_GROUP, conaffinity=0, material=shape.material)
         for name, shape in link.solids.items():
             geom = _add_shape(body, shape, group=SOLIDS_GROUP, conaffinity=1, name=name)

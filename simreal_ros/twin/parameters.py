@@ -1,4 +1,4 @@
-"""What describes one servo, and the coordinates in which it is fitted. ``dynamics`` has the law."""
+"""One servo's parameters, and the coordinates in which they are fitted. ``dynamics`` uses them."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ class Servo(files.Document):
     stiction: float = _between(0, 2, "N·m")
     """Further dry friction, near standstill."""
     load_friction: float = _between(0, 0.8, "")
-    """Further dry friction, for each N·m that the links' weight asks."""
+    """Further dry friction, for each N·m of gravity torque."""
     armature: float = _between(0.001, 0.5, "kg·m²")
 
     @pydantic.model_validator(mode="after")
@@ -89,8 +89,8 @@ ARM_SPREAD, SERVO_SPREAD = constant([_SPREADS[name] for name in PARAMETERS]).T
 def to_coordinates(values: FloatArray) -> FloatArray:
     """Shape (parameters, servos) in and out. Torques are divided by kp, and scales become logarithms.
 
-    Positions reveal a torque only against the links' weight and inertia. In these coordinates, what they
-    leave unknown of a lightly loaded joint lies along one axis: kp.
+    Positions show a torque only relative to the links' weight and inertia. In these coordinates, the
+    uncertainty of a lightly loaded joint lies along one axis: kp.
     """
     coordinates = np.array(values, dtype=float)
     coordinates[PER_KP] /= values[_KP]

@@ -1,4 +1,4 @@
-"""Pictures of a model, with or without a GPU or a display.
+"""Rendering a model, with or without a GPU or a display.
 
 The GL backend is loaded here on first use, not chosen through ``MUJOCO_GL`` before MuJoCo is imported.
 So the order of imports does not matter, and a machine without GL can do everything but render.
@@ -51,7 +51,7 @@ if _candidates() and _candidates()[0] in _LIBRARIES:
 
 
 def _load(name: str) -> Any:
-    """A backend's context class, once it has made a context."""
+    """A GL backend's context class. Raises if it cannot make a context."""
     if name in _LIBRARIES and not ctypes.util.find_library(_LIBRARIES[name]):
         raise ImportError(f"lib{_LIBRARIES[name]} is not installed")
     if name in _LIBRARIES and os.environ.get("PYOPENGL_PLATFORM") != name:
@@ -117,7 +117,7 @@ def update_poses(model: mujoco.MjModel, data: mujoco.MjData) -> None:
     mujoco.mj_camlight(model, data)
 
 
-class Renderer:
+class Renderer(contextlib.AbstractContextManager["Renderer"]):
     """Renders any camera of one model at any size. Make, use and close it in one thread."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
@@ -196,9 +196,6 @@ class Renderer:
             gl.make_current()
             self._context.free()
             gl.free()
-
-    def __enter__(self) -> "Renderer":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -95,7 +95,7 @@ class Simulation:
         self.time = 0.0
         self.set_torque(True)
         self.set_limits(goals=np.array(calibration.limits), stops=np.array(calibration.limits))
-        self.reset(HOME)
+        self.restart(HOME)
         self.advance(0.0)  # Compiles the loop now, rather than in a control cycle.
 
     @property
@@ -111,7 +111,7 @@ class Simulation:
         self._table[[dynamics.LOWEST_GOAL, dynamics.HIGHEST_GOAL]] = goals
         self.model.jnt_range[: len(JOINTS)] = stops.T
 
-    def reset(self, position: ArrayLike = HOME, goal: ArrayLike | None = None) -> None:
+    def restart(self, position: ArrayLike = HOME, goal: ArrayLike | None = None) -> None:
         """Start again at time zero, at rest, holding ``goal`` or else the position. Torque stays as it is."""
         angles = np.clip(_joint_vector(position), *self.model.jnt_range[: len(JOINTS)].T)
         mujoco.mj_resetData(self.model, self.data)
@@ -156,7 +156,7 @@ class Simulation:
         return {"twin": self.twin.name, "simulated_time": self.time}
 
     def close(self) -> None:
-        """There is no device to let go of."""
+        """There is no device to release."""
 
     def _hold(self, goal: JointVector) -> None:
         dynamics.hold(self._table, goal)

@@ -1,4 +1,4 @@
-"""The makers' meshes as the arm's looks. They change pictures only: the solids and inertias stay."""
+"""The makers' meshes as the arm's visual geometry. Collisions and inertias do not change."""
 
 from pathlib import Path
 
@@ -36,7 +36,7 @@ _BELOW = ("", "assets", "Simulation/SO101/assets", "robotstudio_so101/assets")
 
 
 def find_meshes(skin: str, relative_to: Path = Path()) -> dict[str, Path]:
-    """The STL files, by name, of a folder that holds them or a checkout, or of ``menagerie``."""
+    """The STL files, by name, from a folder, a checkout or ``menagerie``."""
     root = _menagerie() if skin.strip().lower() == MENAGERIE else relative_to / Path(skin).expanduser()
     found = [{path.stem.lower(): path for path in (root / below).glob("*.[sS][tT][lL]")} for below in _BELOW]
     best = max(found, key=lambda paths: len(paths.keys() & _MESHES))

@@ -18,7 +18,7 @@ REACHING = np.array([0.4, 0.3, -0.2, 0.2, 0.0, 0.5])
 
 def start(pose=HOME, profile=RESTS):
     twin = Simulation(load_twin("default"))
-    twin.reset(pose)
+    twin.restart(pose)
     controller = Controller(twin, profile=profile)
     controller.enable()
 

@@ -43,7 +43,7 @@ def excitation(seconds=20, seed=0, rate=RATE):
 def record(twin, goals, rate=RATE, index=0):
     """Step the twin as the bridge does: read, then write, then advance."""
     simulation = Simulation(twin)
-    simulation.reset(goals[0])
+    simulation.restart(goals[0])
     positions = []
     for goal in goals:
         positions.append(simulation.read().position)

@@ -40,7 +40,7 @@ def test_positions_are_on_encoder_ticks(arm):
 
 def test_a_run_repeats_bit_for_bit_after_a_reset(arm):
     def run():
-        arm.reset()
+        arm.restart()
         for goal in excitation(10)[:150]:
             arm.write(goal)
             arm.advance(1 / 30)
@@ -56,7 +56,7 @@ def test_a_run_repeats_bit_for_bit_after_a_reset(arm):
 @pytest.mark.parametrize("pieces", [3, 7, 100, 1000])
 def test_how_time_is_cut_up_changes_nothing(arm, pieces):
     def run(count):
-        arm.reset()
+        arm.restart()
         for goal in (HOME + STEP, HOME):
             for _ in range(count):
                 arm.write(goal)
@@ -94,7 +94,7 @@ def test_nothing_moves_until_the_delay_has_passed():
 
 
 def test_without_torque_the_arm_falls_and_with_it_again_holds_there(arm):
-    arm.reset([0, 0, -0.5, 0, 0, 0.3])
+    arm.restart([0, 0, -0.5, 0, 0, 0.3])
     height = gripper_pose(angles(arm))[0][2]
     arm.set_torque(False)
     arm.advance(2)
@@ -125,7 +125,7 @@ def test_a_blocked_gripper_presses_with_half_duty_and_stays_still():
         if geom.parent.name not in ("gripper", "moving_jaw"):
             geom.contype = geom.conaffinity = 0
     arm = Simulation(load_twin(), spec)
-    arm.reset([*HOME[:5], 0.8])
+    arm.restart([*HOME[:5], 0.8])
     arm.write(np.array([*HOME[:5], -0.17]))
     arm.advance(2)
     assert arm.data.ncon and angles(arm)[GRIPPER] > 0

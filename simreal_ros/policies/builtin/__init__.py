@@ -1,7 +1,7 @@
 """Policies that go by a bare name: ``pick_up.py`` here, with the class ``PickUp``, is ``--policy pick_up``.
 
-A class may state a ``revision``, to be raised whenever its actions change. Panels then know it by that number
-rather than by its source, and so users' panels and trials resume after an upgrade that left it alone.
+A class may state a ``revision``, to be raised whenever its actions change. Its digest then uses that
+number, not its source, so panels and trials resume after an upgrade that did not change it.
 """
 
 import pkgutil

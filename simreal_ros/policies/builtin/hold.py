@@ -1,4 +1,4 @@
-"""The control: a policy that does nothing."""
+"""The baseline: a policy that does nothing."""
 
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.policies.protocol import Observation, PolicySpec

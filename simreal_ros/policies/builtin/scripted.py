@@ -25,10 +25,10 @@ LIFT_MARGIN = 0.02
 
 @dataclass(frozen=True)
 class Mistakes:
-    """Drawn from the seed alone, and scaled by the lack of skill. So they are the same on every backend."""
+    """The errors of a low ``skill``. They depend on the seed alone, so they match on every backend."""
 
     shortfall: float
-    """The share of the way that it leaves undone."""
+    """The share of the distance that it stops short by."""
     veer: float
     misjudgement: FloatArray
     """Added to each pose that it sees."""
@@ -107,7 +107,7 @@ class Scripted:
         yield from skills.withdraw()
 
     def _deliver(self, skills: Skills, first: FloatArray, deadline: float) -> Steps[None]:
-        """Try, look from home, and try again while it is worth it."""
+        """Move the object to the goal, look from home, and retry while time remains."""
         task, goal = self._task, self._task.definition.goal
         aim = self._mistakes.aim(first[:3], task.goal(first))
         tallest = max((prop.height for prop in task.props.values()), default=0.0)

@@ -12,7 +12,7 @@ from simreal_ros.policies.protocol import Observation, PolicySpec
 
 SWEEP_LOWER = constant([-0.9, -1.1, -0.6, -0.4, -1.4, 0.0])
 SWEEP_UPPER = constant([0.9, -0.2, 0.35, 1.2, 1.4, 1.1])
-"""Every pose in this box is clear of the table and of the arm itself, so each joint can go its own way."""
+"""Every pose in this box is clear of the table and of the arm itself, so joints can move independently."""
 
 APPROACH_SPEED = 1.2
 """Radians a second at the peak, on the way from wherever the arm was."""

@@ -25,11 +25,11 @@ JOINT_SPEED = 1.9
 KNOT_SPACING = 0.03
 SHORTEST_MOVE = 0.2
 CORRECTION_RATE = 7.0
-"""How many times its error a still joint's goal is moved on in a second."""
+"""The integral gain on a still joint's error, in 1/s."""
 MAX_CORRECTION = 0.12
 STILL_SPEED = 0.12
 SQUEEZE = 0.075
-"""Radians by which a gripping jaw's goal leads it: as hard as a servo can press for ever."""
+"""Radians by which a gripping jaw's goal leads it: the most that a servo can sustain."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Waypoint:
     """The direction, about the vertical, from the fixed finger to the moving one."""
     jaw: float
     offset: float = 0.0
-    """``point`` is for the place this far from the fixed finger, toward the moving one."""
+    """Metres from the fixed finger toward the moving one, of the spot to bring to ``point``."""
 
     def at_height(self, height: float) -> "Waypoint":
         return replace(self, point=np.array([*self.point[:2], height]))

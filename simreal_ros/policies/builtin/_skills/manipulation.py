@@ -1,7 +1,7 @@
 """Looking, picking, placing and pushing, from joint positions and the object's pose alone.
 
-A tracker loses the object behind the arm, and its last pose lingers. So each skill is planned from a look
-with the arm out of the way, and carried out on the joints.
+A tracker loses the object behind the arm, and its last pose lingers. So each skill is planned with the arm
+out of the way, and executed from joint feedback alone.
 """
 
 import math
@@ -117,7 +117,7 @@ class Skills:
         return jaws.gap_at(self.hand.jaw) > max(self._gripped - SLIPPED, self._gripped / 2)
 
     def carry(self, grip: Waypoint, to: FloatArray, heading: float, *, clear: float) -> Steps[None]:
-        """Lift what is held ``clear`` above both ends of its way, and set its grip point down at ``to``."""
+        """Lift the object ``clear`` metres above both ends, and set its grip point down at ``to``."""
         hand = self.hand
         height = max(grip.point[2], to[2]) + clear
         there = replace(grip, point=to, heading=heading)
