@@ -12,7 +12,3 @@ def add_port_argument(parser: argparse.ArgumentParser, *, required: bool = True)
         metavar="P",
         help="the arm's serial port, such as /dev/ttyACM0",
     )
-
-
-def how_to_release(port: str) -> str:
-    return f"`simreal rest --port {port}` parks it; with --release it lets go where it is, while you hold it."

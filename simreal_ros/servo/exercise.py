@@ -1,5 +1,6 @@
 """Moving each joint a little, to see that it goes the right way and arrives."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,8 +12,13 @@ from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.joints import JOINTS, JointVector
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.arm.motion import SlowMove
+from simreal_ros.arm.profile import load_profile
+from simreal_ros.errors import SimrealError
 from simreal_ros.servo.checks import Finding
-from simreal_ros.servo.pacing import PERIOD
+from simreal_ros.servo.examination import Examination
+from simreal_ros.servo.follower import ServoFollower
+from simreal_ros.servo.pacing import PERIOD, paced
+from simreal_ros.servo.prompts import Prompter, how_to_release
 
 STEP_RAD = 0.25
 LEAST_SHARE = 0.4
@@ -128,3 +134,50 @@ def _room(pose: JointVector) -> tuple[bool, float]:
     """Clear of itself first, and then high. Centimetres, so that a tie goes to the first choice."""
     height, gap = clearance(pose)
     return gap >= 0, round(height, 2)
+
+
+def exercise_arm(exam: Examination, prompter: Prompter, *, confirmed: bool) -> list[Move]:
+    """Exercise an examined follower if that is safe, and add what is found to ``exam.findings``."""
+    if reason := _reason_not_to_move(exam, prompter, confirmed):
+        exam.findings.append(Finding("warning", "exercise", "The arm was not exercised.", reason))
+        return []
+    assert exam.arm is not None
+    profile = load_profile(exam.arm.path)
+    with contextlib.closing(ServoFollower(exam.port, exam.arm.calibration, profile)) as follower:
+        was_limp, controller = not follower.torque_on, Controller(follower, exam.arm.calibration, profile)
+        try:
+            with paced(controller) as cycle:
+                exercise = Exercise(controller, cycle)
+                exercise.run()
+                if exercise.stranded:
+                    prompter.say(f"The arm may be raised, so it goes on holding. {how_to_release(exam.port)}")
+                elif was_limp:
+                    controller.disable()
+        except (KeyboardInterrupt, SimrealError) as error:
+            prompter.say(f"The arm may be holding. {how_to_release(exam.port)}")
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            exercise.findings.append(Finding("error", "exercise", "The exercise was cut short.", str(error)))
+    exam.findings += exercise.findings
+    return exercise.moves
+
+
+def _reason_not_to_move(exam: Examination, prompter: Prompter, confirmed: bool) -> str | None:
+    if any(finding.severity == "error" for finding in exam.findings):
+        return "Mend the errors first."
+    if exam.arm is None:
+        return "Pass the follower's --calibration. Without one it could be a leader, which is never driven."
+    if exam.arm.role == "leader":
+        return "It is a leader, which is never driven."
+    if confirmed:
+        return None
+    limp = not any(servo.holding for servo in exam.servos.values())
+    question = (
+        "Each joint will move by 14° and back"
+        + (", and then the arm goes limp again. Lay it at rest and let go of it. " if limp else ". ")
+        + "Clear the space around it. Ctrl-C freezes it. Go on? [y/N]"
+    )
+    with contextlib.suppress(SimrealError):
+        if prompter.ask(question, unanswered="") in ("y", "yes"):
+            return None
+    return "Answer y, or pass --yes."

@@ -12,7 +12,7 @@ from simreal_ros.arm.calibration import lerobot_path
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.errors import InputError
-from simreal_ros.servo import examination, pacing, port
+from simreal_ros.servo import examination, port
 from simreal_ros.servo.exercise import Exercise
 from support import simreal
 from support.emulator import CALIBRATION, CALIBRATION_FILE, PROFILE, run_for
@@ -141,7 +141,7 @@ def test_an_exercise_that_an_alarm_cuts_short_does_not_drop_the_arm(arm, link, m
 
         return contextlib.nullcontext(cycle)
 
-    monkeypatch.setattr(pacing, "paced", cycle_until_tripped)
+    monkeypatch.setattr("simreal_ros.servo.exercise.paced", cycle_until_tripped)
     assert cli.main(["doctor", "--port", str(link), "--exercise", "--yes"]) == 1
     assert all(arm.state()["torque"])
     assert "simreal rest" in capsys.readouterr().err
