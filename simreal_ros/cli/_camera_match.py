@@ -14,9 +14,15 @@ from simreal_ros.arm.joints import JOINTS, JointVector
 from simreal_ros.cli import _camera_live as live
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
-from simreal_ros.vision.bench_file import BenchFile, check_textured, read_bench_file, write_bench_file
+from simreal_ros.vision.bench_file import (
+    BenchFile,
+    check_textured,
+    load_camera,
+    read_bench_file,
+    write_bench_file,
+)
 from simreal_ros.vision.calibrating import angles_in_radians
-from simreal_ros.vision.calibration import CameraCalibration, load_camera
+from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.camera import Camera
 from simreal_ros.vision.images import Image, fit_image, read_image, size_of, write_image
 

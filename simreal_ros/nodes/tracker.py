@@ -14,7 +14,8 @@ from simreal_ros.nodes.conversions import image_array, joint_positions, pose_mes
 from simreal_ros.nodes.inbox import Inbox
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.twin.render import gl_problem
-from simreal_ros.vision.calibration import load_camera, rendered_camera
+from simreal_ros.vision.bench_file import load_camera
+from simreal_ros.vision.calibration import rendered_camera
 from simreal_ros.vision.tracker import ObjectTracker
 
 logger = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from typing import Annotated
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.errors import InputError
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.colours import as_colour
 
@@ -63,3 +64,13 @@ def read_bench_file(path: Path) -> BenchFile:
 
 def write_bench_file(path: Path, bench: BenchFile) -> None:
     files.write_yaml(path, {key: value for key, value in bench.model_dump(mode="json").items() if value})
+
+
+def load_camera(path: str | Path) -> CameraCalibration:
+    """The top camera of a bench file."""
+    if not Path(path).expanduser().exists():
+        raise InputError(f"There is no bench file {path}. Make it with `simreal camera calibrate {path}`.")
+    camera = read_bench_file(Path(path).expanduser()).camera
+    if camera is None:
+        raise InputError(f"{path} has no camera. Add one with `simreal camera calibrate {path}`.")
+    return camera

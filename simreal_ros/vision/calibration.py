@@ -144,15 +144,3 @@ def rendered_camera(size: Size = (640, 480), model: "mujoco.MjModel | None" = No
     top = model.camera("top")
     rotation = rotation_matrix(top.quat) @ OPTICAL_FROM_MUJOCO
     return CameraCalibration.from_opencv(size, intrinsics(model, "top", size), np.zeros(5), rotation, top.pos)
-
-
-def load_camera(path: str | Path) -> CameraCalibration:
-    """The top camera of a bench file."""
-    from simreal_ros.vision.bench_file import read_bench_file
-
-    if not Path(path).expanduser().exists():
-        raise InputError(f"There is no bench file {path}. Make it with `simreal camera calibrate {path}`.")
-    camera = read_bench_file(Path(path).expanduser()).camera
-    if camera is None:
-        raise InputError(f"{path} has no camera. Add one with `simreal camera calibrate {path}`.")
-    return camera

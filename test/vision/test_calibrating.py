@@ -15,8 +15,9 @@ from simreal_ros.emulator.scene import Scene
 from simreal_ros.emulator.streams import Streams
 from simreal_ros.errors import InputError
 from simreal_ros.vision import calibrating
+from simreal_ros.vision.bench_file import load_camera
 from simreal_ros.vision.board import SQUARE_M, find_board, write_board
-from simreal_ros.vision.calibration import load_camera, rendered_camera
+from simreal_ros.vision.calibration import rendered_camera
 from simreal_ros.vision.camera import Camera
 from simreal_ros.vision.images import fit_image, read_image, write_image
 from support import SAMPLES, SIMREAL, simreal, wait_for

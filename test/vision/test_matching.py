@@ -18,8 +18,7 @@ from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.model import build_spec
 from simreal_ros.vision import photographs
 from simreal_ros.vision.bench import Bench, load_bench
-from simreal_ros.vision.bench_file import BenchFile, write_bench_file
-from simreal_ros.vision.calibration import load_camera
+from simreal_ros.vision.bench_file import BenchFile, load_camera, write_bench_file
 from simreal_ros.vision.images import read_image, write_image
 from simreal_ros.vision.matching import BenchView, camera_model
 from support import SAMPLES, simreal
