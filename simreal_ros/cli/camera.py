@@ -11,16 +11,23 @@ Example:
 """
 
 import argparse
-import time
-from dataclasses import asdict
+import math
+import os
+from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
-from simreal_ros.cli import _camera_calibrate, _camera_match
-from simreal_ros.cli._camera_live import CAMERA_HELP, positive, size
-from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.vision.board import PAPERS_MM, write_board
+from simreal_ros.arm.units import UNITS
+from simreal_ros.cli._output import add_json_argument, emit, format_table
+from simreal_ros.errors import InputError
+from simreal_ros.graph.options import parse_size
+from simreal_ros.rig import terminal
+from simreal_ros.vision.bench_file import check_textured
+from simreal_ros.vision.board import PAPERS_MM, SQUARE_M, write_board
 from simreal_ros.vision.camera import Camera
-from simreal_ros.vision.images import write_image
+from simreal_ros.vision.images import Size, write_image
+
+CAMERA_HELP = "an index such as 0, a device path, a stream's URL, a video or a picture"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, add, act in (
         ("check", _add_check_arguments, _check),
         ("board", _add_board_arguments, _board),
-        ("calibrate", _camera_calibrate.add_arguments, _camera_calibrate.calibrate),
-        ("match", _camera_match.add_match_arguments, _camera_match.match),
-        ("overlay", _camera_match.add_overlay_arguments, _camera_match.overlay),
+        ("calibrate", _add_calibrate_arguments, _calibrate),
+        ("match", _add_match_arguments, _match),
+        ("overlay", _add_overlay_arguments, _overlay),
     ):
         text = "\n".join(line.removeprefix("    ") for line in (act.__doc__ or "").splitlines())
         description, heading, example = text.partition("Example:")
@@ -67,11 +74,7 @@ def _check(args: argparse.Namespace) -> int:
       simreal camera check /dev/video0 --size 640x480 --fps 30 --out frame.png
     """
     with Camera(args.source, size=args.size, fps=args.fps) as camera:
-        frame = camera.fresh_frame()
-        end = time.monotonic() + 2.5
-        while (left := end - time.monotonic()) > 0:
-            frame = camera.wait_frame(left) or frame
-        status = camera.status()
+        frame, status = camera.measure()
     if args.out:
         write_image(args.out, frame.rgb)
     emit(args, asdict(status), status.message)
@@ -92,3 +95,198 @@ def _board(args: argparse.Namespace) -> int:
     write_board(args.out, args.paper)
     print(f"Wrote {args.out}. Print it at 100%, and glue it to something flat and stiff.")
     return 0
+
+
+def _add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bench", type=Path, metavar="BENCH.yaml", help="made, or brought up to date")
+    lens = parser.add_mutually_exclusive_group()
+    lens.add_argument(
+        "--views", type=Path, nargs="+", metavar="F", help="pictures of the tilted board, or a folder"
+    )
+    lens.add_argument(
+        "--keep-lens", action="store_true", help="the camera has only moved: keep the file's lens"
+    )
+    parser.add_argument("--table", type=Path, metavar="F", help="a picture of the board where it was touched")
+    parser.add_argument(
+        "--touches", type=Path, metavar="F.csv", help="columns: corner and the arm's five joints"
+    )
+    parser.add_argument("--camera", metavar="SOURCE", help=f"take the pictures here: {CAMERA_HELP}")
+    parser.add_argument("--size", type=size, metavar="WxH", help="the size to ask the camera for")
+    _add_arm_arguments(parser, "--touches")
+    parser.add_argument(
+        "--square", type=positive, default=SQUARE_M * 1000, metavar="MM", help="as printed (default: 35)"
+    )
+    parser.add_argument(
+        "--thickness", type=finite, default=0.0, metavar="MM", help="of the board's backing (default: 0)"
+    )
+    add_json_argument(parser)
+
+
+def _calibrate(args: argparse.Namespace) -> int:
+    """Find the top camera's lens and its place beside the arm.
+
+    It needs views of the tilted board, touches of the board's four corners as it lies on the table, and a
+    picture of it lying there. What is not given as files is asked for, and kept beside the bench file.
+
+    Example:
+      simreal camera calibrate bench.yaml --camera 0 --port /dev/ttyACM0 --calibration my_arm
+      simreal camera calibrate bench.yaml --views views/ --table table.png --touches touches.csv
+    """
+    from simreal_ros.vision.guided_calibration import CameraCalibrationOptions, calibrate_camera
+
+    camera, lens, board, views = calibrate_camera(
+        _from_flags(CameraCalibrationOptions, args), _wait_for_enter
+    )
+    result = {
+        "camera": camera.model_dump(),
+        "views": views,
+        "reprojection_px": lens.error_px,
+        "touch_error_mm": board.error * 1000,
+        "touch_height_mm": board.touch_height * 1000,
+    }
+    fitted = f"from {views} views, with {lens.error_px:.2f} pixels of error" if views else "kept"
+    lines = [
+        f"Lens: focal length {camera.focal[0]:.1f} pixels at {camera.size[0]}x{camera.size[1]}, {fitted}.",
+        "Place: x {:.3f}, y {:.3f}, z {:.3f} m from the arm's base.".format(*camera.position),
+        f"Touches: off by {board.error * 1000:.1f} mm, and {board.touch_height * 1000:+.1f} mm in height.",
+        f"Wrote {args.bench}. Next: simreal camera match",
+    ]
+    emit(args, result, "\n".join(lines))
+    return 0
+
+
+def _wait_for_enter(instruction: str) -> None:
+    terminal.ask(
+        f"{instruction} Then press Enter.",
+        unanswered="There is no more input, and this step needs a person. Run it in a terminal.",
+    )
+
+
+def _add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    parser.add_argument("bench", type=Path, metavar="BENCH.yaml")
+    picture = parser.add_mutually_exclusive_group(required=required)
+    picture.add_argument("--photo", type=Path, metavar="F", help="a picture from the top camera")
+    picture.add_argument("--camera", metavar="SOURCE", help=f"take it now: {CAMERA_HELP}")
+    parser.add_argument("--joints", type=finite, nargs=6, metavar="A", help="the arm's six angles in it")
+    _add_arm_arguments(parser, "--joints")
+    parser.add_argument("--task", help="the task whose object and goal are in it")
+    parser.add_argument(
+        "--object-at",
+        type=finite,
+        nargs=3,
+        metavar=("X", "Y", "YAW"),
+        help="in metres and degrees (default: where the tracker finds it)",
+    )
+    add_json_argument(parser)
+
+
+def _parse_texture(text: str) -> tuple[str, Path]:
+    surface, equals, name = text.partition("=")
+    try:
+        if not equals:
+            raise ValueError("give it as object=face.jpg")
+        return check_textured(surface), Path(name).expanduser()
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _add_match_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_scene_arguments(parser, required=False)
+    parser.add_argument("--empty", action="store_true", help="the picture shows no arm and no objects")
+    parser.add_argument(
+        "--texture",
+        type=_parse_texture,
+        action="append",
+        default=[],
+        metavar="SURFACE=F",
+        help="a close picture of one face of object, goal, table or prop_<name>; may be repeated",
+    )
+    parser.add_argument("--skin", metavar="DIR", help="the makers' meshes: their folder, menagerie or none")
+
+
+def _add_overlay_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_scene_arguments(parser, required=True)
+    parser.add_argument("--out", type=Path, required=True, metavar="F.png")
+
+
+def _match(args: argparse.Namespace) -> int:
+    """Take the background, colours and textures from photographs.
+
+    The arm and the task's objects give their colours, and are then painted out of the photograph. What is
+    left becomes the top view's background and the table's texture. The rest of the file is kept.
+
+    Example:
+      simreal camera match bench.yaml --camera 0 --port /dev/ttyACM0 --calibration my_arm --task pick_place
+      simreal camera match bench.yaml --photo bench.jpg --joints 0 -52 26 83 0 20 --units degrees
+      simreal camera match bench.yaml --texture object=face.jpg --skin SO-ARM100
+    """
+    from simreal_ros.tasks.staging import Staging
+    from simreal_ros.vision.bench_matching import match_bench
+
+    photo = args.photo or args.camera
+    if photo and args.empty and (args.joints or args.port or args.task):
+        raise InputError(
+            "An --empty picture shows no arm and no objects. Leave out --joints, --port and --task."
+        )
+    stage = None if args.empty else _from_flags(Staging, args).build
+    changes, colours, pictures = match_bench(args.bench, photo, stage, textures=args.texture, skin=args.skin)
+    rows = [(name, *(f"{part:.2f}" for part in colour)) for name, colour in colours.items()]
+    table = format_table(("surface", "red", "green", "blue"), rows) + "\n" if rows else ""
+    written = ", ".join(map(str, [args.bench, *pictures]))
+    emit(args, changes, f"{table}Wrote {written}. Next: simreal camera overlay")
+    return 0
+
+
+def _overlay(args: argparse.Namespace) -> int:
+    """Show how well the twin's top view agrees with a photograph.
+
+    Use another photograph, with the arm in another pose, than the one that was matched.
+
+    Example:
+      simreal camera overlay bench.yaml --camera 0 --port /dev/ttyACM0 --calibration my_arm --out overlay.png
+    """
+    from simreal_ros.tasks.staging import Staging
+    from simreal_ros.vision.bench_matching import write_overlay
+
+    found = write_overlay(args.bench, args.photo or args.camera, _from_flags(Staging, args).build, args.out)
+    lines = ["Outline: nothing of the twin is in view. Check the angles and the camera's calibration."]
+    if found.shift_px is not None:
+        lines = [
+            f"Outline: {found.outline_px:.1f} pixels from the photograph's edges on average; it fits best "
+            f"moved by {found.shift_px[0]:+d} across and {found.shift_px[1]:+d} down."
+        ]
+    rows = [(name, f"{value:.1f}") for name, value in found.colour_difference.items()]
+    lines += [format_table(("surface", "colour difference (ΔE)"), rows), f"Wrote {args.out}."]
+    figures: dict[str, Any] = {key: value for key, value in vars(found).items() if key != "picture"}
+    emit(args, figures, "\n".join(lines))
+    return 0
+
+
+def _from_flags(options: Any, args: argparse.Namespace) -> Any:
+    """An instance of the dataclass ``options``, whose fields are named like the flags."""
+    return options(**{field.name: getattr(args, field.name) for field in fields(options)})
+
+
+def size(text: str) -> Size:
+    try:
+        return parse_size(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def finite(text: str) -> float:
+    if not math.isfinite(number := float(text.rstrip(","))):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a finite number")
+    return number
+
+
+def positive(text: str) -> float:
+    if (number := finite(text)) <= 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not above zero")
+    return number
+
+
+def _add_arm_arguments(parser: argparse.ArgumentParser, angles: str) -> None:
+    parser.add_argument("--port", type=os.path.expanduser, help="read the follower here; it is never moved")
+    parser.add_argument("--calibration", metavar="F", help="the follower's calibration file or LeRobot id")
+    parser.add_argument("--units", choices=UNITS, default="radians", help=f"of {angles} (default: radians)")

@@ -74,3 +74,8 @@ def load_camera(path: str | Path) -> CameraCalibration:
     if camera is None:
         raise InputError(f"{path} has no camera. Add one with `simreal camera calibrate {path}`.")
     return camera
+
+
+def beside(bench: Path, name: str) -> Path:
+    """Where a file that belongs to a bench file goes: ``bench.table.png`` for ``bench.yaml``."""
+    return bench.with_name(f"{bench.stem}.{name}")

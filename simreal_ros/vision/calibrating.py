@@ -12,7 +12,7 @@ import numpy as np
 
 from simreal_ros import tables
 from simreal_ros.arm import links
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, load_calibration
 from simreal_ros.arm.joints import ARM_JOINTS, JOINTS, FloatArray, JointVector
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.arm.units import Units, to_radians
@@ -126,6 +126,13 @@ def place_camera(
     rotation = board.rotation @ cv2.Rodrigues(turn)[0].T
     position = board.position - rotation @ shift.ravel()
     return CameraCalibration.from_opencv(lens.size, lens.matrix, lens.distortion, rotation, position)
+
+
+def calibration_for(units: Units, name: str | None) -> Calibration:
+    """The named arm calibration, which angles in ``percent`` or ``ticks`` cannot be converted without."""
+    if name is None and units in ("percent", "ticks"):
+        raise InputError(f"Angles in {units} depend on the arm. Give its file with --calibration.")
+    return DEFAULT_CALIBRATION if name is None else load_calibration(name)
 
 
 def angles_in_radians(

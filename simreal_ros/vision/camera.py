@@ -119,6 +119,13 @@ class Camera:
                 break
         raise SimrealError(self.status().message)
 
+    def measure(self, seconds: float = 2.5) -> tuple[Frame, CameraStatus]:
+        """Read frames for long enough to measure their rate. Returns the last one, and the status."""
+        frame, end = self.fresh_frame(), time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            frame = self.wait_frame(left) or frame
+        return frame, self.status()
+
     def status(self) -> CameraStatus:
         with self._changed:
             arrivals, problem = list(self._arrivals), self._problem

@@ -14,6 +14,7 @@ from simreal_ros.vision.images import Image, size_of, warp
 from simreal_ros.vision.matching import BenchView
 
 Mask = NDArray[np.bool_]
+Colour = tuple[float, float, float]
 
 _GREY = 0.5
 _LEAST_PIXELS = 30
@@ -45,7 +46,7 @@ def _inside(mask: Mask) -> Mask:
 
 def sample_colours(
     model: mujoco.MjModel, data: mujoco.MjData, camera: CameraCalibration, photograph: Image
-) -> tuple[dict[str, tuple[float, float, float]], Mask]:
+) -> tuple[dict[str, Colour], Mask]:
     """The colours that make each surface render as photographed, and the mask of all but the bench.
 
     A grey render gives the twin's shading at each pixel. The median ratio to it leaves out highlights,
@@ -64,7 +65,7 @@ def sample_colours(
     return colours, ids >= 0
 
 
-def _rounded(colour: NDArray[np.floating]) -> tuple[float, float, float]:
+def _rounded(colour: NDArray[np.floating]) -> Colour:
     red, green, blue = np.clip(colour, 0, 2).round(3).tolist()
     return red, green, blue
 
@@ -76,9 +77,7 @@ def paint_out(photograph: Image, foreground: Mask) -> Image:
     )
 
 
-def table_from_above(
-    camera: CameraCalibration, background: Image
-) -> tuple[Image, tuple[float, float, float]]:
+def table_from_above(camera: CameraCalibration, background: Image) -> tuple[Image, Colour]:
     """The table's texture, which the wrist camera sees, and its colour where the top camera does not look."""
     steps = ((np.arange(TABLE_PIXELS) + 0.5) / TABLE_PIXELS - 0.5) * TABLE_SIDE
     x, y = np.meshgrid(TABLE_CENTRE[0] + steps, TABLE_CENTRE[1] - steps)
