@@ -12,27 +12,15 @@ Example:
 """
 
 import argparse
-import contextlib
-import logging
-import os
-import signal
-import sys
-import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, find_calibration, load_calibration
 from simreal_ros.arm.units import UNITS
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import describe_faults, parse_fault
+from simreal_ros.emulator.playback import Playback
 from simreal_ros.errors import InputError
 from simreal_ros.share import share_path
-
-if TYPE_CHECKING:
-    from simreal_ros.emulator.playback import Playback
-
-logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,8 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     link = args.link.expanduser().absolute()
-    for text in args.fault + args.inject:
-        parse_fault(text)
+    faults = [parse_fault(text) for text in args.fault + args.inject]
     if args.inject or args.clear:
         for name in args.clear:
             control.ask(link, "clear", name)
@@ -89,47 +76,16 @@ def run(args: argparse.Namespace) -> None:
     if args.seed < 0:
         raise InputError(f"--seed should be a whole number from 0, not {args.seed}.")
     default = share_path("config", "emulated_calibration.json")
-    _serve(args, link, find_calibration(args.calibration or default, "leader" if args.play else "follower"))
+    calibration = find_calibration(args.calibration or default, "leader" if args.play else "follower")
+    player = _playback(args, load_calibration(calibration)) if args.play else None
+    from simreal_ros.emulator.running import run_emulator  # which loads MuJoCo
+
+    run_emulator(
+        link, calibration, faults=faults, seed=args.seed, task=args.task, streams=args.streams, player=player
+    )
 
 
-def _serve(args: argparse.Namespace, link: Path, calibration_path: Path) -> None:
-    from simreal_ros.emulator.rig import Emulator
-    from simreal_ros.twin.model import build_spec
-
-    calibration, spec, scene = load_calibration(calibration_path), build_spec(), None
-    if args.task or args.streams:
-        from simreal_ros.emulator.scene import Scene
-
-        scene = Scene(args.task, args.seed)
-        scene.add_to(spec)
-    emulator = Emulator(link, calibration, spec=spec, faults=map(parse_fault, args.fault), seed=args.seed)
-    if args.play:
-        emulator.player = _playback(args, calibration)
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: stop.set())
-    # A reply must not wait the default 5 ms, at every system call, for a thread that serves pictures.
-    sys.setswitchinterval(0.0005)
-    link.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.ExitStack() as stack:
-        if scene is not None:
-            from simreal_ros.emulator.streams import Streams
-
-            scene.attach(emulator.mechanism.model, emulator.mechanism.data, emulator.lock)
-            url, url_file = stack.enter_context(Streams(scene)).url, link.with_name(f"{link.name}.url")
-            files.write_text(url_file, url)
-            stack.callback(url_file.unlink, missing_ok=True)
-            logger.info("Its cameras are at %s/top and %s/wrist.", url, url)
-        stack.enter_context(control.listening(link, emulator.actions))
-        logger.info("An emulated arm is at %s, calibrated as in %s. Ctrl-C ends it.", link, calibration_path)
-        # Real servos never wait for the host's scheduler. On Linux this favours the replying thread alone.
-        with contextlib.suppress(OSError):
-            os.nice(-10)
-        emulator.serve(stop)
-
-
-def _playback(args: argparse.Namespace, calibration: Calibration) -> "Playback":
-    from simreal_ros.emulator.playback import Playback
+def _playback(args: argparse.Namespace, calibration: Calibration) -> Playback:
     from simreal_ros.episodes.source import load_source
 
     source = load_source(

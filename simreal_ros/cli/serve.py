@@ -8,21 +8,12 @@ Example:
 """
 
 import argparse
-import importlib.util
-import logging
-import os
 import re
 from pathlib import Path
 
 from simreal_ros.arm.units import UNITS
-from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.plugins import describe_error
-from simreal_ros.policies.interface import Announcement
-from simreal_ros.policies.wire import API_KEY_VARIABLE
-from simreal_ros.serving.checkpoint import Given, describe_checkpoint, find_checkpoint
-from simreal_ros.serving.server import PolicyServer
-
-logger = logging.getLogger(__name__)
+from simreal_ros.serving.checkpoint import Given
+from simreal_ros.serving.startup import load_server
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,13 +51,6 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def run(args: argparse.Namespace) -> None:
-    if importlib.util.find_spec("lerobot") is None:
-        raise SimrealError(
-            "LeRobot is not installed here. In LeRobot's environment, from a clone of simreal_ros, run\n"
-            "  pip install msgpack pydantic pyyaml 'websockets>=15' && pip install --no-deps .\n"
-            "and then `simreal serve` there."
-        )
-    folder = find_checkpoint(args.checkpoint)
     given = Given(
         units=args.units,
         rate=args.rate,
@@ -75,37 +59,5 @@ def run(args: argparse.Namespace) -> None:
         dataset=args.dataset,
         instruction=args.instruction,
     )
-    announcement = describe_checkpoint(folder, given).model_copy(
-        update={"checkpoint": args.checkpoint[-500:]}
-    )
-    key = os.environ.get(API_KEY_VARIABLE, "").strip()
-    if not key and not args.host.startswith("127.") and args.host not in ("localhost", "::1"):
-        logger.warning(
-            "Anyone who can reach this host may use the policy. Set %s to stop that.", API_KEY_VARIABLE
-        )
-    server = _load(folder, announcement, args.device, key)
+    server = load_server(args.checkpoint, given, device=args.device, host=args.host)
     server.run(args.host, args.port, lambda url: print(f"Serving at {url}", flush=True))
-
-
-def _load(folder: Path, announcement: Announcement, device: str | None, key: str) -> PolicyServer:
-    logger.info("Loading %s", folder)
-    # LeRobot gives the root logger a handler, which would print our lines a second time.
-    logging.getLogger("simreal_ros").propagate = False
-    os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
-    try:
-        from simreal_ros.serving.lerobot_model import LeRobotModel
-
-        model = LeRobotModel(folder, device)
-        announcement = announcement.model_copy(update={"history": model.history})
-        server = PolicyServer(model.new_session, announcement, key)
-        steps = len(server.warm_up())
-    except Exception as error:
-        raise InputError(f"LeRobot cannot run {folder}: {describe_error(error)}") from error
-    cameras = [
-        f"{name} at {size[0]}x{size[1]}" for name, c in announcement.cameras.items() if (size := c.size)
-    ]
-    logger.info(
-        f"{announcement.family} on {model.device}: {announcement.units} at {announcement.rate:g} Hz, "
-        f"{steps} actions a call, cameras: {', '.join(cameras) or 'none'}."
-    )
-    return server
