@@ -17,7 +17,7 @@ def test_version_1_opens_whole():
     [
         ("version: 2", "newer release"),
         ("flor: 0", "did you mean 'floor'"),
-        ("rest: {gripper: 0}", "no angle for shoulder_pan"),
+        ("rest: {gripper: 0}", "nothing is given for shoulder_pan"),
         ("trim: {elbow_flex: 5}", "trim.elbow_flex"),
     ],
 )
