@@ -55,6 +55,10 @@ class ArmProfile(files.Document):
     def trim_rad(self) -> JointVector:
         return _vector(self.trim)
 
+    def without_rest(self) -> "ArmProfile":
+        """The part that bears on an episode."""
+        return self.model_copy(update={"rest": None})
+
 
 def _vector(angles: dict[str, float]) -> JointVector:
     return np.array([angles.get(name, 0.0) for name in JOINTS])

@@ -288,6 +288,7 @@ class BackendNode(GraphNode):
             backend=arm.hardware_type,
             calibration=arm.calibration.to_dict(),
             trim=arm.profile.trim_rad.tolist(),
+            profile=arm.profile,
             settings=arm.backend.settings,
             rate=None if self._lockstep else RATE,
             twin=arm.twin,

@@ -12,7 +12,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.cameras import CAMERAS
-from simreal_ros.arm.joints import HOME, JOINTS
+from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import parse_size
@@ -50,11 +50,12 @@ class Bridge:
             else:
                 self._views = _Views(node, self.world, bench, lossless=self.lockstep)
         # Like a real arm, the twin starts where it rests, unless a task's objects need the table.
-        start = HOME if task or profile.rest_rad is None else profile.rest_rad
+        rest = None if task else profile.rest_rad
+        start = profile.home_rad if rest is None else rest
         node.declare_parameter("position", start.tolist(), ParameterDescriptor(dynamic_typing=True))
         self.reset()
         # Limp, it would fall from home onto the table while it waits for enable.
-        self.world.set_torque(start is HOME)
+        self.world.set_torque(rest is None)
 
     def reset(self) -> None:
         node = self._node

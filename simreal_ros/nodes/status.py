@@ -6,6 +6,7 @@ import pydantic
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.mode import Mode
+from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.settings import ServoSettings
 
 
@@ -18,6 +19,7 @@ class Status(pydantic.BaseModel):
     calibration: dict[str, Any]
     trim: list[float]
     """Radians by which each joint's zero, and so its limits, lie off the calibration's."""
+    profile: ArmProfile
     settings: ServoSettings
     rate: float | None
     """Control cycles a second; None in lockstep."""
