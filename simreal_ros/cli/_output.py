@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from simreal_ros.report import Block
+
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -16,8 +18,9 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def emit(args: argparse.Namespace, result: Mapping[str, Any], text: str) -> None:
-    print(json.dumps(_plain(result), indent=2) if args.json else text)
+def emit(args: argparse.Namespace, result: Mapping[str, Any], *blocks: Block) -> None:
+    paragraphs = (block if isinstance(block, str) else format_table(*block) for block in blocks)
+    print(json.dumps(_plain(result), indent=2) if args.json else "\n\n".join(filter(None, paragraphs)))
 
 
 def _plain(value: Any) -> Any:

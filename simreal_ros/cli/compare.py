@@ -9,17 +9,14 @@ Example:
 """
 
 import argparse
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from simreal_ros.cli._output import add_json_argument, emit, format_table
-
-if TYPE_CHECKING:
-    from simreal_ros.panels.regression import Comparison
+from simreal_ros.cli._output import add_json_argument, emit
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.regression import compare_panels
+from simreal_ros.report.regression import as_json, as_text
 
 REGRESSED = 1
-_MOST_SEEDS_LISTED = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,61 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from simreal_ros.panels.folder import Panel
-    from simreal_ros.panels.regression import compare_panels
-
     old, new = (Panel(path.parent if path.is_file() else path) for path in (args.old, args.new))
-    found = compare_panels(
-        old, new, old_policy=args.old_policy, new_policy=args.new_policy, margin=args.margin, alpha=args.alpha
-    )
-    regressed = any(one.regressed for one in found)
-    passed = not regressed and (not args.strict or all(one.cleared for one in found))
-    paired = {name for one in found for name in (one.old_policy, one.new_policy)}
-    unpaired = [name for name in {**old.policies, **new.policies} if name not in paired]
-    result = {
-        "task": new.plan.task_name,
-        "regressed": regressed,
-        "passed": passed,
-        "alpha": args.alpha,
-        "margin": args.margin,
-        "comparisons": [{**asdict(one), "regressed": one.regressed} for one in found],
-        "not_compared": unpaired,
-    }
-    lines = [*map(_describe, found), *[f"Not compared: {', '.join(unpaired)}."] * bool(unpaired)]
-    emit(args, result, "\n\n".join([*lines, _conclusion(regressed, passed, args.margin)]))
-    return 0 if passed else REGRESSED
-
-
-def _describe(one: "Comparison") -> str:
-    rows = [
-        (
-            name,
-            c.seeds,
-            f"{c.old:.3f}",
-            f"{c.new:.3f}",
-            f"{c.change:+.3f}",
-            f"{c.low:+.3f}",
-            f"{c.p_value:.4f}",
-            "REGRESSED" * c.regressed,
-        )
-        for name, c in one.changes.items()
-    ]
-    lines = [
-        f"{one.old_policy} -> {one.new_policy}, in simulation",
-        format_table(("", "seeds", "old", "new", "change", "at worst", "p", ""), rows),
-    ]
-    for label, seeds in (("No longer succeeds", one.lost_seeds), ("Now succeeds", one.gained_seeds)):
-        if seeds:
-            listed = ", ".join(map(str, seeds[:_MOST_SEEDS_LISTED])) + ", ..." * (
-                len(seeds) > _MOST_SEEDS_LISTED
-            )
-            lines.append(f"{label} on {len(seeds)} seed{'s' * (len(seeds) > 1)}: {listed}")
-    return "\n".join(lines)
-
-
-def _conclusion(regressed: bool, passed: bool, margin: float) -> str:
-    if regressed:
-        return "The new panel has regressed. `simreal episode` shows what happens on a seed."
-    if passed:
-        return "No regression was found. A fall as large as 'at worst' is not ruled out."
-    return f"A fall of more than {margin:g} is not ruled out. More seeds tighten the bound."
+    policies = (args.old_policy, args.new_policy)
+    check = compare_panels(old, new, *policies, margin=args.margin, alpha=args.alpha, strict=args.strict)
+    emit(args, as_json(check), *as_text(check))
+    return 0 if check.passed else REGRESSED

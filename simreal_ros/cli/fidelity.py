@@ -9,11 +9,14 @@ Example:
 
 import argparse
 from pathlib import Path
-from typing import Any
 
-from simreal_ros.cli._output import add_json_argument, emit, format_table
+from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._source import SOURCE_HELP, add_source_arguments, read_source
 from simreal_ros.cli._twin import TWIN_HELP, check_output
+from simreal_ros.report.fidelity_tables import as_text
+from simreal_ros.sysid.fidelity import score_fidelity
+from simreal_ros.sysid.summary import summarise
+from simreal_ros.twin.file import load_twin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,10 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.sysid.fidelity import score_fidelity
-    from simreal_ros.sysid.summary import summarise
-    from simreal_ros.twin.file import load_twin
-
     if args.report:
         check_output(args.report, args.source, args.twin, args.earlier, args.calibration)
     twin = load_twin(args.twin) if args.twin else None
@@ -46,26 +45,8 @@ def run(args: argparse.Namespace) -> None:
     fidelity = score_fidelity(source, twin, earlier=earlier, progress=True)
     summary = summarise(fidelity)
     if args.report:
-        from simreal_ros.report.fidelity import write_fidelity_report
+        from simreal_ros.report.fidelity import write_fidelity_report  # matplotlib is slow to import.
 
         write_fidelity_report(args.report, fidelity, summary)
-    emit(args, {**summary, "report": args.report}, _text(summary, args.report))
-
-
-def _text(summary: dict[str, Any], report: Path | None) -> str:
-    from simreal_ros.report import fidelity_tables as tables
-
-    parts = [
-        tables.headline(summary),
-        format_table(*tables.joint_table(summary)),
-        format_table(*tables.model_table(summary)),
-        format_table(*tables.episode_table(summary)),
-        tables.drift_sentence(summary),
-    ]
-    if summary["drift"]:
-        parts.append(format_table(*tables.drift_table(summary)))
-    if summary["below_table"]:
-        parts.append(summary["below_table"])
-    if summary["also_fitted_on"]:
-        parts.append(f"Note: {len(summary['also_fitted_on'])} of the scored episodes were also fitted on.")
-    return "\n\n".join([*parts, *([f"Wrote {report}."] if report else [])])
+    wrote = f"Wrote {args.report}." if args.report else ""
+    emit(args, {**summary, "report": args.report}, *as_text(summary), wrote)

@@ -12,20 +12,17 @@ import argparse
 import contextlib
 import logging
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from simreal_ros.arm.calibration import load_calibration
-from simreal_ros.cli._output import add_json_argument, emit, format_table
+from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
+from simreal_ros.panels.reruns import best_and_worst_clips
+from simreal_ros.panels.run import Order, run_panel
+from simreal_ros.panels.summary import summarise
+from simreal_ros.report.panel_tables import as_json, as_text
 from simreal_ros.tasks import TASK_HELP
 from simreal_ros.tasks.factors import FACTORS, LAYERS, select_factors
-
-if TYPE_CHECKING:
-    from simreal_ros.panels.folder import Panel
-    from simreal_ros.panels.summary import Summary
 
 logger = logging.getLogger(__name__)
 
@@ -69,9 +66,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.panels.run import Order, run_panel
-    from simreal_ros.panels.summary import summarise
-
     report = None if args.no_report else args.out / "report.html"
     with contextlib.redirect_stdout(sys.stderr):  # Users' modules may print as they are imported.
         order = Order(
@@ -90,41 +84,8 @@ def run(args: argparse.Namespace) -> None:
         panel = run_panel(args.out, order, workers=args.workers, scheduler=args.scheduler)
         summary = summarise(panel)
         if report is not None:
-            from simreal_ros.report.panel import write_panel_report
+            from simreal_ros.report.panel import write_panel_report  # matplotlib is slow to import.
 
-            write_panel_report(report, panel, summary, workers=args.workers)
-    emit(args, _as_json(panel, summary, report), "\n\n".join(_blocks(panel, summary)))
+            write_panel_report(report, panel, summary, *best_and_worst_clips(panel, args.workers))
+    emit(args, as_json(panel, summary, report), *as_text(panel, summary))
     logger.info("Wrote %s%s", args.out / "scores.csv", f" and {report}" if report else "")
-
-
-def _as_json(panel: "Panel", summary: "Summary", report: Path | None) -> dict[str, Any]:
-    twin = panel.twin
-    return {
-        "task": panel.plan.task_name,
-        "backend": "sim",
-        "twin": {"name": twin.name, "digest": twin.digest, "fitted": twin.fitted, "emulated": twin.emulated},
-        "seeds": panel.plan.seeds,
-        "alpha": summary.alpha,
-        "ranking": list(summary.policies),
-        "policies": {
-            name: asdict(one) | {"checkpoint": panel.plan.policies[name].checkpoint}
-            for name, one in summary.policies.items()
-        },
-        "differences": [{**asdict(one), "established": one.established} for one in summary.differences],
-        "scores": panel.folder / "scores.csv",
-        "report": report,
-    }
-
-
-def _blocks(panel: "Panel", summary: "Summary") -> Iterator[str]:
-    from simreal_ros.report import panel_tables as said
-
-    yield "\n".join([said.title(panel), said.caveat(panel)])
-    yield "\n".join([format_table(*said.ranking(summary)), *said.checkpoints(panel)])
-    if summary.differences:
-        yield format_table(*said.differences(summary, neighbours_only=True))
-    for table in (said.breaking_points(summary), said.robustness(summary)):
-        if table is not None:
-            yield format_table(*table)
-    if notes := said.notes(panel, summary):
-        yield "\n".join(notes)

@@ -41,7 +41,7 @@ class Change:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class PolicyComparison:
     old_policy: str
     new_policy: str
     changes: dict[str, Change]
@@ -59,16 +59,28 @@ class Comparison:
         return all(self.changes[score].cleared for score in SCORES) and not self.regressed
 
 
+@dataclass(frozen=True)
+class RegressionCheck:
+    task: str
+    regressed: bool
+    passed: bool
+    alpha: float
+    margin: float
+    comparisons: list[PolicyComparison]
+    not_compared: list[str]
+
+
 def compare_panels(
     old: Panel,
     new: Panel,
-    *,
     old_policy: str | None = None,
     new_policy: str | None = None,
+    *,
     margin: float,
     alpha: float,
-) -> list[Comparison]:
-    """``alpha`` bounds the chance of any false alarm."""
+    strict: bool = False,
+) -> RegressionCheck:
+    """``alpha`` bounds the chance of any false alarm. ``strict`` passes only what is ``cleared``."""
     if not 0 <= margin < 1:
         raise InputError(f"The margin is a score from 0 to below 1, not {margin:g}.")
     if not 0.001 <= alpha <= 0.25:
@@ -77,8 +89,8 @@ def compare_panels(
     scores = {pair: _scores(old, new, pair) for pair in _pairs(old, new, old_policy, new_policy)}
     gains = [after - before for found in scores.values() for before, after in found.values()]
     p_values = iter(fall_p_values(gains).tolist())
-    return [
-        Comparison(
+    comparisons = [
+        PolicyComparison(
             old_policy=pair[0],
             new_policy=pair[1],
             changes={name: _change(*both, next(p_values), margin, alpha) for name, both in found.items()},
@@ -87,6 +99,11 @@ def compare_panels(
         )
         for pair, found in scores.items()
     ]
+    regressed = any(one.regressed for one in comparisons)
+    passed = all(one.cleared for one in comparisons) if strict else not regressed
+    paired = {name for pair in scores for name in pair}
+    unpaired = [name for name in {**old.policies, **new.policies} if name not in paired]
+    return RegressionCheck(new.plan.task_name, regressed, passed, alpha, margin, comparisons, unpaired)
 
 
 def _check_comparable(old: Panel, new: Panel, alpha: float) -> None:
@@ -136,9 +153,8 @@ def _one(panel: Panel, asked: str | None, counterpart: str | None, flag: str) ->
 
 def _scores(old: Panel, new: Panel, pair: Pair) -> Scores:
     def both(seeds: int, conditions: Sequence[Run], score: str = "progress") -> tuple[FloatArray, FloatArray]:
-        return _by_seed(old, pair[0], seeds, conditions, score), _by_seed(
-            new, pair[1], seeds, conditions, score
-        )
+        before = _by_seed(old, pair[0], seeds, conditions, score)
+        return before, _by_seed(new, pair[1], seeds, conditions, score)
 
     found = {score: both(min(old.plan.seeds, new.plan.seeds), [Run("", 0)], score) for score in SCORES}
     for factor in FACTORS:
@@ -152,9 +168,8 @@ def _scores(old: Panel, new: Panel, pair: Pair) -> Scores:
 def _by_seed(panel: Panel, policy: str, seeds: int, conditions: Sequence[Run], score: str) -> FloatArray:
     """Averaged over the conditions, since the runs of one seed are not independent."""
     runs = (run._replace(policy=policy, seed=seed) for seed in range(seeds) for run in conditions)
-    return (
-        np.array([getattr(panel.results[run], score) for run in runs], float).reshape(seeds, -1).mean(axis=1)
-    )
+    values = np.array([getattr(panel.results[run], score) for run in runs], float)
+    return values.reshape(seeds, -1).mean(axis=1)
 
 
 def fall_p_values(gains: Sequence[FloatArray]) -> FloatArray:

@@ -39,8 +39,11 @@ class ScoreRow:
 
     @property
     def key(self) -> RowKey:
-        """What no two rows may share."""
+        """Unique among the rows."""
         return self.task, self.policy, self.seed, self.backend
+
+    def value(self, score: str) -> float:
+        return float(getattr(self, score))
 
     def text(self, column: str) -> str:
         """Another column's cell, or nothing where there is no such column."""
@@ -49,7 +52,7 @@ class ScoreRow:
 
 
 def read_scores(path: Path) -> list[ScoreRow]:
-    """Refuses scores out of range, unknown backends and two rows for one run."""
+    """Read a scores CSV, refusing scores out of range, unknown backends and duplicate runs."""
     table = tables.read_table(path, COLUMNS, max_bytes=MAX_BYTES)
     others = {name: table.text(name) for name in table.columns if name not in COLUMNS}
     columns = (
@@ -64,13 +67,12 @@ def read_scores(path: Path) -> list[ScoreRow]:
         ScoreRow(**dict(zip(COLUMNS, cells, strict=True)), extra={name: others[name][row] for name in others})
         for row, cells in enumerate(zip(*columns, strict=True))
     ]
-    first_seen: dict[RowKey, int] = {}
-    for number, row in enumerate(rows):
-        if (earlier := first_seen.setdefault(row.key, number)) != number:
-            raise InputError(
-                f"{path}, lines {table.line(earlier)} and {table.line(number)}: duplicate rows for "
-                f"{describe(row)}. Keep one, or average repeats of a start into one row."
-            )
+    if duplicate := find_duplicate(table, [row.key for row in rows]):
+        number, lines = duplicate
+        raise InputError(
+            f"{lines}: duplicate rows for {describe(rows[number])}. "
+            "Keep one, or average repeats of a start into one row."
+        )
     return rows
 
 
@@ -80,12 +82,21 @@ def write_scores(path: Path, rows: Iterable[ScoreRow]) -> None:
     tables.write_table(path, list(header), cells)
 
 
+def find_duplicate(table: tables.Table, keys: Iterable[object]) -> tuple[int, str] | None:
+    """The first row that repeats a key, and the file and lines of both rows."""
+    first_seen: dict[object, int] = {}
+    for row, key in enumerate(keys):
+        if (earlier := first_seen.setdefault(key, row)) != row:
+            return row, f"{table.path}, lines {table.line(earlier)} and {table.line(row)}"
+    return None
+
+
 def describe(row: ScoreRow) -> str:
     return f"policy {row.policy!r} on seed {row.seed} of task {row.task!r} ({row.backend})"
 
 
 def names(table: tables.Table, column: str) -> list[str]:
-    """Spellings of a task are one task. Those of a policy stay apart, as they may be different files."""
+    """Read a column of names. Variant spellings merge for tasks; for policies they only get a warning."""
     cells = table.text(column)
     if "" in cells:
         raise table.error(cells.index(""), column, f"should name the {column}")

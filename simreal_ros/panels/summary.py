@@ -59,7 +59,7 @@ class PolicySummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
+class PairedGain:
     first: str
     second: str
     estimate: float
@@ -72,11 +72,11 @@ class Difference:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Summary:
+class PanelSummary:
     alpha: float
     policies: dict[str, PolicySummary]
     """The best first."""
-    differences: list[Difference]
+    differences: list[PairedGain]
     """Every pair, in the ranking's order. The intervals hold all together, at ``alpha``."""
 
 
@@ -84,7 +84,7 @@ def unperturbed(panel: Panel, policy: str, seeds: int | None = None) -> list[Res
     return [panel.results[Run(policy, seed)] for seed in panel.seeds[:seeds]]
 
 
-def summarise(panel: Panel, alpha: float = 0.05) -> Summary:
+def summarise(panel: Panel, alpha: float = 0.05) -> PanelSummary:
     panel.require_complete()
     summaries = {name: _summarise_policy(panel, name, alpha) for name in panel.policies}
     ranked = sorted(summaries, key=lambda name: (-summaries[name].progress, -summaries[name].success))
@@ -94,9 +94,11 @@ def summarise(panel: Panel, alpha: float = 0.05) -> Summary:
     for first, second in itertools.combinations(ranked, 2):
         found = difference_interval(first=progress[first], second=progress[second], alpha=risk)
         differences.append(
-            Difference(first=first, second=second, estimate=found.estimate, low=found.low, high=found.high)
+            PairedGain(first=first, second=second, estimate=found.estimate, low=found.low, high=found.high)
         )
-    return Summary(alpha=alpha, policies={name: summaries[name] for name in ranked}, differences=differences)
+    return PanelSummary(
+        alpha=alpha, policies={name: summaries[name] for name in ranked}, differences=differences
+    )
 
 
 def _mean(values: Iterable[float]) -> float:

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from simreal_ros.arm.joints import ARM_JOINTS, JOINTS
+from simreal_ros.arm.joints import ARM_JOINTS, JOINTS, FloatArray
+from simreal_ros.episodes.episode import Episode
 from simreal_ros.report import fidelity_tables as tables
 from simreal_ros.report.page import COLOURS, figure_uri, write_page
 from simreal_ros.sysid.drift import BLOCK_SECONDS, blocks
@@ -63,17 +64,14 @@ def _bars(summary: tables.Summary) -> Figure:
     return figure
 
 
-def _longest_piece(comparison: PredictionErrors, index: int) -> int:
-    pieces = [number for number, episode in enumerate(comparison.episodes) if episode.index == index]
-    return max(pieces, key=lambda number: comparison.episodes[number].duration)
+def _longest_segment(scored: PredictionErrors, index: int) -> tuple[Episode, FloatArray]:
+    pairs = zip(scored.episodes, scored.predictions, strict=True)
+    return max((pair for pair in pairs if pair[0].index == index), key=lambda pair: pair[0].duration)
 
 
 def _overlay(fidelity: Fidelity, index: int, summary: tables.Summary) -> Figure:
-    (episode, predicted), (whole, stock) = (
-        (comparison.episodes[piece], comparison.predictions[piece])
-        for comparison in (fidelity.scored, fidelity.baselines["stock"])
-        for piece in [_longest_piece(comparison, index)]
-    )
+    episode, predicted = _longest_segment(fidelity.scored, index)
+    whole, stock = _longest_segment(fidelity.baselines["stock"], index)
     errors = predicted - episode.position
     worst = episode.time[np.abs(errors[:, : len(ARM_JOINTS)]).sum(axis=1).argmax()]
     start = max(min(worst - SHOWN_SECONDS / 2, episode.time[-1] - SHOWN_SECONDS), episode.time[0])
@@ -81,24 +79,19 @@ def _overlay(fidelity: Fidelity, index: int, summary: tables.Summary) -> Figure:
         (time >= start) & (time <= start + SHOWN_SECONDS)
         for time in (episode.time, episode.command_time, whole.time)
     )
+    arm = f"{tables.arm_label(summary)} arm"
     figure = Figure(figsize=(9.5, 9.5), layout="constrained")
     grid = figure.subplots(len(JOINTS), 2, sharex=True, width_ratios=(3, 2))
-    for joint, (angles, misses) in enumerate(grid):
+    for joint, (angles, error_axes) in enumerate(grid):
         time, command = episode.time[rows], np.degrees(episode.command[sent, joint])
         angles.step(episode.command_time[sent], command, _COMMAND, where="post", lw=1, label="command")
-        angles.plot(
-            time,
-            np.degrees(episode.position[rows, joint]),
-            "k",
-            lw=1.5,
-            label=f"{tables.arm_label(summary)} arm",
-        )
+        angles.plot(time, np.degrees(episode.position[rows, joint]), "k", lw=1.5, label=arm)
         angles.plot(time, np.degrees(predicted[rows, joint]), _TWIN, lw=0.9, label=_scored_label(summary))
         angles.set_ylabel(f"{JOINTS[joint]}, °")
         before = np.degrees(stock - whole.position)[stock_rows, joint]
-        misses.axhline(0, color=_COMMAND, lw=0.5)
-        misses.plot(whole.time[stock_rows], before, _STOCK, lw=0.7, label="stock model")
-        misses.plot(time, np.degrees(errors[rows, joint]), _TWIN, lw=1)
+        error_axes.axhline(0, color=_COMMAND, lw=0.5)
+        error_axes.plot(whole.time[stock_rows], before, _STOCK, lw=0.7, label="stock model")
+        error_axes.plot(time, np.degrees(errors[rows, joint]), _TWIN, lw=1)
     grid[0, 0].set_title("Angle", fontsize=10)
     grid[0, 1].set_title("Error, °", fontsize=10)
     for axes in grid[-1]:

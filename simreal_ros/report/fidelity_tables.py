@@ -1,10 +1,10 @@
 """The tables and sentences of a fidelity summary, the same in the terminal and on the page."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from simreal_ros.report import Table
+from simreal_ros.report import Block, TextTable
 from simreal_ros.sysid.drift import BLOCK_SECONDS, LEAST_BLOCKS
 
 Summary = Mapping[str, Any]
@@ -21,7 +21,7 @@ def subject(summary: Summary) -> str:
     return f"Twin '{summary['twin']['name']}'" if summary["twin"] else "Sim side"
 
 
-def _is(summary: Summary, baseline: str) -> bool:
+def _is_baseline(summary: Summary, baseline: str) -> bool:
     twin = summary["twin"]
     return (
         bool(twin)
@@ -31,14 +31,15 @@ def _is(summary: Summary, baseline: str) -> bool:
 
 
 def arm_label(summary: Summary) -> str:
-    """A source that does not say what made it is not called real."""
+    """The kind of arm. It is only "real" if the source says so."""
     return {"emulated": "emulated", "mujoco": "simulated", "real": "real"}.get(summary["backend"], "recorded")
 
 
 def headline(summary: Summary) -> str:
     # A pair's side is named "real" even where it is emulated.
     arm = "" if summary["arm"] in (None, "real") else f", arm {summary['arm']}"
-    twin_of = " The twin is of an emulated arm." * (summary["emulated"] and arm_label(summary) != "emulated")
+    only_twin_emulated = summary["emulated"] and arm_label(summary) != "emulated"
+    twin_of = " The twin is of an emulated arm." if only_twin_emulated else ""
     return (
         f"{subject(summary)} against the {arm_label(summary)} arm in {summary['source']}{arm}, episodes "
         f"{summary['episodes']} ({summary['frames']:,} frames).{twin_of}\n"
@@ -47,7 +48,7 @@ def headline(summary: Summary) -> str:
     )
 
 
-def joint_table(summary: Summary) -> Table:
+def joint_table(summary: Summary) -> TextTable:
     rows = [
         [
             name,
@@ -59,15 +60,15 @@ def joint_table(summary: Summary) -> Table:
         ]
         for name, joint in summary["joints"].items()
     ]
-    return Table(["Joint", "Mean °", "95th °", "Lag ms", "Bias °", "Default twin °", "Stock °"], rows)
+    return TextTable(["Joint", "Mean °", "95th °", "Lag ms", "Bias °", "Default twin °", "Stock °"], rows)
 
 
-def model_table(summary: Summary) -> Table:
+def model_table(summary: Summary) -> TextTable:
     baselines = summary["baselines"]
     models = {subject(summary): summary} | {
         label: baselines[key]
         for key, label in BASELINES.items()
-        if key in baselines and not _is(summary, key)
+        if key in baselines and not _is_baseline(summary, key)
     }
     rows = [
         [
@@ -80,15 +81,17 @@ def model_table(summary: Summary) -> Table:
         ]
         for label, figures in models.items()
     ]
-    return Table(["Model", "Arm joints °", "Gripper frame mm", "95th mm", "Rotation °", "SIMPLER loss"], rows)
+    return TextTable(
+        ["Model", "Arm joints °", "Gripper frame mm", "95th mm", "Rotation °", "SIMPLER loss"], rows
+    )
 
 
-def episode_table(summary: Summary) -> Table:
+def episode_table(summary: Summary) -> TextTable:
     rows = [
         [str(row["episode"]), f"{row['mae_deg']:.3f}", f"{row['translation_mm']:.1f}", row["worst_joint"]]
         for row in summary["worst_episodes"]
     ]
-    return Table(["Worst episodes", "Arm joints °", "Gripper frame mm", "Worst joint"], rows)
+    return TextTable(["Worst episodes", "Arm joints °", "Gripper frame mm", "Worst joint"], rows)
 
 
 def drift_sentence(summary: Summary) -> str:
@@ -103,9 +106,20 @@ def drift_sentence(summary: Summary) -> str:
     )
 
 
-def drift_table(summary: Summary) -> Table:
+def drift_table(summary: Summary) -> TextTable:
     rows = [
         [name, f"{joint['mae_change_deg']:+.2f}", f"{joint['bias_change_deg']:+.2f}"]
         for name, joint in summary["drift"]["joints"].items()
     ]
-    return Table(["Joint", "Change in mean °", "Change in bias °"], rows)
+    return TextTable(["Joint", "Change in mean °", "Change in bias °"], rows)
+
+
+def as_text(summary: Summary) -> Iterator[Block]:
+    yield from (headline(summary), joint_table(summary), model_table(summary), episode_table(summary))
+    yield drift_sentence(summary)
+    if summary["drift"]:
+        yield drift_table(summary)
+    if summary["below_table"]:
+        yield summary["below_table"]
+    if summary["also_fitted_on"]:
+        yield f"Note: {len(summary['also_fitted_on'])} of the scored episodes were also fitted on."

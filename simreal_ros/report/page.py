@@ -1,4 +1,4 @@
-"""The one way that a page is made: escaped templates, with every picture inside the file."""
+"""Writing self-contained HTML pages: escaped templates, with every picture embedded."""
 
 import base64
 import io
@@ -39,13 +39,17 @@ def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
+def colour_of(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
 def plain(text: str) -> str:
-    """Users' text for a plot label, where matplotlib would read ``$...$`` as mathematics."""
+    """Escape users' text for a plot label, where matplotlib would read ``$...$`` as mathematics."""
     return text.replace("$", r"\$")
 
 
 def policy_label(name: str) -> str:
-    """A long name keeps its end, where checkpoints' names differ."""
+    """Shorten a long name to its end, where checkpoints' names differ."""
     return plain(name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}")
 
 

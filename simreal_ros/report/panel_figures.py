@@ -10,21 +10,18 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Polygon
 
 from simreal_ros.panels.folder import Panel
-from simreal_ros.panels.summary import Summary, unperturbed
-from simreal_ros.report.page import COLOURS, policy_label
+from simreal_ros.panels.summary import PanelSummary, unperturbed
+from simreal_ros.report.page import colour_of, policy_label
 from simreal_ros.tasks.checks import BASE_OUTLINE
 from simreal_ros.tasks.factors import FACTORS, LAYERS
 from simreal_ros.tasks.task import Task
 
 WIDTH = 9.5
 _COLUMNS = 4
+_MAP_STYLE: dict[str, Any] = {"cmap": "viridis", "vmin": 0, "vmax": 1, "lw": 0.3, "edgecolors": "#333333"}
 
 
-def _colour(rank: int) -> str:
-    return COLOURS[rank % len(COLOURS)]
-
-
-def ranking(panel: Panel, summary: Summary) -> Figure:
+def ranking(panel: Panel, summary: PanelSummary) -> Figure:
     """Every episode's progress, behind each policy's mean and interval."""
     count = len(summary.policies)
     figure = Figure(figsize=(WIDTH, 0.9 + 0.6 * count), layout="constrained")
@@ -33,15 +30,15 @@ def ranking(panel: Panel, summary: Summary) -> Figure:
     spread = np.random.default_rng(0).uniform(-0.3, 0.3, seeds)
     for rank, (name, one) in enumerate(summary.policies.items()):
         progress = [result.progress for result in unperturbed(panel, name)]
-        style: dict[str, Any] = {"s": 16 if seeds <= 300 else 5, "alpha": 0.5, "linewidths": 0}
-        axes.scatter(progress, rank + spread, color=_colour(rank), **style)
+        size = 16 if seeds <= 300 else 5
+        axes.scatter(progress, rank + spread, size, color=colour_of(rank), alpha=0.5, linewidths=0)
         axes.plot([one.low, one.high], [rank, rank], color="black", linewidth=2)
         axes.plot(one.progress, rank, "o", color="black", markeredgecolor="white", markersize=8)
     axes.set_yticks(range(count), [policy_label(name) for name in summary.policies])
     return figure
 
 
-def table_map(panel: Panel, summary: Summary) -> Figure:
+def table_map(panel: Panel, summary: PanelSummary) -> Figure:
     """The table from behind the arm: its left is on the left, and ahead is up."""
     count = len(summary.policies)
     columns = 2 if count in (1, 2, 4) else 3
@@ -54,16 +51,10 @@ def table_map(panel: Panel, summary: Summary) -> Figure:
         results = unperturbed(panel, name)
         x, y, progress, success = np.array([(r.start_x, r.start_y, r.progress, r.success) for r in results]).T
         for outcome, marker in ((1, "o"), (0, "X")):
-            these = success == outcome
-            style: dict[str, Any] = {
-                "cmap": "viridis",
-                "vmin": 0,
-                "vmax": 1,
-                "linewidths": 0.3,
-                "edgecolors": "#333333",
-            }
+            chosen = success == outcome
             size = (28 if outcome else 40) * min(1, math.sqrt(100 / len(results)))
-            dots = axes.scatter(100 * y[these], 100 * x[these], size, progress[these], marker=marker, **style)
+            places = 100 * y[chosen], 100 * x[chosen]
+            dots = axes.scatter(*places, size, progress[chosen], marker=marker, **_MAP_STYLE)
         axes.invert_xaxis()
     figure.colorbar(dots, ax=figure.axes, label="Progress", shrink=min(0.8, 1.2 / rows))
     return figure
@@ -81,13 +72,13 @@ def _draw_scene(axes: Axes, task: Task) -> None:
         axes.text(y, x, "goal", ha="center", va="center", color="#1d5c2e", fontsize=8)
 
 
-def ramps(summary: Summary) -> dict[str, Figure]:
+def ramps(summary: PanelSummary) -> dict[str, Figure]:
     ramped = next(iter(summary.policies.values())).ramps
     by_layer = {layer: [name for name in ramped if FACTORS[name].layer == layer] for layer in LAYERS}
     return {layer: _layer(summary, factors) for layer, factors in by_layer.items() if factors}
 
 
-def _layer(summary: Summary, factors: list[str]) -> Figure:
+def _layer(summary: PanelSummary, factors: list[str]) -> Figure:
     rows = math.ceil(len(factors) / _COLUMNS)
     legend_rows = math.ceil(len(summary.policies) / 3)
     figure = Figure(figsize=(WIDTH, 2.1 * rows + 0.25 * legend_rows + 0.1), layout="constrained")
@@ -98,13 +89,12 @@ def _layer(summary: Summary, factors: list[str]) -> Figure:
         axes.set_ylabel("" if number % _COLUMNS else "Progress")
         for rank, one in enumerate(summary.policies.values()):
             ramp = one.ramps[factor]
-            axes.plot(ramp.levels, ramp.progress, ".-" if ramp.sensed else ":", color=_colour(rank))
+            axes.plot(ramp.levels, ramp.progress, ".-" if ramp.sensed else ":", color=colour_of(rank))
             if ramp.breaking_point is not None:
                 height = np.interp(ramp.breaking_point, ramp.levels, ramp.progress)
-                axes.plot(ramp.breaking_point, height, "X", color=_colour(rank), markersize=9, mec="white")
-    handles = [Line2D([], [], color=_colour(rank)) for rank in range(len(summary.policies))]
-    labels = [
-        f" {policy_label(name)}" for name in summary.policies
-    ]  # A label that starts with _ would be hidden.
+                axes.plot(ramp.breaking_point, height, "X", color=colour_of(rank), markersize=9, mec="white")
+    handles = [Line2D([], [], color=colour_of(rank)) for rank in range(len(summary.policies))]
+    # The space keeps matplotlib from hiding a label that starts with an underscore.
+    labels = [f" {policy_label(name)}" for name in summary.policies]
     figure.legend(handles, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figure

@@ -1,11 +1,15 @@
 """A panel's findings in words and tables, the same in the terminal and on the page."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from simreal_ros.panels.folder import Panel
-from simreal_ros.panels.summary import LEAST_BASELINE, PolicySummary, Ramp, Summary
-from simreal_ros.report import Table
+from simreal_ros.panels.results import Result
+from simreal_ros.panels.summary import LEAST_BASELINE, PanelSummary, PolicySummary, Ramp
+from simreal_ros.report import Block, TextTable, counted
 from simreal_ros.tasks.factors import FACTORS
 
 UNDEFINED = "–"
@@ -16,9 +20,8 @@ def _shown(value: float | None, form: str, scale: float = 1.0) -> str:
 
 
 def title(panel: Panel) -> str:
-    count, seeds = len(panel.policies), panel.plan.seeds
-    policies = "policies" if count > 1 else "policy"
-    return f"{panel.plan.task_name}: {count} {policies} on {seeds} start{'s' * (seeds > 1)}"
+    policies = counted(len(panel.policies), "policy", "policies")
+    return f"{panel.plan.task_name}: {policies} on {counted(panel.plan.seeds, 'start')}"
 
 
 def caveat(panel: Panel) -> str:
@@ -32,20 +35,20 @@ def caveat(panel: Panel) -> str:
     return f"These are simulator scores, and no claim about a real arm. The twin ({twin.name}) {origin}."
 
 
-def ranking(summary: Summary) -> Table:
+def ranking(summary: PanelSummary) -> TextTable:
     header = ["Policy", "Progress", f"{1 - summary.alpha:.0%} interval", "Success"]
     rows = [
         [name, f"{one.progress:.3f}", f"{one.low:.3f} to {one.high:.3f}", f"{one.success:.0%}"]
         for name, one in summary.policies.items()
     ]
-    return Table(header, rows)
+    return TextTable(header, rows)
 
 
 def checkpoints(panel: Panel) -> list[str]:
     return [f"{name} is {one.checkpoint}." for name, one in panel.plan.policies.items() if one.checkpoint]
 
 
-def differences(summary: Summary, *, neighbours_only: bool = False) -> Table:
+def differences(summary: PanelSummary, *, neighbours_only: bool = False) -> TextTable:
     neighbours = set(itertools.pairwise(summary.policies))
     rows = [
         [
@@ -57,30 +60,31 @@ def differences(summary: Summary, *, neighbours_only: bool = False) -> Table:
         for one in summary.differences
         if not neighbours_only or (one.first, one.second) in neighbours
     ]
-    return Table(["Paired by start", "Gain", "Interval", "In the twin"], rows)
+    return TextTable(["Paired by start", "Gain", "Interval", "In the twin"], rows)
 
 
-def _by_policy(summary: Summary, heading: str, cells: dict[str, Callable[[PolicySummary], str]]) -> Table:
-    rows = [[label, *map(cell, summary.policies.values())] for label, cell in cells.items()]
-    return Table([heading, *summary.policies], rows)
+def _by_policy(
+    summary: PanelSummary, heading: str, cells: Callable[[PolicySummary], Mapping[str, str]]
+) -> TextTable | None:
+    """A table with a column of ``cells`` for each policy, or None if it would have no rows."""
+    columns = [cells(one) for one in summary.policies.values()]
+    rows = [[label, *(column[label] for column in columns)] for label in columns[0]]
+    return TextTable([heading, *summary.policies], rows) if rows else None
 
 
-def measures(summary: Summary) -> Table:
-    def between_failures(one: PolicySummary) -> str:
-        return "no failure" if one.time_between_failures is None else f"{one.time_between_failures:.0f} s"
+def measures(summary: PanelSummary) -> TextTable | None:
+    def cells(one: PolicySummary) -> dict[str, str]:
+        seconds = one.time_between_failures
+        return {
+            "Distance closed": _shown(one.distance_closed, "{:+.1f} cm", 100),
+            "Placement error": _shown(one.placement_error, "{:.1f} mm", 1000),
+            "Drops per episode": f"{one.drops:.2f}",
+            "Regrasps per episode": f"{one.regrasps:.2f}",
+            "Safety interventions per episode": f"{one.interventions:.2f}",
+            "Time between failures": "no failure" if seconds is None else f"{seconds:.0f} s",
+        }
 
-    return _by_policy(
-        summary,
-        "Measure",
-        {
-            "Distance closed": lambda one: _shown(one.distance_closed, "{:+.1f} cm", 100),
-            "Placement error": lambda one: _shown(one.placement_error, "{:.1f} mm", 1000),
-            "Drops an episode": lambda one: f"{one.drops:.2f}",
-            "Regrasps an episode": lambda one: f"{one.regrasps:.2f}",
-            "Safety interventions an episode": lambda one: f"{one.interventions:.2f}",
-            "Time between failures": between_failures,
-        },
-    )
+    return _by_policy(summary, "Measure", cells)
 
 
 def _breaks_at(factor: str, ramp: Ramp) -> str:
@@ -93,37 +97,31 @@ def _breaks_at(factor: str, ramp: Ramp) -> str:
     return f"{ramp.breaking_point:.2f} ({FACTORS[factor].describe(ramp.breaking_point)})"
 
 
-def breaking_points(summary: Summary) -> Table | None:
-    summaries = list(summary.policies.values())
-    rows = [
-        [factor, *(_breaks_at(factor, one.ramps[factor]) for one in summaries)]
-        for factor in summaries[0].ramps
-    ]
-    return Table(["Breaking point", *summary.policies], rows) if rows else None
+def breaking_points(summary: PanelSummary) -> TextTable | None:
+    return _by_policy(
+        summary, "Breaking point", lambda one: {f: _breaks_at(f, one.ramps[f]) for f in one.ramps}
+    )
 
 
-def robustness(summary: Summary) -> Table | None:
-    summaries = list(summary.policies.values())
-    rows = [
-        [f"Drop in {layer}", *(f"{one.drop_by_layer[layer]:.3f}" for one in summaries)]
-        for layer in summaries[0].drop_by_layer
-    ]
-    if "shove" in summaries[0].ramps:
-        rows.append(["Recovery after a shove", *(_shown(one.shove_recovery, "{:.0%}") for one in summaries)])
-    if summaries[0].variants:
-        rows.append(
-            ["Progress over scene variants", *(_shown(one.variant_mean, "{:.3f}") for one in summaries)]
-        )
-    return Table(["Under perturbation", *summary.policies], rows) if rows else None
+def robustness(summary: PanelSummary) -> TextTable | None:
+    def cells(one: PolicySummary) -> dict[str, str]:
+        found = {f"Drop in {layer}": f"{drop:.3f}" for layer, drop in one.drop_by_layer.items()}
+        if "shove" in one.ramps:
+            found["Recovery after a shove"] = _shown(one.shove_recovery, "{:.0%}")
+        if one.variants:
+            found["Progress over scene variants"] = _shown(one.variant_mean, "{:.3f}")
+        return found
+
+    return _by_policy(summary, "Under perturbation", cells)
 
 
-def variants(summary: Summary) -> Table | None:
-    summaries = list(summary.policies.values())
-    rows = [[name, *(f"{one.variants[name]:.3f}" for one in summaries)] for name in summaries[0].variants]
-    return Table(["Progress by scene", *summary.policies], rows) if rows else None
+def variants(summary: PanelSummary) -> TextTable | None:
+    return _by_policy(
+        summary, "Progress by scene", lambda one: {v: f"{one.variants[v]:.3f}" for v in one.variants}
+    )
 
 
-def notes(panel: Panel, summary: Summary) -> list[str]:
+def notes(panel: Panel, summary: PanelSummary) -> list[str]:
     found = []
     for name, one in summary.policies.items():
         failed = sorted(run for run, result in panel.results.items() if run.policy == name and result.failure)
@@ -137,3 +135,37 @@ def notes(panel: Panel, summary: Summary) -> list[str]:
         if not one.repeatable:
             found.append(f"{name} is unrepeatable: it cannot be seeded, so another run may score otherwise.")
     return found
+
+
+def as_json(panel: Panel, summary: PanelSummary, report: Path | None) -> dict[str, Any]:
+    twin = panel.twin
+    return {
+        "task": panel.plan.task_name,
+        "backend": "sim",
+        "twin": {"name": twin.name, "digest": twin.digest, "fitted": twin.fitted, "emulated": twin.emulated},
+        "seeds": panel.plan.seeds,
+        "alpha": summary.alpha,
+        "ranking": list(summary.policies),
+        "policies": {
+            name: asdict(one) | {"checkpoint": panel.plan.policies[name].checkpoint}
+            for name, one in summary.policies.items()
+        },
+        "differences": [{**asdict(one), "established": one.established} for one in summary.differences],
+        "scores": panel.folder / "scores.csv",
+        "report": report,
+    }
+
+
+def as_text(panel: Panel, summary: PanelSummary) -> Iterator[Block]:
+    yield "\n".join([title(panel), caveat(panel)])
+    yield ranking(summary)
+    yield "\n".join(checkpoints(panel))
+    if summary.differences:
+        yield differences(summary, neighbours_only=True)
+    yield from filter(None, [breaking_points(summary), robustness(summary)])
+    yield "\n".join(notes(panel, summary))
+
+
+def episode_outcome(result: Result) -> str:
+    text = f"Progress {result.progress:.3f}, {'a success' if result.success else 'no success'}."
+    return f"{text} Failure: {result.failure}" if result.failure else text

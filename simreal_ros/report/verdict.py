@@ -1,16 +1,17 @@
-"""A verdict in words and pictures. The terminal and the page show the same sentences."""
+"""A verdict as text, JSON and a page. The terminal and the page show the same sentences."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from simreal_ros import stats
-from simreal_ros.report.agreement import draw_diagonal
-from simreal_ros.report.page import COLOURS, figure_uri, policy_label, write_page
-from simreal_ros.verdict import advice
+from simreal_ros.report import Block, TextTable, advice, counted, number
+from simreal_ros.report.agreement_figure import draw_diagonal
+from simreal_ros.report.page import colour_of, figure_uri, policy_label, write_page
 from simreal_ros.verdict.agreement import MAX_MMRV, MIN_PEARSON, MIN_POLICIES
 from simreal_ros.verdict.claims import Difference, TaskVerdict, Verdict
 from simreal_ros.verdict.estimates import Estimate
@@ -26,39 +27,36 @@ _WARNINGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Section:
-    """All that is said of one task."""
+    """The text for one task."""
 
     title: str
     warning: str
     headline: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    table: TextTable
     notes: Sequence[str]
     differences: Sequence[str]
     twin: Sequence[str]
     unknowns: Sequence[str]
-    steps: Sequence[advice.Step]
+    steps: Sequence[advice.NextStep]
 
 
-def sections(verdict: Verdict) -> list[Section]:
+def task_sections(verdict: Verdict) -> list[Section]:
     return [_section(task, verdict) for task in verdict.tasks]
 
 
 def risk_statement(verdict: Verdict) -> str:
     if not verdict.claims:
         return ""
-    together = (
-        f"All {verdict.claims} intervals and comparisons hold together"
-        if verdict.claims > 1
-        else "The interval holds"
-    )
-    share = f": each has α = {verdict.risk:.2g}" if verdict.claims > 1 else ""
-    return f"{together} with {100 * (1 - verdict.alpha):g}% confidence{share}."
+    confidence = f"with {100 * (1 - verdict.alpha):g}% confidence"
+    if verdict.claims == 1:
+        return f"The interval holds {confidence}."
+    each = f"each has α = {verdict.risk:.2g}"
+    return f"All {verdict.claims} intervals and comparisons hold together {confidence}: {each}."
 
 
-def write_verdict(path: Path, verdict: Verdict, said: Sequence[Section]) -> None:
+def write_verdict(path: Path, verdict: Verdict, sections: Sequence[Section]) -> None:
     pictures = [figure_uri(_figure(task, verdict.score)) for task in verdict.tasks]
-    tasks = list(zip(said, pictures, strict=True))
+    tasks = list(zip(sections, pictures, strict=True))
     write_page(path, "verdict.html", tasks=tasks, risk=risk_statement(verdict))
 
 
@@ -66,13 +64,12 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
     evidence, kind = task.evidence, task.evidence.hardware_type
     header = ["policy", f"sim {verdict.score}", "sim runs"]
     if kind:
-        header += ["trials", "their mean", f"{kind} {verdict.score}", "interval", "twin's score is"]
+        header += ["trials", "their mean", f"{kind} {verdict.score}", "interval", "twin validated?"]
     return Section(
         title=f"Task {evidence.name}" + (f", twin {evidence.twin}" if evidence.twin else ""),
         warning=_WARNINGS.get(kind, ""),
         headline=_headline(task, verdict.score),
-        header=header,
-        rows=[_row(task, name)[: len(header)] for name in task.estimates],
+        table=TextTable(header, [_row(task, name)[: len(header)] for name in task.estimates]),
         notes=list(_notes(task, verdict.score)),
         differences=[
             _difference(one) for one in sorted(task.differences, key=lambda one: not one.established_by)
@@ -114,7 +111,7 @@ def _headline(task: TaskVerdict, score: str) -> str:
 
 
 def _span(interval: stats.Interval) -> str:
-    """Rounded outward, so that what is printed claims no more than what was found."""
+    """Bounds rounded outward, so that the printed interval contains the computed one."""
     low, high = math.floor(interval.low * 100 + 1e-9), math.ceil(interval.high * 100 - 1e-9)
     return f"{low / 100:.2f}..{high / 100:.2f}"
 
@@ -125,10 +122,10 @@ def _row(task: TaskVerdict, name: str) -> list[str]:
     trials = str(len(one.scores)) + (f" of {planned}" if planned != len(one.scores) else "")
     return [
         name,
-        "-" if one.sim_mean is None else f"{one.sim_mean:.2f}",
+        number(one.sim_mean, 2, "-"),
         str(len(one.runs.sim)),
         trials + (f" ({one.unscored} unscored)" if one.unscored else ""),
-        "-" if one.trial_mean is None else f"{one.trial_mean:.2f}",
+        number(one.trial_mean, 2, "-"),
         f"{one.interval.estimate:.2f}" if one.interval else "-",
         _span(one.interval) if one.interval else "no claim",
         task.standing(name) if one.runs.sim else "-",
@@ -144,9 +141,7 @@ def _difference(one: Difference) -> str:
     if one.established_by:
         when = f"after {one.decided_after}" if one.decided_after else f"on {one.pairs}"
         return f"{one.first} is better than {one.second}: decided by N-SCORE {when} pairs{seen}."
-    return (
-        f"{one.first} against {one.second}: undecided after {one.pairs} pair{'s' * (one.pairs != 1)}{seen}."
-    )
+    return f"{one.first} against {one.second}: undecided after {counted(one.pairs, 'pair')}{seen}."
 
 
 def _twin(task: TaskVerdict) -> Iterator[str]:
@@ -186,7 +181,7 @@ def _measures(found: stats.Agreement) -> str:
     for label, name in (("MMRV", "mmrv"), ("Pearson", "pearson")):
         value, span = getattr(found, name), found.intervals.get(name)
         about = " (roughly {:.2f}..{:.2f})".format(*span) if span else ""
-        parts.append(f"{label} undefined" if value is None else f"{label} {value:.3f}{about}")
+        parts.append(f"{label} {number(value)}{about}")
     return ", ".join(parts)
 
 
@@ -220,11 +215,10 @@ def _gap(name: str, one: Estimate, kind: str) -> str:
 
 
 def _order(check: OrderCheck) -> Iterator[str]:
-    spearman = "undefined" if check.spearman is None else f"{check.spearman:.2f}"
     if check.kept:
         yield f"The panel keeps the known order of {len(check.order)} policies. That is no validation."
         return
-    yield f"The panel does not keep the known order (Spearman {spearman})."
+    yield f"The panel does not keep the known order (Spearman {number(check.spearman, 2)})."
     for swap in check.swaps:
         how = "beyond chance" if swap.beyond_chance else "which chance could give"
         yield f"It scores {swap.worse} no lower than {swap.better}, {how}."
@@ -234,12 +228,11 @@ def _figure(task: TaskVerdict, score: str) -> Figure:
     kind, count = task.evidence.hardware_type, len(task.estimates)
     paired = {name: one for name, one in task.tried.items() if one.runs.sim}
     figure = Figure(figsize=(10, max(3.6 if paired else 1.8, 1.2 + 0.4 * count)), layout="constrained")
-    axes, *others = figure.subplots(
-        1, 1 + bool(paired), width_ratios=[3, 2][: 1 + bool(paired)], squeeze=False
-    )[0]
+    widths = [3, 2] if paired else [3]
+    axes, *others = figure.subplots(1, len(widths), width_ratios=widths, squeeze=False)[0]
     handles = {}
     for row, one in enumerate(task.estimates.values()):
-        colour = COLOURS[row % len(COLOURS)]
+        colour = colour_of(row)
         if one.interval:
             axes.plot([one.interval.low, one.interval.high], [row, row], color=colour, linewidth=3, alpha=0.6)
             (handles[f"{kind}, with its interval"],) = axes.plot(
@@ -248,7 +241,7 @@ def _figure(task: TaskVerdict, score: str) -> Figure:
         if one.sim_mean is not None:
             (handles["simulated"],) = axes.plot(one.sim_mean, row, "D", color="#333333", fillstyle="none")
         if one.runs.name in paired:
-            sims = [float(getattr(one.runs.sim[seed], score)) for seed in one.scores]
+            sims = [one.runs.sim[seed].value(score) for seed in one.scores]
             others[0].plot(sims, list(one.scores.values()), "o", color=colour, alpha=0.55, markersize=4)
     axes.set_yticks(range(count), [policy_label(name) for name in task.estimates])
     axes.set(xlim=(-0.02, 1.02), ylim=(count - 0.5, -0.5), xlabel=f"mean {score}")
@@ -257,3 +250,72 @@ def _figure(task: TaskVerdict, score: str) -> Figure:
         draw_diagonal(scatter)
         scatter.set(xlabel=f"simulated {score}, start by start", ylabel=f"{kind} {score}")
     return figure
+
+
+def as_json(verdict: Verdict, sections: Sequence[Section]) -> dict[str, Any]:
+    tasks = zip(verdict.tasks, sections, strict=True)
+    return {
+        "score": verdict.score,
+        "alpha": verdict.alpha,
+        "claims": verdict.claims,
+        "alpha_per_claim": verdict.risk,
+        "tasks": {task.evidence.name: _task_json(task, section) for task, section in tasks},
+    }
+
+
+def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
+    policies = {
+        name: {
+            "checkpoint": one.runs.checkpoint,
+            "family": one.runs.family,
+            "sim_mean": one.sim_mean,
+            "sim_runs": len(one.runs.sim),
+            "trials": len(one.scores),
+            "unscored": one.unscored,
+            "repeated": one.repeated,
+            "corrected": one.corrected,
+            "trial_mean": one.trial_mean,
+            "interval": one.interval and asdict(one.interval),
+            "correlation": one.correlation,
+            "trials_saved": one.trials_saved,
+            "gap": one.gap,
+            "large_gap": one.large_gap,
+            "validation": task.standing(name),
+        }
+        for name, one in task.estimates.items()
+    }
+    return {
+        "hardware_type": task.evidence.hardware_type,
+        "twin": task.evidence.twin,
+        "warning": section.warning,
+        "headline": section.headline,
+        "best": task.best,
+        "policies": policies,
+        "differences": [asdict(one) for one in task.differences],
+        "trials_saved": task.trials_saved,
+        "agreement": task.agreement and asdict(task.agreement),
+        "validations": [asdict(one) for one in task.validations.values()],
+        "known_order": task.order_check and {"kept": task.order_check.kept, **asdict(task.order_check)},
+        "unknown": section.unknowns,
+        "next": [asdict(step) for step in section.steps],
+    }
+
+
+def as_text(verdict: Verdict, sections: Sequence[Section]) -> list[Block]:
+    return [block for section in sections for block in _blocks(section, risk_statement(verdict))]
+
+
+def _blocks(section: Section, risk: str) -> Iterator[Block]:
+    yield "\n".join(filter(None, [section.title, section.warning, section.headline]))
+    yield section.table
+    yield "\n".join(filter(None, [risk, *section.notes]))
+    steps = [step.advice + (f"\n      {step.command}" if step.command else "") for step in section.steps]
+    lists: dict[str, Sequence[str]] = {
+        "Differences": section.differences,
+        "The twin": section.twin,
+        "What is not known": section.unknowns,
+        "What to run next": steps,
+    }
+    for heading, lines in lists.items():
+        if lines:
+            yield "\n".join([heading, *(f"  - {line}" for line in lines)])

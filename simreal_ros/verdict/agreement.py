@@ -5,11 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
 
 from simreal_ros import stats
+from simreal_ros.errors import InputError
 from simreal_ros.stats.intervals import exact_bounds
-from simreal_ros.verdict.agreement_table import AgreementTable, Entry
+from simreal_ros.stats.samples import check_alpha
+from simreal_ros.verdict.agreement_table import Entry, read_agreement_table
 
 MAX_MMRV = 0.06
 MIN_PEARSON = 0.9
@@ -89,9 +92,20 @@ def is_large(gap: float) -> bool:
     return abs(gap) >= LARGE_GAP - 1e-9
 
 
-def evaluate(table: AgreementTable, evaluator: str, alpha: float) -> Evaluation:
+def evaluate_table(path: Path, evaluators: Sequence[str], alpha: float) -> dict[str, Evaluation]:
+    """Compare each evaluator of an agreement CSV with its real scores."""
+    check_alpha(alpha)
+    found = {
+        name: _evaluate(rows, name, alpha) for name, rows in read_agreement_table(path, evaluators).items()
+    }
+    if not any(evaluation.tasks for evaluation in found.values()):
+        raise InputError(f"Every task in {path} has blank scores. Fill them in, or remove those rows.")
+    return found
+
+
+def _evaluate(by_task: Mapping[str, Sequence[Entry]], evaluator: str, alpha: float) -> Evaluation:
     tasks, skipped, orders = {}, {}, []
-    for task, entries in table.by_task(evaluator).items():
+    for task, entries in by_task.items():
         if blank := [entry.policy for entry in entries if math.isnan(entry.real + entry.sim)]:
             skipped[task] = f"blank real or {evaluator} cells for {', '.join(dict.fromkeys(blank))}"
             continue

@@ -1,8 +1,8 @@
 """Reading the agreement CSV: ``task,policy,real,sim``, then any other columns."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +11,7 @@ import numpy as np
 
 from simreal_ros import tables
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.panels.scores import names, unit_scores
+from simreal_ros.panels.scores import find_duplicate, names, unit_scores
 
 MAX_BYTES = 1 << 20
 MAX_TASKS = 200
@@ -21,9 +21,9 @@ MAX_CONDITIONS = 200
 _UNPERTURBED = ("none", "0", "baseline", "nominal", "default")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Entry:
-    """One row, as one evaluator sees it. A blank score or count is NaN."""
+    """One row, with one evaluator's score as ``sim``. A blank score or count is NaN."""
 
     task: str
     policy: str
@@ -41,7 +41,7 @@ class Entry:
 
     @staticmethod
     def pooled(entries: Sequence["Entry"]) -> "Entry":
-        """The mean of several rows, with the trial count that a mean of equal weights is worth."""
+        """The unweighted mean of several rows, with its effective trial counts."""
         return replace(
             entries[0],
             real=fmean(entry.real for entry in entries),
@@ -55,20 +55,8 @@ def _without_zeros(cell: str) -> str:
     return "0" if cell.startswith("0") and not cell.strip("0.,% ") else cell
 
 
-@dataclass(frozen=True)
-class AgreementTable:
-    entries: Mapping[str, Sequence[Entry]]
-    """By evaluator."""
-
-    def by_task(self, evaluator: str) -> dict[str, list[Entry]]:
-        grouped = defaultdict(list)
-        for entry in self.entries[evaluator]:
-            grouped[entry.task].append(entry)
-        return dict(grouped)
-
-
-def read_agreement_table(path: Path, evaluators: Sequence[str] = ()) -> AgreementTable:
-    """By default the evaluators are ``sim``, and each other column X that has its trial counts in ``n_X``."""
+def read_agreement_table(path: Path, evaluators: Sequence[str] = ()) -> dict[str, dict[str, list[Entry]]]:
+    """Rows by evaluator and task. The default evaluators are ``sim``, and each X with a column ``n_X``."""
     required = ("task", "policy", "real", *(() if evaluators else ("sim",)))
     table = tables.read_table(path, required, aliases={"factor": "perturbation"}, max_bytes=MAX_BYTES)
     if not len(table):
@@ -80,23 +68,13 @@ def read_agreement_table(path: Path, evaluators: Sequence[str] = ()) -> Agreemen
     keys = list(zip(names(table, "task"), names(table, "policy"), *conditions, strict=True))
     _check_keys(table, keys)
     real, n_real = unit_scores(table, "real", blanks=True).tolist(), _counts(table, "real")
-    entries = {}
+    entries: dict[str, dict[str, list[Entry]]] = {name: {} for name in chosen}
     for name in chosen:
         sim, n_sim = unit_scores(table, name, blanks=True).tolist(), _counts(table, name)
-        entries[name] = [
-            Entry(
-                task=task,
-                policy=policy,
-                perturbation=perturbation,
-                severity=severity,
-                real=real[row],
-                sim=sim[row],
-                n_real=n_real[row],
-                n_sim=n_sim[row],
-            )
-            for row, (task, policy, perturbation, severity) in enumerate(keys)
-        ]
-    return AgreementTable(entries)
+        for key, *figures in zip(keys, real, sim, n_real, n_sim, strict=True):
+            entry = Entry(*key, *figures)
+            entries[name].setdefault(entry.task, []).append(entry)
+    return entries
 
 
 def _evaluators(table: tables.Table, asked: Sequence[str]) -> list[str]:
@@ -109,7 +87,7 @@ def _evaluators(table: tables.Table, asked: Sequence[str]) -> list[str]:
 
 
 def _counts(table: tables.Table, scores: str) -> list[float]:
-    """From ``n_X``, or else from the one column whose name goes on from there, such as ``n_X_trials``."""
+    """Trial counts from ``n_X``, or else from the only column that begins so, such as ``n_X_trials``."""
     longer = [name for name in table.columns if name.startswith(f"n_{scores}_") and name[2:] not in table]
     column = f"n_{scores}" if f"n_{scores}" in table or len(longer) != 1 else longer[0]
     if column not in table:
@@ -122,13 +100,13 @@ def _counts(table: tables.Table, scores: str) -> list[float]:
 
 
 def _check_keys(table: tables.Table, keys: Sequence[tuple[str, ...]]) -> None:
-    first_seen: dict[tuple[str, ...], int] = {}
-    for row, key in enumerate(keys):
-        if (earlier := first_seen.setdefault(key, row)) != row:
-            raise InputError(
-                f"{table.path}, lines {table.line(earlier)} and {table.line(row)}: duplicate rows for policy "
-                f"{key[1]!r} on task {key[0]!r}. Keep one, or tell them apart in a perturbation column."
-            )
+    if duplicate := find_duplicate(table, keys):
+        row, lines = duplicate
+        task, policy = keys[row][:2]
+        raise InputError(
+            f"{lines}: duplicate rows for policy {policy!r} on task {task!r}. "
+            "Keep one, or tell them apart in a perturbation column."
+        )
     conditions = Counter(key[:2] for key in keys)
     policies = Counter(task for task, _ in conditions)
     for what, count, limit in (

@@ -72,7 +72,7 @@ class Estimate:
 
 
 def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
-    sim = {seed: float(getattr(row, score)) for seed, row in runs.sim.items()}
+    sim = {seed: row.value(score) for seed, row in runs.sim.items()}
     scores = _trial_scores(runs, score)
     found = Estimate(runs=runs, sim_mean=fmean(sim.values()) if sim else None, scores=scores)
     if not found.scored:
@@ -102,7 +102,7 @@ def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
 
 def _trial_scores(runs: PolicyRuns, score: str) -> dict[int, float]:
     if runs.log is None:
-        return {seed: float(getattr(runs.real[seed], score)) for seed in sorted(runs.real)}
+        return {seed: runs.real[seed].value(score) for seed in sorted(runs.real)}
     attempts = runs.log.settled(runs.name)
     return dict(zip((one.seed for one in attempts), score_values(attempts, score).tolist(), strict=True))
 

@@ -178,10 +178,13 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
         runs.log, runs.sim = log, frozen[policy]
 
 
+def panel_folder(log: TrialLog) -> Path:
+    return Path(os.path.normpath(log.folder / log.plan.panel))
+
+
 def _other_plans(log: TrialLog, given: Sequence[Path]) -> Iterator[Path]:
     """Those in its panel's folder that have tried one of its policies on the same kind of rig."""
-    panel = Path(os.path.normpath(log.folder / log.plan.panel))
-    for path in sorted(panel.glob(f"*/{trial_log.FILE_NAME}")):
+    for path in sorted(panel_folder(log).glob(f"*/{trial_log.FILE_NAME}")):
         if path.parent.resolve() not in {folder.resolve() for folder in given}:
             with contextlib.suppress(InputError):
                 plan = trial_plan.read_plan(path.parent)

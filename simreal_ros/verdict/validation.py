@@ -106,7 +106,7 @@ def check_order(task: TaskEvidence, order: Sequence[str], *, score: str, alpha: 
         raise InputError(
             f"The policies of the known order share no seed of task {task.name!r}. Run one panel."
         )
-    scores = {name: [float(getattr(simulated[name][seed], score)) for seed in seeds] for name in order}
+    scores = {name: [simulated[name][seed].value(score) for seed in seeds] for name in order}
     means, pairs = {name: fmean(scores[name]) for name in order}, list(itertools.combinations(order, 2))
     swaps = []
     for better, worse in pairs:

@@ -96,7 +96,7 @@ def test_compare_exits_with_one_when_a_skill_is_lost_and_names_the_seeds(tmp_pat
 
 
 def compared(old, new, margin=0.05):
-    (found,) = compare_panels(old, new, margin=margin, alpha=0.05)
+    (found,) = compare_panels(old, new, margin=margin, alpha=0.05).comparisons
     return found
 
 

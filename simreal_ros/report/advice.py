@@ -1,7 +1,6 @@
 """What a verdict leaves unknown, and what to run next."""
 
 import itertools
-import os
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from simreal_ros.report import counted
 from simreal_ros.stats.planning import pairs_needed
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.plan import DEFAULT_TRIALS, MAX_TRIALS, count_claims, default_folder
 from simreal_ros.trials.schedule import remaining_turns
-from simreal_ros.verdict.claims import Difference, TaskVerdict, Verdict, paired_scores
+from simreal_ros.verdict.claims import TaskVerdict, Verdict, paired_scores
 from simreal_ros.verdict.estimates import FEWEST_TO_MEASURE, Estimate
+from simreal_ros.verdict.evidence import panel_folder
 from simreal_ros.verdict.validation import SPOT_CHECK_TRIALS
 
 SHORTLIST = 3
@@ -27,7 +28,7 @@ _NO_HARDWARE = {
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     advice: str
     command: str = ""
 
@@ -50,7 +51,7 @@ def unknowns(task: TaskVerdict) -> Iterator[str]:
             f"{SPOT_CHECK_TRIALS} trials of the policy, or a validation of its family."
         )
     for name, one in task.estimates.items():
-        yield from _doubts(name, one)
+        yield from _caveats(name, one)
     if unused := task.evidence.unused:
         yield (
             f"What the trials in {', '.join(map(str, unused))} show. Each plan takes its own risk, so report "
@@ -67,7 +68,7 @@ def unknowns(task: TaskVerdict) -> Iterator[str]:
     yield "Anything about other tasks, objects, starts or arms."
 
 
-def _doubts(name: str, one: Estimate) -> Iterator[str]:
+def _caveats(name: str, one: Estimate) -> Iterator[str]:
     if one.unscored:
         yield (
             f"The score of {one.unscored} of the {len(one.scores)} trials of {name}. Its interval and its "
@@ -80,14 +81,13 @@ def _doubts(name: str, one: Estimate) -> Iterator[str]:
         )
     if one.corrected:
         yield (
-            f"Who was right in the {one.corrected} trial{'s' * (one.corrected > 1)} of {name} whose tracked "
+            f"Who was right in the {counted(one.corrected, 'trial')} of {name} whose tracked "
             "score the operator changed. The operator's counts; the log has both."
         )
     if one.repeated:
         yield (
-            f"How {name} would have scored in {one.repeated} redone or interrupted "
-            f"attempt{'s' * (one.repeated > 1)}. The claims assume that the outcome was not the reason; "
-            "see the log."
+            f"How {name} would have scored in {counted(one.repeated, 'redone or interrupted attempt')}. "
+            "The claims assume that the outcome was not the reason; see the log."
         )
 
 
@@ -99,56 +99,56 @@ def _unvalidated(task: TaskVerdict) -> list[str]:
     ]
 
 
-def next_steps(task: TaskVerdict, verdict: Verdict) -> list[Step]:
+def next_steps(task: TaskVerdict, verdict: Verdict) -> list[NextStep]:
     steps = [step for log in task.logs if (step := _finish(log))]
     if task.order_check and not task.order_check.kept:
         steps.append(_refit("The panel does not keep the order that you know. Before spending real trials"))
     if task.evidence.hardware_type != "real":
         return steps + list(_first_real_trials(task, verdict))
     if not steps:
-        steps += _settle_the_lead(task, verdict)
+        steps += _separate_the_leaders(task, verdict)
     if fresh := [name for name in _unvalidated(task) if not task.estimates[name].runs.tried]:
         command = _trials_command(task, fresh, SPOT_CHECK_TRIALS)
-        steps.append(Step(f"Spot-check {', '.join(fresh)} on the arm.", command))
+        steps.append(NextStep(f"Spot-check {', '.join(fresh)} on the arm.", command))
     failed = any(one.status == "failed" for one in task.validations.values())
     if failed or any(one.large_gap for one in task.estimates.values()):
         steps.append(_refit("The twin and the arm disagree. Before relying on another panel"))
     if not any(one.runs.sim for one in task.estimates.values()):
-        steps.append(Step("Simulate the same starts, and ten more for each trial, to narrow the intervals."))
+        steps.append(
+            NextStep("Simulate the same starts, and ten more for each trial, to narrow the intervals.")
+        )
     return steps or [
-        Step(
+        NextStep(
             "Nothing more is needed to rank these policies. For a narrower interval, plan new trials.",
             "simreal plan --width 0.1",
         )
     ]
 
 
-def _finish(log: TrialLog) -> Step | None:
+def _finish(log: TrialLog) -> NextStep | None:
     plan = log.plan
-    panel = Path(os.path.normpath(log.folder / plan.panel))
-    out = (
-        []
-        if log.folder.resolve() == default_folder(panel, plan.hardware_type).resolve()
-        else ["--out", log.folder]
-    )
+    panel = panel_folder(log)
+    is_default = log.folder.resolve() == default_folder(panel, plan.hardware_type).resolve()
+    out = [] if is_default else ["--out", log.folder]
     port = ["--usb-port", "PORT"] if plan.hardware_type == "real" else []
     command = _command("trials", panel, "--hardware-type", plan.hardware_type, *port, *out)
     if left := len(remaining_turns(log)):
-        return Step(f"Finish the plan, which has {'up to ' * plan.stop_early}{left} trials left.", command)
+        count = f"up to {left}" if plan.stop_early else left
+        return NextStep(f"Finish the plan, which has {count} trials left.", command)
     if any(one.status == "unscored" for one in log.attempts):
-        return Step("Score the unscored trials yourself, from their photographs.", command)
+        return NextStep("Score the unscored trials yourself, from their photographs.", command)
     return None
 
 
-def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
+def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[NextStep]:
     leaders = list(task.estimates)[:SHORTLIST]
     which = "the leading policies" if len(task.estimates) > SHORTLIST else "these policies"
-    yield Step(
+    yield NextStep(
         f"Run {which} on the real arm.{_forecast(task, verdict, leaders)}",
         _trials_command(task, leaders, DEFAULT_TRIALS),
     )
     if task.evidence.hardware_type is None and task.order_check is None and len(task.estimates) > 1:
-        yield Step(
+        yield NextStep(
             "Until then, if you know the order of some checkpoints, see whether the panel keeps it: add "
             "--known-order BEST ... WORST."
         )
@@ -159,7 +159,7 @@ def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> str:
     runs = [task.estimates[name].runs.sim for name in leaders[:2]]
     if len(runs) < 2 or len(seeds := sorted(runs[0].keys() & runs[1].keys())) < SPOT_CHECK_TRIALS:
         return ""
-    first, second = (np.array([float(getattr(own[seed], verdict.score)) for seed in seeds]) for own in runs)
+    first, second = (np.array([own[seed].value(verdict.score) for seed in seeds]) for own in runs)
     alpha = verdict.alpha / count_claims(len(leaders))
     trials = pairs_needed(first=first, second=second, alpha=alpha, most=MAX_TRIALS)
     opening = f" If {leaders[0]} and {leaders[1]} differ there as in the twin, "
@@ -168,10 +168,10 @@ def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> str:
     return f"{opening}{trials} trials each tell them apart four times in five; a real arm is noisier."
 
 
-def _settle_the_lead(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
+def _separate_the_leaders(task: TaskVerdict, verdict: Verdict) -> Iterator[NextStep]:
     leader = next(iter(task.tried), None)
     open_pairs = [one for one in task.differences if not one.established_by]
-    closest: Difference | None = next((one for one in open_pairs if one.first == leader), None)
+    closest = next((one for one in open_pairs if one.first == leader), None)
     if closest is None:
         return
     names = [closest.first, closest.second]
@@ -183,24 +183,24 @@ def _settle_the_lead(task: TaskVerdict, verdict: Verdict) -> Iterator[Step]:
         alpha = verdict.alpha / count_claims(2)
         trials = pairs_needed(first=first[seen], second=second[seen], alpha=alpha, most=MAX_TRIALS)
         if trials is None:
-            yield Step(
+            yield NextStep(
                 f"If {names[0]} and {names[1]} are as close as they look, {MAX_TRIALS} trials each would "
                 "not tell them apart. Choose between them on other grounds."
             )
             return
         advice += f" If they differ as much as they seem to, {trials} each decide it four times in five."
-    yield Step(advice, _trials_command(task, names, trials or DEFAULT_TRIALS, "--stop-early"))
+    yield NextStep(advice, _trials_command(task, names, trials or DEFAULT_TRIALS, "--stop-early"))
 
 
-def _refit(reason: str) -> Step:
-    return Step(
+def _refit(reason: str) -> NextStep:
+    return NextStep(
         f"{reason}, fit the twin to a new recording of this arm (simreal capture, then simreal sysid) and "
         "match its cameras. Never tune it on trials that a verdict uses."
     )
 
 
 def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *flags: str) -> str:
-    """Empty for scores that came from no panel of ours."""
+    """The ``simreal trials`` command, or "" if the policies do not come from one panel."""
     names = list(policies)
     panels = {_panel_of(task.estimates[name]) for name in names}
     if len(panels) > 1 or (panel := panels.pop()) is None:
@@ -209,24 +209,13 @@ def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *fl
     numbered = (usual.with_name(f"{usual.name}-{number}") for number in itertools.count(2))
     out = ["--out", next(folder for folder in numbered if not folder.exists())] if usual.exists() else []
     chosen = [word for name in names for word in ("--policy", name)]
-    return _command(
-        "trials",
-        panel,
-        "--hardware-type",
-        "real",
-        "--usb-port",
-        "PORT",
-        *chosen,
-        "--trials",
-        trials,
-        *flags,
-        *out,
-    )
+    rig = ["--hardware-type", "real", "--usb-port", "PORT"]
+    return _command("trials", panel, *rig, *chosen, "--trials", trials, *flags, *out)
 
 
 def _panel_of(one: Estimate) -> Path | None:
     if log := one.runs.log:
-        return one.runs.panel or Path(os.path.normpath(log.folder / log.plan.panel))
+        return one.runs.panel or panel_folder(log)
     return one.runs.panel
 
 
