@@ -1,4 +1,4 @@
-"""Keeping a graph's commands from reaching an arm that they were not meant for."""
+"""Network and namespace isolation, so that commands reach only the intended arm."""
 
 import contextlib
 import errno

@@ -68,7 +68,7 @@ def describe_launch(
 
 
 def _warn_of_misspellings(given: Iterable[str], names: Sequence[str]) -> None:
-    """Launch ignores unknown arguments, and those that resemble none of ours may be an including file's."""
+    """Warn of unknown arguments that resemble ours. Any others may belong to an including file."""
     for name in given:
         if name not in names and (nearest := difflib.get_close_matches(name, names, n=1, cutoff=0.75)):
             get_logger("simreal_ros").warning(
@@ -77,7 +77,9 @@ def _warn_of_misspellings(given: Iterable[str], names: Sequence[str]) -> None:
 
 
 def _argument(name: str, default: object) -> DeclareLaunchArgument:
-    text = "" if default is None else str(default).lower() if isinstance(default, bool) else str(default)
+    text = "" if default is None else str(default)
+    if isinstance(default, bool):
+        text = text.lower()
     about = OPTIONS[name].metadata
     return DeclareLaunchArgument(
         name, default_value=text, description=about["description"], choices=list(about["choices"]) or None
@@ -92,7 +94,7 @@ def _flag(name: str, text: str, options: GraphOptions) -> str:
 
 
 def _simreal() -> list[str]:
-    """The script that colcon installed knows which Python has our libraries, which ``ros2``'s may not."""
+    """The ``simreal`` command. Colcon's script comes first: ``ros2``'s Python may lack our libraries."""
     for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)):
         if (script := Path(prefix, "lib", "simreal_ros", "simreal")).is_file():
             return [str(script)]
@@ -121,9 +123,7 @@ class _Graph:
         }
         if process.namespace is None:
             return ExecuteProcess(cmd=[*_simreal(), *process.arguments], name=process.name, **shared)
-        package, (executable, *first) = (
-            (process.package[0], process.package[1:]) if process.package else (None, _simreal())
-        )
+        package, executable, *first = process.package or (None, *_simreal())
         return Node(
             package=package,
             executable=executable,

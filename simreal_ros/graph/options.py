@@ -1,4 +1,4 @@
-"""Every choice that shapes a graph. Launch arguments and command-line flags are both made from this."""
+"""A graph's options, from which both launch arguments and command-line flags are made."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from simreal_ros.policies.options import EXECUTIONS, LoopOptions
 
 HARDWARE_TYPES = ("mujoco", "real", "emulated")
 MODES = ("closed_loop", "shadow")
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _LOOP = LoopOptions()
 
 
@@ -118,11 +119,7 @@ def parse_option(name: str, text: str) -> Any:
     if not text:
         return option.default
     try:
-        return (
-            {"true": True, "1": True, "false": False, "0": False}[text.lower()]
-            if kind is bool
-            else kind(text)
-        )
+        return _BOOLEANS[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):
         expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{name} should be {expected}, not {text!r}.") from None

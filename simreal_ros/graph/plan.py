@@ -28,7 +28,7 @@ def plan_graph(
     """The processes of a graph. ``scratch`` is a folder that lasts as long as they do.
 
     ``cameras`` are the ones to record. ``command`` is a ``simreal`` command to run on the graph, and
-    ``driven`` says that the caller is one. Either then starts the episodes.
+    ``driven`` means that the caller is such a command. That command starts the episodes.
     """
     root = join_namespace(options.namespace)
     if options.hardware_type == "emulated" and not options.calibration:
@@ -48,9 +48,9 @@ def plan_graph(
         processes.append(_policy(options, root, episodes=options.episodes, record=bool(options.record)))
     if command:
         flags = ["--attach", f"--namespace={root}", f"--hardware-type={options.hardware_type}"]
-        processes.append(
-            Process(name=command[0], arguments=(*command, *flags, *["--network"] * options.network))
-        )
+        if options.network:
+            flags.append("--network")
+        processes.append(Process(name=command[0], arguments=(*command, *flags)))
     return processes
 
 
@@ -71,7 +71,7 @@ def _picked(options: GraphOptions, *names: str) -> dict[str, Any]:
 
 
 def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -> list[Process]:
-    """One backend, with all that makes its topics whole."""
+    """One backend, with its cameras, tracker, emulator and RViz."""
     backend |= _picked(options, "hardware_type", "calibration") | {"auto_enable": options.enables}
     if options.hardware_type == "mujoco":
         backend |= _picked(options, "twin", "task", "seed", "bench", "lockstep")
@@ -81,9 +81,10 @@ def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -
         backend["usb_port"] = options.usb_port
         sources = {"top": options.top_camera, "wrist": options.wrist_camera}
         others = [
-            _camera(options, namespace, name, source=source) for name, source in sources.items() if source
+            _camera(options, namespace, name, source=source)
+            for name, source in sources.items()
+            if source and options.use_cameras
         ]
-        others = others if options.use_cameras else []
         if options.task and options.bench and options.top_camera and options.use_cameras:
             others.append(_node("tracker", namespace, **_picked(options, "task", "bench")))
     else:

@@ -28,7 +28,7 @@ class Process:
     parameters: Mapping[str, str | bool | int | float] = field(default_factory=dict)
     remappings: Mapping[str, str] = field(default_factory=dict)
     essential: bool = True
-    """Whether the graph ends with it."""
+    """Whether its exit ends the graph."""
 
     @property
     def label(self) -> str:
@@ -37,12 +37,10 @@ class Process:
     @property
     def ros_arguments(self) -> list[str]:
         """Parameters and remappings. Values are quoted, so that a path named ``1`` or ``no`` stays text."""
-        given = {name: value for name, value in self.parameters.items() if value != ""}
-        return [
-            *(part for name, value in given.items() for part in ("-p", f"{name}:={_quoted(value)}")),
-            *(part for old, new in self.remappings.items() for part in ("-r", f"{old}:={new}")),
-        ]
-
-
-def _quoted(value: str | bool | int | float) -> str:
-    return json.dumps(value, ensure_ascii=False)
+        arguments = []
+        for name, value in self.parameters.items():
+            if value != "":
+                arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+        for old, new in self.remappings.items():
+            arguments += ["-r", f"{old}:={new}"]
+        return arguments

@@ -41,9 +41,9 @@ def start_child(
 
 
 def simreal_command() -> list[str]:
-    """Where it can be, without the working folder on Python's path, whose files could hide a library."""
+    """The command that runs ``simreal``. ``-P`` keeps files in the working folder from hiding a library."""
     safe = sys.version_info >= (3, 11) and Path(__file__).resolve().parents[2] != Path.cwd().resolve()
-    return [sys.executable, *["-P"] * safe, "-m", "simreal_ros"]
+    return [sys.executable, *(["-P"] if safe else []), "-m", "simreal_ros"]
 
 
 def command_line(process: Process) -> list[str]:
@@ -78,8 +78,8 @@ def _signal_again(thread: int, number: int) -> None:
 def signals_interrupt(first: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Make any stop signal call ``first`` and raise KeyboardInterrupt. Later ones are ignored.
 
-    Raised amid ``threading``'s own steps, it would leave a lock held or release one twice. So there the
-    signal is put off until the main thread has left them, or is found at one step twice, and so is waiting.
+    Raising inside ``threading`` would leave a lock held or release one twice. So there the signal is resent
+    until the main thread has left that module, or is at the same instruction twice, and so is blocked.
     """
     last_step: tuple[FrameType, int] | None = None
 

@@ -46,8 +46,8 @@ def open_arm(node: GraphNode) -> Arm:
     return _twin(node) if hardware_type == "mujoco" else _servos(node, hardware_type)
 
 
-def _virtual(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
-    """Where a virtual arm rests is known without being told."""
+def _with_rest(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
+    """The profile, with the folded pose as its rest pose if it has none."""
     folded = FOLDED.clip(*calibration.limits) + profile.trim_rad
     return profile.model_copy(
         update={"rest": profile.rest or dict(zip(JOINTS, folded.tolist(), strict=True))}
@@ -64,7 +64,7 @@ def _twin(node: GraphNode) -> Arm:
     name = node.option("calibration")
     found = load_calibration(name) if name else load_twin(node.option("twin")).likely_calibration
     calibration = found or DEFAULT_CALIBRATION
-    profile = _virtual(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
+    profile = _with_rest(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
     bridge = Bridge(node, calibration, profile)
     return Arm(
         hardware_type="mujoco",
@@ -94,7 +94,7 @@ def _servos(node: GraphNode, hardware_type: str) -> Arm:
     known = follower_on(port, name)
     calibration, profile = known.calibration, load_profile(known.path)
     if hardware_type == "emulated":
-        profile = _virtual(profile, calibration)
+        profile = _with_rest(profile, calibration)
     backend = ServoFollower(port, calibration, profile)
     if hardware_type == "real" and virtual:
         logger.warning(

@@ -1,4 +1,4 @@
-"""What every node shares: typed parameters, logging, and an orderly end on any signal."""
+"""What every node shares: typed parameters, logging, and a clean shutdown on any signal."""
 
 import contextlib
 import faulthandler
@@ -27,8 +27,8 @@ WAKE_S = 0.1
 """Python handles a signal only once rclpy stops waiting, so every node wakes this often."""
 
 
-def _keep_what_is_loaded() -> None:
-    """A collection that looked through all that is imported would stall several control cycles."""
+def _freeze_gc() -> None:
+    """Exempt all that is imported from garbage collection, which would stall control cycles."""
     gc.freeze()
     gc.enable()
 
@@ -41,7 +41,7 @@ class GraphNode(Node):
         self.create_timer(WAKE_S, lambda: None)
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
-        # Its only callbacks warn of mismatches that the subscriber is told of too, and they slow every wait.
+        # Skip its QoS event callbacks: they slow every wait, and the subscriber gets the same warnings.
         return super().create_publisher(*arguments, **{"callback_group": NeverRun(), **options})
 
     def parameter(self, name: str, default: ValueT) -> ValueT:
@@ -69,12 +69,12 @@ class GraphNode(Node):
             signal.signal(number, lambda *_: signalled.set())
         executor = SingleThreadedExecutor()
         executor.add_node(self)
-        _keep_what_is_loaded()
+        _freeze_gc()
         while not signalled.is_set():
             executor.spin_once()
 
     def close(self) -> None:
-        """Called once ``run`` has ended, however it did."""
+        """Called after ``run``, even if that raised."""
 
 
 class ScriptNode(GraphNode):
@@ -105,7 +105,7 @@ def spinning(node: GraphNode) -> Iterator[None]:
             failures.append(error)
             os.kill(os.getpid(), signal.SIGTERM)
 
-    _keep_what_is_loaded()
+    _freeze_gc()
     thread = threading.Thread(target=spin, name="callbacks", daemon=True)
     thread.start()
     try:

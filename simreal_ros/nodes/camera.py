@@ -1,4 +1,4 @@
-"""Publishes one camera, and says when it stalls. As its own process, it never holds up the arm."""
+"""Publishes one camera, and reports stalls. It is its own process, so it never blocks the arm."""
 
 import logging
 import time
@@ -16,9 +16,11 @@ from simreal_ros.vision.camera import Camera
 
 logger = logging.getLogger(__name__)
 
+_LEVELS = {"ok": diagnostics.OK, "stalled": diagnostics.ERROR, "lost": diagnostics.ERROR}
+
 
 class CameraNode(ScriptNode):
-    """Reads ``source`` or, given the port of an ``emulator``, that one's stream."""
+    """Reads ``source``, or the stream of the emulator whose port is ``emulator``."""
 
     def __init__(self) -> None:
         super().__init__("camera")
@@ -60,10 +62,8 @@ class CameraNode(ScriptNode):
         if self._camera is None:
             return
         status = self._camera.status()
-        level = {"ok": diagnostics.OK, "stalled": diagnostics.ERROR, "lost": diagnostics.ERROR}.get(
-            status.state, diagnostics.WARN
-        )
-        # A rate that hovers at the edge of slow is not news each time.
+        level = _LEVELS.get(status.state, diagnostics.WARN)
+        # Changes between ok and slow are not logged: they can be many.
         if status.state != self._state and {status.state, self._state} != {"ok", "slow"}:
             logger.log(logging.INFO if status.state == "ok" else logging.WARNING, "%s", status.message)
         self._state = status.state

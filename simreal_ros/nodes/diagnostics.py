@@ -46,9 +46,9 @@ def joint_entries(arm: str, state: ArmState) -> list[DiagnosticStatus]:
         degrees = None if state.temperature is None else state.temperature[joint]
         volts = None if state.voltage is None else state.voltage[joint]
         warm = degrees is not None and degrees >= WARM_C
-        level, message = (
-            (ERROR, f"alarm: {', '.join(alarms)}") if alarms else (WARN, "warm") if warm else (OK, "ok")
-        )
+        level, message = (WARN, "warm") if warm else (OK, "ok")
+        if alarms:
+            level, message = ERROR, f"alarm: {', '.join(alarms)}"
         values = {"load": state.load[joint], TEMPERATURE: degrees, "voltage_v": volts}
         entries.append(entry(f"{arm}: {name}", level, message, values))
     return entries

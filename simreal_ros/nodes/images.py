@@ -40,15 +40,9 @@ class CameraPublisher:
         header = Header(stamp=to_time(stamp_ns), frame_id=self._frame)
         height, width = rgb.shape[:2]
         if self._raw.get_subscription_count():
+            data = byte_array(rgb.tobytes())
             self._raw.publish(
-                Image(
-                    header=header,
-                    height=height,
-                    width=width,
-                    encoding="rgb8",
-                    step=3 * width,
-                    data=byte_array(rgb.tobytes()),
-                )
+                Image(header=header, height=height, width=width, encoding="rgb8", step=3 * width, data=data)
             )
         if self._jpeg.get_subscription_count():
             data = byte_array(encode_image(rgb))

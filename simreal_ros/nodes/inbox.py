@@ -1,4 +1,4 @@
-"""Subscriptions that are read when wanted, in place of a callback for each message.
+"""Subscriptions that are polled, instead of having a callback for each message.
 
 rclpy's executor builds its wait set anew for every message, which costs a tenth of a core for each topic at
 100 Hz. Messages that wait in DDS's own queue cost next to nothing.
@@ -33,11 +33,11 @@ class NeverRun(MutuallyExclusiveCallbackGroup):
 
 
 class Inbox:
-    """Keeps as many messages as ``qos`` says. Any thread may read it."""
+    """A polled subscription, as deep as ``qos``. Any thread may read it."""
 
     def __init__(self, node: Node, kind: type, topic: str, qos: Any, *, raw: bool = False) -> None:
         self._earliest = time.monotonic()
-        """At which a message that is yet to be taken can have arrived."""
+        """The earliest arrival time of any message not yet taken."""
         self._subscription = node.create_subscription(
             kind, topic, lambda _: None, qos, callback_group=NeverRun(), raw=raw
         )

@@ -107,7 +107,7 @@ class RecorderNode(GraphNode):
         self._statuses[side] = Status.model_validate_json(message.data)
 
     def _collect(self) -> None:
-        """Take in every topic's messages, in the order and with the time of their arrival."""
+        """Handle every topic's new messages in order of arrival, with their arrival times."""
         arrivals = [(received, handle) for inbox, handle in self._inboxes for received in inbox.take()]
         offset_ns = self.now_ns() - time.monotonic_ns()
         for received, handle in sorted(arrivals, key=lambda arrival: arrival[0].at):
@@ -152,7 +152,7 @@ class RecorderNode(GraphNode):
     def _end_drains(self) -> None:
         asked, drained = self._drains[0]
         silent = min(time.monotonic() - self._state_at, (self.now_ns() - asked) / 1e9)
-        # A lockstep twin repeats itself, and any arm says who it is. Silence without that may be a delay.
+        # Silence may be only a delay until each arm has sent its status, and a lockstep twin a repeat.
         unheard = len(self._statuses) < len(self._sides)
         unsure = unheard or (not self._repeating and any(s.lockstep for s in self._statuses.values()))
         caught_up = not unheard and min(self._newest_ns.values()) > asked
@@ -172,7 +172,7 @@ class RecorderNode(GraphNode):
         logger.error("%s", error)
 
     def _describe(self) -> dict[str, Any]:
-        """The caller's metadata, and what each backend says of itself."""
+        """The caller's metadata, with each backend's status."""
         metadata = self._metadata()
         for side, status in self._statuses.items():
             if side:

@@ -1,4 +1,4 @@
-"""The emulator's loopback server, which stands in for cameras and for a hand that places objects."""
+"""A client of the emulator's loopback server, which streams its cameras and places its object."""
 
 import json
 import time
@@ -15,7 +15,7 @@ _OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def server_url(link: str, *, wait: bool = False) -> str | None:
     """The address that an emulator wrote beside its port, if it did."""
-    deadline = time.monotonic() + EMULATOR_START_S * wait
+    deadline = time.monotonic() + (EMULATOR_START_S if wait else 0.0)
     while not Path(link).exists() and time.monotonic() < deadline:
         time.sleep(0.05)
     note = Path(f"{link}.url")
