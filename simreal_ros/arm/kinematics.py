@@ -160,7 +160,8 @@ def _descend(
         for i in range(4):
             q[i] = min(max(q[i] + step[i] * min(1.0, 0.4 / longest), limits[0, i]), limits[1, i])
         place_links(q, chain, frames)
-        if (trial := _linearise(frames, tool, goal, weight, jacobian, error)) < cost:
+        trial = _linearise(frames, tool, goal, weight, jacobian, error)
+        if trial < cost:
             cost, damping = trial, max(damping / 5, 1e-9)
         else:
             q[0], q[1], q[2], q[3] = before
