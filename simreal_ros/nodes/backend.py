@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -20,18 +20,14 @@ from simreal_ros.graph.isolation import claim_namespace
 from simreal_ros.nodes import diagnostics, topics
 from simreal_ros.nodes.arms import open_arm
 from simreal_ros.nodes.base import GraphNode
+from simreal_ros.nodes.clocks import RATE, Clock, JointCommand, LockstepClock, RealTimeClock, ShadowClock
 from simreal_ros.nodes.conversions import joint_message
 from simreal_ros.nodes.status import Status
 
 logger = logging.getLogger(__name__)
 
-RATE = 100.0
 READ_NS = 2_000_000
 """A read that took longer than this was tried again, and its sample is from its end."""
-SHADOW_LAG_NS = 300_000_000
-"""A shadow is paced by the stamps of the commands that it copies. Without any, it runs this far behind."""
-REPEAT_S = 0.1
-"""In lockstep an unanswered observation is sent again, for whoever has just joined."""
 COMPLAINT_S = 2.0
 
 
@@ -42,20 +38,23 @@ class BackendNode(GraphNode):
         self._arm = open_arm(self)
         self._bridge = self._arm.bridge
         self._lockstep = self._bridge is not None and self._bridge.lockstep
-        self._shadow = self._bridge is not None and self.parameter("shadow", False)
         self._auto_enable = self.parameter("auto_enable", self._arm.hardware_type != "real")
         self._controller = self._new_controller()
+        self._arm_clock = self._choose_clock()
 
-        self._stamp = 10**9 if self._lockstep else self.now_ns() - SHADOW_LAG_NS * self._shadow
-        self._observed_at = self._complained_at = -COMPLAINT_S
-        self._refusal = ""
-        self._heard = 0
-        """Commands accepted in this cycle."""
-        self._overran = self._just_reset = False
+        self._refusal, self._complained_at = "", -COMPLAINT_S
+        self._overran = False
         self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
-        self._announced: tuple[Mode, str, set[str]] | None = None
+        self._announced: tuple[tuple[Mode, str] | None, set[str]] = None, set()
         self._moves: list[Future] = []
         self._advertise()
+
+    def _choose_clock(self) -> Clock:
+        if self._lockstep:
+            return LockstepClock(self)
+        if self._bridge is not None and self.parameter("shadow", False):
+            return ShadowClock(self, self.now_ns)
+        return RealTimeClock(self, self.now_ns)
 
     def _advertise(self) -> None:
         qos = topics.LOSSLESS if self._lockstep else topics.RELIABLE
@@ -83,13 +82,13 @@ class BackendNode(GraphNode):
 
     def run(self) -> None:
         # The first use loads compiled code, which must not stall a cycle while the arm moves.
-        self._controller.envelope.obstacle(self._arm.profile.home_rad, start=self._arm.profile.home_rad)
         arm = self._arm
+        self._controller.envelope.obstacle(arm.profile.home_rad, start=arm.profile.home_rad)
         logger.info("The backend is %s, %s.", arm.hardware_type, f"on {arm.port}" if arm.port else "a twin")
         if self._auto_enable:
             self._controller.enable()
         if self._lockstep:
-            self._observe(self._stamp)
+            self.observe(self._arm_clock.stamp)
         self._announce()
         super().run()
 
@@ -106,61 +105,29 @@ class BackendNode(GraphNode):
         # The executor takes one command between cycles that overrun. Skipping the next cycle lets it take
         # them all, or the arm would follow ever older ones.
         if not self._overran:
-            self._cycle()
+            self._arm_clock.tick()
+            self._announce()
         self._overran = time.monotonic() - started > 1 / RATE
 
-    def _cycle(self) -> None:
-        if self._shadow:
-            if (due := self.now_ns() - SHADOW_LAG_NS) > self._stamp:
-                self._act(self._advance(due))
-        elif not self._lockstep:
-            dt = self._advance(self.now_ns())
-            heard, self._heard = self._heard, 0
-            if not heard:
-                self._act(dt)
-            elif heard > 1:
-                self._hurry()
-            self._announce()
-        elif self._controller.mode in (Mode.HOMING, Mode.RESTING):
-            self._step()
-        elif time.monotonic() - self._observed_at > REPEAT_S:
-            self._observe(self._stamp)
+    def _on_command(self, message: JointState) -> None:
+        self._arm_clock.command(JointCommand(message.position, message.name, stamp_ns(message)))
 
-    def _hurry(self) -> None:
-        """Make the next cycle's write now, for a command that would otherwise wait for it. Once a cycle."""
-        self._heard += 1
-        if self._heard == 1:
-            if self._bridge is not None:
-                self._pass_time(self.now_ns())
-            self._act(1 / RATE)
+    def _on_bare_command(self, message: Float64MultiArray) -> None:
+        self._arm_clock.command(JointCommand(message.data))
 
-    def _pass_time(self, stamp: int) -> float:
-        dt = min(max(stamp - self._stamp, 0) / 1e9, 1.0)
+    # The ClockedArm protocol
+
+    def step_seconds(self) -> float:
+        return 1 / RATE if self._bridge is None else self._bridge.period
+
+    def in_slow_move(self) -> bool:
+        return self._controller.mode in (Mode.HOMING, Mode.RESTING)
+
+    def advance(self, seconds: float) -> None:
         if self._bridge is not None:
-            self._bridge.world.advance(dt)
-        self._stamp = stamp
-        return dt
+            self._bridge.world.advance(seconds)
 
-    def _advance(self, stamp: int) -> float:
-        """Bring the arm up to ``stamp`` and observe it. Returns the seconds that passed."""
-        dt = self._pass_time(stamp)
-        self._observe(stamp)
-        return dt
-
-    def _step(self) -> None:
-        """One tick of lockstep, as a panel makes it."""
-        assert self._bridge is not None
-        if self._just_reset:
-            # Whoever answers it has opened their bag by now, so this copy is sure to be recorded.
-            self._just_reset = False
-            self._observe(self._stamp)
-        dt = self._bridge.period
-        self._act(dt)
-        self._bridge.world.advance(dt)
-        self._observe(self._stamp + round(dt * 1e9))
-
-    def _observe(self, stamp: int) -> None:
-        self._stamp, self._observed_at = stamp, time.monotonic()
+    def observe(self, stamp: int) -> None:
         if (state := self._controller.sense()) is not None:
             self._cycles += 1
             if self._bridge is None:
@@ -169,45 +136,24 @@ class BackendNode(GraphNode):
                 self._bridge.publish(stamp)
             self._states.publish(joint_message(stamp, state.position, state.velocity))
 
-    def _act(self, dt: float) -> None:
-        # A simulator takes the goal at the instant that it was sampled; a bus, once the read is over.
-        stamp = self.now_ns() if self._bridge is None else self._stamp
-        if (goal := self._controller.act(dt)) is not None:
-            self._applied.publish(joint_message(stamp, goal))
-        self._announce()
-
-    # Commands
-
-    def _on_command(self, message: JointState) -> None:
-        stamp = stamp_ns(message)
-        if self._lockstep:
-            if stamp in (0, self._stamp):
-                if message.position:
-                    self._command(message.position, message.name)
-                if stamp:
-                    self._step()
-        elif self._shadow:
-            dt = self._advance(stamp) if self._stamp < stamp <= self.now_ns() else 0.0
-            self._command(message.position, message.name)
-            self._act(max(dt, 1 / RATE))
-        else:
-            self._command(message.position, message.name, (self.now_ns() - stamp) / 1e9 if stamp else 0.0)
-
-    def _on_bare_command(self, message: Float64MultiArray) -> None:
-        self._command(message.data)
-
-    def _command(self, values: Sequence[float], names: Sequence[str] = (), age: float = 0.0) -> None:
+    def accept(self, command: JointCommand, age: float = 0.0) -> bool:
         try:
-            self._controller.command(values, names=names, age=age)
+            self._controller.command(command.values, names=command.names, age=age)
         except Refusal as refusal:
             self._refusal = f"A command was refused. {refusal}"
             if time.monotonic() - self._complained_at > COMPLAINT_S:
                 self._complained_at = time.monotonic()
                 logger.warning("%s", self._refusal)
                 self._diagnose()
-            return
-        if not (self._lockstep or self._shadow):
-            self._hurry()
+            return False
+        return True
+
+    def act(self, stamp: int, dt: float) -> None:
+        # A simulator takes the goal at the instant that it was sampled; a bus, once the read is over.
+        stamp = self.now_ns() if self._bridge is None else stamp
+        if (goal := self._controller.act(dt)) is not None:
+            self._applied.publish(joint_message(stamp, goal))
+        self._announce()
 
     # Services
 
@@ -251,27 +197,27 @@ class BackendNode(GraphNode):
             self._bridge.reset()
             self._controller = self._new_controller()
             self._controller.enable()
-            if self._lockstep:
-                self._just_reset = True
-                self._observe((self._stamp // 10**9 + 1) * 10**9)
+            if isinstance(self._arm_clock, LockstepClock):
+                self._arm_clock.restart()
 
         if self._attempt(reset, response).success:
-            response.message = str(self._stamp)
+            response.message = str(self._arm_clock.stamp)
         return response
 
-    # Telling others
+    # Status and diagnostics
 
     def _announce(self) -> None:
         """Publish and log what has changed."""
         controller = self._controller
         warnings = controller.warnings
-        now, before = (controller.mode, controller.reason, set(warnings)), self._announced
-        if now == before:
+        mode, kinds = (controller.mode, controller.reason), set(warnings)
+        old_mode, old_kinds = self._announced
+        if (mode, kinds) == self._announced:
             return
-        self._announced = now
-        for kind in now[2] - (before[2] if before else set()):
+        self._announced = mode, kinds
+        for kind in kinds - old_kinds:
             logger.warning("%s", warnings[kind])
-        if before is None or before[:2] != now[:2]:
+        if mode != old_mode:
             self._announce_mode()
         self._diagnose()
 
@@ -308,6 +254,8 @@ class BackendNode(GraphNode):
         if now - self._complained_at < 2 * COMPLAINT_S:
             problems.append(self._refusal)
         level = diagnostics.WARN if problems or controller.mode is Mode.STOPPED else diagnostics.OK
+        if controller.mode is Mode.LOST:
+            level = diagnostics.ERROR
         values = {
             "mode": controller.mode.value,
             "rate_hz": self._rate,
@@ -317,8 +265,6 @@ class BackendNode(GraphNode):
         }
         message = " ".join([controller.reason, *problems])
         self._diagnostics.publish(
-            diagnostics.entry(
-                "follower", diagnostics.ERROR if controller.mode is Mode.LOST else level, message, values
-            ),
+            diagnostics.entry("follower", level, message, values),
             *(diagnostics.joint_entries("follower", controller.state) if controller.state else ()),
         )

@@ -1,4 +1,4 @@
-"""What the backend node does only for MuJoCo: the scene, its cameras, and resetting."""
+"""The MuJoCo side of the backend node: the scene, its cameras, and resetting."""
 
 import copy
 import logging
@@ -48,7 +48,7 @@ class Bridge:
             if problem := gl_problem():
                 logger.warning("Running without cameras. %s", problem)
             else:
-                self._views = _Views(node, self.world, bench, lossless=self.lockstep)
+                self._views = _RenderThread(node, self.world, bench, lossless=self.lockstep)
         # Like a real arm, the twin starts where it rests, unless a task's objects need the table.
         rest = None if task else profile.rest_rad
         start = profile.home_rad if rest is None else rest
@@ -81,7 +81,7 @@ class Bridge:
             self._views.close()
 
 
-class _Views:
+class _RenderThread:
     """Renders from copies of the state, in a thread, so that the control cycle never waits for a frame."""
 
     def __init__(self, node: GraphNode, world: World, bench: Bench | None, *, lossless: bool) -> None:

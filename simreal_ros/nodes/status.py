@@ -1,4 +1,4 @@
-"""What a backend says of itself on ``follower/status``, as JSON: latched, and sent again on each change."""
+"""The JSON on ``follower/status``: latched, and sent again on each change."""
 
 from typing import Any
 
