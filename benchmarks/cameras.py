@@ -22,7 +22,7 @@ from simreal_ros import files
 from simreal_ros.arm.joints import HOME
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.loop import PolicyLoop
-from simreal_ros.rig.rollout import Tick, run_episode
+from simreal_ros.rig.twin_arm import Tick, TwinArm
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.task import Task
 from simreal_ros.tasks.world import World
@@ -89,7 +89,9 @@ def _in_episodes(name: str, count: int) -> Row:
     loop = PolicyLoop(load_policy("scripted", task=task), simulated_time=True)
     with contextlib.closing(world), contextlib.closing(loop):
         for seed in range(count):
-            run_episode(world, loop, seed, watch=watch)
+            arm = TwinArm(world, loop.spec, seed)
+            arm.watchers.append(watch)
+            arm.run(loop)
     worst, seen = np.nanmax(errors), np.isfinite(errors).mean()
     result = f"{worst * 1000:.1f} mm; a pose in {seen:.0%} of {len(errors)} frames"
     return Row(f"Tracker during `{name}` in the twin, worst", result, "≤ 5 mm", bool(worst <= 0.005))

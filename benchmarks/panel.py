@@ -13,6 +13,7 @@ import json
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import mean, median
 
 import mujoco
@@ -29,6 +30,7 @@ ROUNDS = 3
 TURN = 1.0
 """Seconds, for one worker. Two get half as long, so that both panels span about the same time."""
 BARE_STEPS = 10_000
+USERS_CLASS = f"{Path(__file__).with_name('users_policy.py')}:UsersPolicy"
 
 
 @contextlib.contextmanager
@@ -53,15 +55,20 @@ def bare_rate(world: World, steps: int = BARE_STEPS) -> float:
     return steps / (time.perf_counter() - began)
 
 
-def take_turns(world: World, task: str, seeds: int) -> tuple[float, float, float]:
-    """The seconds of one worker and of two, and the mean bare rate."""
+def take_turns(world: World, task: str, seeds: int) -> tuple[float, float, float, float]:
+    """The seconds of one worker, of two, and of one with a user's class; and the mean bare rate."""
     bare = []
-    with paused_panel(task, ["scripted"], seeds, 1) as one, paused_panel(task, ["scripted"], seeds, 2) as two:
-        while not one.done:
+    with (
+        paused_panel(task, ["scripted"], seeds, 1) as one,
+        paused_panel(task, ["scripted"], seeds, 2) as two,
+        paused_panel(task, [USERS_CLASS], seeds, 1) as users,
+    ):
+        while not (one.done and users.done):
             one.run(TURN)
             bare.append(bare_rate(world))
+            users.run(TURN)
             two.run(TURN / 2)
-        return one.finish().seconds, two.finish().seconds, mean(bare)
+        return one.finish().seconds, two.finish().seconds, users.finish().seconds, mean(bare)
 
 
 def reference_rows(seeds: int) -> list[Row]:
@@ -85,17 +92,21 @@ def speed_rows(seeds: int) -> list[Row]:
     task = load_task("pick_place")
     world = World(load_twin("default"), task)
     steps = seeds * (task.time_limit + SETTLE_TIME) / world.model.opt.timestep
-    shares, gains = [], []
+    shares, gains = {"`scripted`": [], "a user's own class": []}, []
     for _ in range(ROUNDS):
-        one, two, bare = take_turns(world, task.name, seeds)
-        shares.append(steps / one / bare)
+        one, two, users, bare = take_turns(world, task.name, seeds)
+        for found, seconds in zip(shares.values(), (one, users), strict=True):
+            found.append(steps / seconds / bare)
         gains.append(one / two)
     return [
-        Row(
-            f"`pick_place`, {seeds} seeds, one worker, against bare `mj_step`",
-            f"{median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})",
-            "≥ 50%",
-            median(shares) >= 0.5,
+        *(
+            Row(
+                f"`pick_place` with {policy}, {seeds} seeds, one worker, against bare `mj_step`",
+                f"{median(found):.0%} ({min(found):.0%} to {max(found):.0%})",
+                "≥ 50%",
+                median(found) >= 0.5,
+            )
+            for policy, found in shares.items()
         ),
         Row(
             "Two workers against one",

@@ -9,7 +9,8 @@ import pytest
 
 from simreal_ros.graph.isolation import private_domain
 from simreal_ros.policies.loading import close_policy
-from simreal_ros.policies.loop import LoopOptions, PolicyLoop
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.options import LoopOptions
 from support import ROOT
 
 # Started in the background, we inherit these as ignored, and so would the commands that tests interrupt.

@@ -40,10 +40,6 @@ class Hindrance(enum.Enum):
 class Refusal(SimrealError):
     """A command that the arm will not follow, and why."""
 
-    def as_failure(self) -> str:
-        """As a panel, a recording and a log of trials give it."""
-        return f"refused: {str(self).rstrip('.')}"
-
 
 class Envelope:
     def __init__(

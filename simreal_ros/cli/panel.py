@@ -14,7 +14,6 @@ import logging
 import sys
 from pathlib import Path
 
-from simreal_ros.arm.calibration import load_calibration
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
 from simreal_ros.panels.reruns import best_and_worst_clips
@@ -73,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
             policies=args.policy,
             seeds=args.seeds,
             twin=args.twin,
-            calibration=load_calibration(args.calibration) if args.calibration else None,
+            calibration=args.calibration,
             bench=args.bench,
             options=read_loop_options(args),
             ramps=() if args.ramps is None else select_factors(args.ramps or ["all"]),

@@ -17,7 +17,7 @@ from simreal_ros.nodes.calls import ServiceCaller
 from simreal_ros.nodes.rig import RosRig
 from simreal_ros.policies.loading import check_policy_name, close_policy, load_policy, spec_of
 from simreal_ros.policies.timing import describe_timing
-from simreal_ros.rig.protocol import RunOutcome
+from simreal_ros.rig.episode import EpisodeOutcome
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class PolicyNode(ScriptNode):
 
             self._task = load_task(name)
         self._instruction = self.option("instruction") or (self._task.instruction if self._task else "")
-        self._duration = self.option("duration") or (self._task.time_limit if self._task else None)
+        self._duration = self.option("duration") or None
         self._seed = self.option("seed")
         self._requests: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
@@ -63,7 +63,7 @@ class PolicyNode(ScriptNode):
                 rig.start_recording(self._describe(seed))
             outcome = self._run(seed)
             if record:
-                rig.stop_recording(_result(outcome))
+                rig.stop_recording(outcome.metadata())
             if failure := outcome.policy_failure:
                 raise SimrealError(f"The policy failed, and the arm holds: {failure}.")
             if outcome.arm_fault:
@@ -73,7 +73,7 @@ class PolicyNode(ScriptNode):
         rest_or_explain(rig)
 
     def _prepare(self, seed: int, *, first: bool) -> None:
-        """A lone episode without a task starts where the arm is, as the policy's demonstrations may have."""
+        """Go to the start. A first episode without a task starts where the arm is, as demonstrations may."""
         if self._rig.status.lockstep:
             self._rig.reset_lockstep(seed, spec_of(self._policy))
         elif self._task or not first:
@@ -81,12 +81,16 @@ class PolicyNode(ScriptNode):
             if self._task:
                 self._rig.place_object(seed)
 
-    def _run(self, seed: int) -> RunOutcome:
+    def _run(self, seed: int) -> EpisodeOutcome:
         logger.info("Running %s with seed %d.", self._name, seed)
         outcome = self._rig.run_policy(
-            self._policy, seed=seed, duration=self._duration, instruction=self._instruction
+            self._policy, seed=seed, task=self._task, duration=self._duration, instruction=self._instruction
         )
         logger.info("%s", describe_timing(outcome.timing))
+        if (score := outcome.score) and not outcome.arm_fault:
+            logger.info(
+                "Progress %.2f, and %s.", score.progress, "a success" if score.success else "no success"
+            )
         return outcome
 
     def _describe(self, seed: int) -> dict[str, Any]:
@@ -114,12 +118,8 @@ class PolicyNode(ScriptNode):
 
     async def _on_run(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._requests.put(finished := Future())
-        response.success, response.message = True, json.dumps(_result(await finished))
+        response.success, response.message = True, json.dumps((await finished).metadata())
         return response
-
-
-def _result(outcome: RunOutcome) -> dict[str, Any]:
-    return {"failure": outcome.policy_failure, "arm_fault": outcome.arm_fault, "timing": dict(outcome.timing)}
 
 
 def rest_or_explain(rig: RosRig) -> None:

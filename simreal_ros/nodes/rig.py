@@ -1,14 +1,12 @@
 """The ``Rig`` protocol over ROS. The policy node, capture, teleop and trials drive an arm through it."""
 
 import contextlib
-import itertools
 import math
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +14,9 @@ from sensor_msgs.msg import CameraInfo, JointState
 from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.envelope import Envelope, Refusal
-from simreal_ros.arm.joints import HOME, FloatArray, JointVector
+from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
+from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
 from simreal_ros.errors import SimrealError
@@ -26,18 +24,23 @@ from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
 from simreal_ros.nodes.calls import RecorderClient, ServiceCaller
 from simreal_ros.nodes.conversions import image_array, joint_message
-from simreal_ros.nodes.inbox import Received
 from simreal_ros.nodes.status import Status
-from simreal_ros.nodes.subscriptions import FRAMES_KEPT, SensorSubscriptions, Snapshot
+from simreal_ros.nodes.stepping import SILENCE_S, RosArm
+from simreal_ros.nodes.subscriptions import FRAMES_KEPT, SensorSubscriptions
 from simreal_ros.policies.loading import spec_of
-from simreal_ros.policies.loop import LoopOptions, PolicyLoop
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
 from simreal_ros.rig.checks import Offered, check_rig
-from simreal_ros.rig.protocol import RunOutcome
+from simreal_ros.rig.episode import EpisodeOutcome, run_episode
+
+if TYPE_CHECKING:
+    from simreal_ros.tasks.task import Task
 
 APPEAR_S = 15.0
 """For a camera or the tracker to come up after the arm has."""
-SILENCE_S = 5.0
+FIRST_LOOK_S = 1.0
+"""For the tracker to see the object's start, before the arm can hide it."""
 
 
 class RosRig:
@@ -73,9 +76,14 @@ class RosRig:
     def settings(self) -> ServoSettings:
         return self.status.settings
 
+    @property
+    def profile(self) -> ArmProfile:
+        return self.status.profile
+
     def position(self) -> JointVector:
         if (position := self._caller.poll(lambda: self.inputs.joints("state"), SILENCE_S)) is None:
-            raise SimrealError(self._fault() or "The arm has stopped publishing its position.")
+            silent = "The arm has stopped publishing its position."
+            raise SimrealError(silent if self.status.mode is Mode.ACTIVE else self.status.reason)
         return position
 
     def leader_position(self) -> JointVector | None:
@@ -157,7 +165,9 @@ class RosRig:
     def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
         """The start of a panel's episode, stepped at the policy's rate and rendered at its sizes."""
         sizes = {f"{camera}_size": f"{width}x{height}" for camera, (width, height) in spec.cameras.items()}
-        self.reset_twin(seed, HOME, rate=float(spec.rate), **({} if spec.resizes_images else sizes))
+        self.reset_twin(
+            seed, self.profile.home_rad, rate=float(spec.rate), **({} if spec.resizes_images else sizes)
+        )
 
     def place_object(self, seed: int) -> bool:
         port = self.status.port
@@ -208,89 +218,21 @@ class RosRig:
         policy: Policy,
         *,
         seed: int = 0,
+        task: "Task | None" = None,
         duration: float | None = None,
         instruction: str = "",
         until: Callable[[Observation], bool] | None = None,
-        options: LoopOptions | None = None,
-    ) -> RunOutcome:
-        spec, lockstep = spec_of(policy), self.status.lockstep
+    ) -> EpisodeOutcome:
+        spec, poll = spec_of(policy), self._caller.poll
         self.check(spec, warn=False)  # A warning now would tell a trial's operator whose turn it is.
-        self._caller.poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
-        # The backend's own count of refusals comes late, and includes other senders' commands.
-        envelope = Envelope(self.calibration, trim=self.status.trim)
-        elapsed, fault, refusal = 0.0, None, None
-        with contextlib.closing(
-            PolicyLoop(policy, options or self._options, simulated_time=lockstep)
-        ) as loop:
-            loop.reset(seed, instruction)
-            for tick in self._lockstep_ticks(spec) if lockstep else self._real_ticks(spec.rate):
-                if fault := self._fault():
-                    break
-                elapsed = tick.time
-                if loop.failure or (duration is not None and elapsed >= duration - 1e-9):
-                    break
-                if (duration is None and getattr(policy, "finished", False)) or (
-                    until and until(_glance(tick, instruction))
-                ):
-                    break
-                goal = loop.step(tick)
-                if goal is not None or lockstep:
-                    self._answer(tick, goal)
-                if goal is not None:
-                    refusal = refusal or _refusal(envelope, goal)
-            return RunOutcome(
-                duration=elapsed, failure=loop.failure, refusal=refusal, arm_fault=fault, timing=loop.timing()
+        poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
+        if task is not None and self.inputs.is_published(topics.OBJECT_POSE):
+            poll(self.object_pose, FIRST_LOOK_S)
+        arm = RosArm(self._caller, self.inputs, self._commands.publish, spec)
+        with contextlib.closing(PolicyLoop(policy, self._options, simulated_time=arm.simulated_time)) as loop:
+            return run_episode(
+                arm, loop, seed=seed, instruction=instruction, task=task, duration=duration, until=until
             )
-
-    def _answer(self, tick: Snapshot, goal: JointVector | None) -> None:
-        message = joint_message(tick.stamp, goal)
-        # Stamps alone cannot tell an exporter which frames had arrived.
-        message.header.frame_id = " ".join(f"{camera}={stamp}" for camera, stamp in tick.frame_stamps.items())
-        self._commands.publish(message)
-
-    def _fault(self) -> str | None:
-        self._caller.check()
-        status = self.status
-        return None if status.mode is Mode.ACTIVE else status.reason
-
-    def _real_ticks(self, rate: float) -> Iterator[Snapshot]:
-        """Ticks on a fixed grid, for as long as the arm obeys. Those that a slow host missed are skipped."""
-        start, inputs, tick = time.monotonic(), self.inputs, None
-        while True:
-            self._caller.wait(lambda: self._fault() or inputs.fresh("state"), "the arm's position", SILENCE_S)
-            tick = Snapshot(inputs, inputs.state, time.monotonic() - start, self._caller.node.now_ns, tick)
-            yield tick
-            time.sleep(1 / rate - (time.monotonic() - start) % (1 / rate))
-
-    def _lockstep_ticks(self, spec: PolicySpec) -> Iterator[Snapshot]:
-        """Each observation once, and whole."""
-        inputs, answered = self.inputs, -1
-        tracked = spec.needs_object_pose or inputs.is_published(topics.OBJECT_POSE)
-
-        def whole() -> Received | None:
-            state = inputs.state
-            parts = [inputs.frame(camera) for camera in spec.cameras] + [inputs.fresh("pose")] * tracked
-            new = state.stamp > answered
-            return state if new and all(part and part.stamp == state.stamp for part in parts) else None
-
-        for count in itertools.count():
-            state = self._caller.wait(whole, "the twin's next observation")
-            answered = state.stamp
-            yield Snapshot(inputs, state, count / spec.rate, lambda stamp=answered: stamp)  # type: ignore[misc]
-
-
-def _refusal(envelope: Envelope, goal: JointVector) -> str | None:
-    try:
-        envelope.admit(goal, previous=goal)
-    except Refusal as refusal:
-        return refusal.as_failure()
-    return None
-
-
-def _glance(tick: Snapshot, instruction: str) -> Observation:
-    return Observation(
-        time=tick.time, position=tick.position, object_pose=tick.object_pose(), instruction=instruction
-    )
 
 
 @contextlib.contextmanager

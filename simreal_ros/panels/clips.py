@@ -16,7 +16,8 @@ from simreal_ros.episodes.bags.writer import BagWriter
 from simreal_ros.errors import SimrealError
 from simreal_ros.panels.plan import Run
 from simreal_ros.policies.loop import PolicyLoop
-from simreal_ros.rig.rollout import Rollout, Tick, run_episode
+from simreal_ros.rig.episode import EpisodeOutcome
+from simreal_ros.rig.twin_arm import Tick, TwinArm
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.render import gl_problem
 
@@ -35,24 +36,19 @@ class Outputs:
     """H.264's constant rate factor: lower is better."""
 
 
-def record_episode(world: World, loop: PolicyLoop, run: Run, outputs: Outputs) -> Rollout:
+def record_episode(arm: TwinArm, loop: PolicyLoop, run: Run, outputs: Outputs) -> EpisodeOutcome:
     with ExitStack() as stack:
-        watchers, bag = [], None
+        world, bag = arm.world, None
         if outputs.video is not None:
-            watchers.append(_filming(stack, world, Path(outputs.video), outputs, 1 / loop.spec.rate))
+            arm.watchers.append(_filming(stack, world, Path(outputs.video), outputs, 1 / loop.spec.rate))
         if outputs.bag is not None:
             bag = stack.enter_context(BagWriter(Path(outputs.bag), _metadata(world, loop, run)))
-            watchers.append(_recording(bag, world, outputs))
-
-        def watch(tick: Tick) -> None:
-            for watcher in watchers:
-                watcher(tick)
-
-        rollout = run_episode(world, loop, run.seed, watch=watch)
-        if bag is not None:
-            score = rollout.score
-            bag.update({"success": score.success, "progress": score.progress, "failure": rollout.failure})
-    return rollout
+            arm.watchers.append(_recording(bag, world, outputs))
+        outcome = arm.run(loop)
+        if bag is not None and (score := outcome.score):
+            failure = outcome.metadata()["failure"]
+            bag.update({"success": score.success, "progress": score.progress, "failure": failure})
+    return outcome
 
 
 def _filming(

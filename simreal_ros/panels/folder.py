@@ -20,6 +20,7 @@ from simreal_ros.panels import scores
 from simreal_ros.panels.plan import PanelPlan, Run, Setup
 from simreal_ros.panels.pool import Message, Pool
 from simreal_ros.panels.results import Result, file_of, read_results, write_results
+from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import Policy
@@ -121,7 +122,7 @@ class Panel:
         return Pool(opening(self.plan.setup, self.twin), workers=workers, scheduler=scheduler)
 
     def rerun(self, outputs: Mapping[Run, Message], *, workers: int | None = None) -> dict[Run, Result]:
-        """Run episodes on this machine, each writing the files of its ``episode_files.Outputs``."""
+        """Run episodes on this machine, each writing the files of its ``clips.Outputs``."""
         with self._pool(workers=workers) as pool:
             answers = pool.map((run, self._request(run, wanted)) for run, wanted in outputs.items())
             shown = tqdm(answers, "Replays", len(outputs), leave=False, disable=None)
@@ -173,7 +174,12 @@ class Panel:
             _note_slowness(name, timing)
 
     def _result(self, run: Run, answer: Message) -> Result:
-        values = answer.get("result") or {"failure": f"crashed: its process died ({answer['died']})"}
+        if answer.get("hung"):
+            values: Message = {"failure": str(Failure(FailureKind.LATE, "a call hung in native code"))}
+        elif "died" in answer:
+            values = {"failure": str(Failure(FailureKind.CRASHED, f"its process died ({answer['died']})"))}
+        else:
+            values = answer["result"]
         if "start_x" not in values:
             start = self.task.start(run.seed)
             values |= {"start_x": start.x, "start_y": start.y, "start_yaw": round(math.degrees(start.yaw), 1)}

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.tasks.factors import FACTORS, VARIANTS, Perturbation
 
-VERSION = 1
+VERSION = 2
 FILE_NAME = "panel.json"
 TWIN_FILE_NAME = "panel-twin.yaml"
 MAX_SEEDS = 100_000
@@ -41,7 +42,7 @@ class Run(NamedTuple):
         return Run(self.policy, self.seed)
 
 
-class Named(files.Document):
+class NamedInput(files.Document):
     """Something that the user named, and the digest that it had."""
 
     given: str
@@ -65,15 +66,17 @@ class Setup(files.Document):
 
     directory: str
     """Where the names of tasks, policies and benches are looked up."""
-    task: Named
+    task: NamedInput
     twin: str
     """The digest of the copy in the panel's folder."""
     calibration: dict[str, Any]
-    bench: Named | None = None
+    profile: ArmProfile | None = None
+    """The arm's home, floor and trim. None in a panel of version 1, which ran without them."""
+    bench: NamedInput | None = None
     options: LoopOptions = LoopOptions()
 
     def differences(self, other: "Setup") -> list[str]:
-        """What would make the two give different scores."""
+        """The names of the settings that would make the two give different scores."""
         mine, theirs = dataclasses.asdict(self.options), dataclasses.asdict(other.options)
         pairs = {
             "task": (self.task.digest, other.task.digest),
@@ -83,7 +86,11 @@ class Setup(files.Document):
             **{f"--{key}": (mine[key], theirs[key]) for key in mine if key != "deadline"},
         }
         found = [f"{name} ({old}, now {new})" for name, (old, new) in pairs.items() if old != new]
-        return found + ["calibration"] * (self.calibration != other.calibration)
+        if self.calibration != other.calibration:
+            found.append("calibration")
+        if (self.profile or ArmProfile()) != (other.profile or ArmProfile()):
+            found.append("profile")
+        return found
 
 
 class PanelPlan(files.Document):

@@ -18,6 +18,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from typing import Any, TypeVar
 
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.policies.watchdog import HUNG_EXIT_CODE
 
 KeyT = TypeVar("KeyT")
 Message = dict[str, Any]
@@ -58,7 +59,7 @@ class _Process:
         return self._process.poll() is None
 
     def ask(self, request: Message) -> Message:
-        """The answer, or ``died`` with how."""
+        """The worker's answer or, if it has ended, how it ``died`` and whether its policy had ``hung``."""
         process, self.busy = self._process, True
         assert process.stdin is not None and process.stdout is not None
         with contextlib.suppress(OSError, ValueError):
@@ -69,7 +70,8 @@ class _Process:
             return answer
         process.kill()
         code = process.wait()
-        return {"died": f"exit code {code}" if code >= 0 else signal.Signals(-code).name}
+        how = f"exit code {code}" if code >= 0 else signal.Signals(-code).name
+        return {"died": how, "hung": code == HUNG_EXIT_CODE}
 
     def close(self) -> None:
         if self.busy:

@@ -10,6 +10,7 @@ from simreal_ros import tables
 from simreal_ros.errors import InputError
 from simreal_ros.panels import scores
 from simreal_ros.panels.plan import PanelPlan, Run
+from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.tasks.factors import FACTORS
 
 RAMPS_FILE_NAME = "ramps.csv"
@@ -39,7 +40,7 @@ class Result:
     start_x: float = math.nan
     start_y: float = math.nan
     start_yaw: float = math.nan
-    failure: str = ""
+    failure: Failure | None = None
 
     @property
     def was_run(self) -> bool:
@@ -47,11 +48,12 @@ class Result:
 
     @classmethod
     def rounded(cls, values: Mapping[str, Any]) -> "Result":
-        """As a table keeps it, so that a resumed panel equals one that ran through."""
+        """A worker's row, rounded as the table keeps it, so that a resumed panel equals an unbroken one."""
         short = {
             key: round(value, DECIMALS) + 0.0 for key, value in values.items() if isinstance(value, float)
         }
-        return cls(**{**values, **short})
+        failure = Failure.from_cell(values["failure"]) if values["failure"] else None
+        return cls(**{**values, **short, "failure": failure})
 
 
 _MEASURES = tuple(field.name for field in fields(Result) if field.name not in scores.COLUMNS)
@@ -75,6 +77,7 @@ def write_results(folder: Path, name: str, plan: PanelPlan, results: Mapping[Run
         return {
             **run._asdict(),
             **{field.name: getattr(result, field.name) for field in fields(Result)},
+            "failure": str(result.failure or ""),
             "task": plan.task_name,
             "backend": "sim",
             "layer": FACTORS[run.factor].layer if run.factor else "",
@@ -130,8 +133,16 @@ def _results(table: tables.Table) -> list[Result]:
     columns: dict[str, list[Any]] = {
         "progress": scores.unit_scores(table, "progress").tolist(),
         "success": (scores.unit_scores(table, "success") == 1).tolist(),
-        "failure": table.text("failure"),
+        "failure": [_failure(table, row, cell) for row, cell in enumerate(table.text("failure"))],
         **{name: table.integers(name).tolist() for name in _COUNTS},
     }
     columns |= {name: table.numbers(name, blanks=True).tolist() for name in _MEASURES if name not in columns}
     return [Result(**dict(zip(columns, cells, strict=True))) for cells in zip(*columns.values(), strict=True)]
+
+
+def _failure(table: tables.Table, row: int, cell: str) -> Failure | None:
+    try:
+        return Failure.from_cell(cell) if cell else None
+    except ValueError:
+        kinds = ", ".join(kind.value for kind in FailureKind)
+        raise table.error(row, "failure", f"should be empty, or begin with one of {kinds}") from None

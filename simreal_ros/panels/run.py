@@ -10,12 +10,13 @@ from pathlib import Path
 import mujoco
 
 from simreal_ros import __version__, files
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, find_calibration, load_calibration
+from simreal_ros.arm.profile import ArmProfile, load_profile
 from simreal_ros.errors import InputError
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels import scores
 from simreal_ros.panels.folder import Panel, changed_error, locked, opening
-from simreal_ros.panels.plan import Named, PanelPlan, PolicyEntry, Setup
+from simreal_ros.panels.plan import NamedInput, PanelPlan, PolicyEntry, Setup
 from simreal_ros.panels.pool import Pool
 from simreal_ros.policies.loading import check_policy_name
 from simreal_ros.policies.options import LoopOptions
@@ -38,8 +39,8 @@ class Order:
     policies: Sequence[str]
     seeds: int = 100
     twin: str = "default"
-    calibration: Calibration | None = None
-    """By default the twin's."""
+    calibration: str | None = None
+    """A file or a LeRobot id, whose profile applies too. By default the twin's calibration."""
     bench: str | None = None
     options: LoopOptions = dataclasses.field(default_factory=LoopOptions)
     ramps: Sequence[str] = ()
@@ -68,7 +69,7 @@ def run_panel(
 ) -> Panel:
     """Start, resume or enlarge the panel in ``folder``. Policies, ramps and rows that it has are kept."""
     task, twin = load_task(order.task), load_twin(order.twin)
-    setup = _setup(order, task, twin)
+    setup = _setup(folder, order, task, twin)
     with Pool(opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
         _earlier(folder, setup)
         policies = _describe(pool, order.policies, workers=order.seeds // WORTH_A_WORKER)
@@ -90,17 +91,27 @@ def run_panel(
     return panel
 
 
-def _setup(order: Order, task: Task, twin: Twin) -> Setup:
+def _setup(folder: Path, order: Order, task: Task, twin: Twin) -> Setup:
     bench = None
     if order.bench is not None:
-        from simreal_ros.vision.bench import load_bench
+        from simreal_ros.vision.bench import load_bench  # which loads OpenCV
 
-        bench = Named(given=order.bench, digest=load_bench(Path(order.bench)).digest)
+        bench = NamedInput(given=order.bench, digest=load_bench(Path(order.bench)).digest)
+    calibration = twin.likely_calibration or DEFAULT_CALIBRATION
+    profile: ArmProfile | None = ArmProfile()
+    if order.calibration:
+        calibration = load_calibration(order.calibration)
+        profile = load_profile(find_calibration(order.calibration)).without_rest()
+    if panel_plan.has_plan(folder) and panel_plan.read_plan(folder).setup.profile is None:
+        if profile != ArmProfile():
+            logger.warning("%s was begun without the arm's profile, and goes on without it.", folder)
+        profile = None
     return Setup(
         directory=os.getcwd(),
-        task=Named(given=order.task, digest=task.digest),
+        task=NamedInput(given=order.task, digest=task.digest),
         twin=twin.digest,
-        calibration=(order.calibration or twin.likely_calibration or DEFAULT_CALIBRATION).to_dict(),
+        calibration=calibration.to_dict(),
+        profile=profile,
         bench=bench,
         options=order.options,
     )
@@ -160,7 +171,7 @@ def _plan(
             logger.warning("The task has no 'rewordings', so the instruction ramp is left out.")
         else:
             ramps[factor] = max(few, ramps.get(factor, 0))
-    variants = max(few * order.variants, before.variants if before else 0)
+    variants = max(few if order.variants else 0, before.variants if before else 0)
     reached = max((run.seed + 1 for run in earlier.results), default=0) if earlier else 0
     if before and before.software != SOFTWARE:
         logger.warning(

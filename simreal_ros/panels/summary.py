@@ -128,7 +128,7 @@ def _summarise_policy(panel: Panel, policy: str, alpha: float) -> PolicySummary:
         regrasps=_mean(result.regrasps for result in results),
         interventions=_mean(result.interventions for result in results),
         time_between_failures=len(results) * plan.time_limit / misses if misses else None,
-        failures=dict(Counter(result.failure.partition(":")[0] for result in results if result.failure)),
+        failures=dict(Counter(result.failure.kind.value for result in results if result.failure)),
         repeatable=plan.policies[policy].repeatable,
         ramps=ramps,
         drop_by_layer={layer: _mean(found) for layer, found in drops.items() if found},

@@ -24,10 +24,13 @@ from simreal_ros.panels.plan import Run, Setup
 from simreal_ros.panels.pool import Message
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.adapter import Adapted
+from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.policies.loading import close_policy, load_policy, policy_digest
 from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.watchdog import Watchdog
 from simreal_ros.rig.checks import Offered, check_rig
-from simreal_ros.rig.rollout import Rollout, run_episode
+from simreal_ros.rig.episode import EpisodeOutcome
+from simreal_ros.rig.twin_arm import TwinArm
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.perturbed_world import PerturbedWorld
 from simreal_ros.tasks.world import World
@@ -35,16 +38,16 @@ from simreal_ros.twin.file import Twin
 from simreal_ros.twin.render import gl_problem
 
 
-class Runner:
-    """Keeps the world, and the policy that it ran last."""
+class PanelWorker:
+    """Answers a pool's requests. It keeps the world, and the policy that it ran last."""
 
     def __init__(self, setup: Setup, twin: Twin) -> None:
         self._setup, self._twin = setup, twin
         self._task = load_task(setup.task.given)
         _check_digest(f"task {setup.task.given}", self._task.digest, setup.task.digest)
-        self._bench = None
+        self._watchdog, self._bench = Watchdog(), None
         if setup.bench is not None:
-            from simreal_ros.vision.bench import load_bench
+            from simreal_ros.vision.bench import load_bench  # which loads OpenCV
 
             self._bench = load_bench(Path(setup.bench.given))
             _check_digest(f"bench {setup.bench.given}", self._bench.digest, setup.bench.digest)
@@ -76,17 +79,17 @@ class Runner:
             now = policy_digest(episode.policy) if is_fresh else digest
             loop = self._loop(episode.policy)
         except SimrealError as error:
-            return {"result": {"failure": f"crashed: {error}"}}
+            return {"result": {"failure": str(Failure(FailureKind.CRASHED, str(error)))}}
         if now != digest:
             self.close()
             _check_digest(f"policy {episode.policy}", now, digest)
-        rollout = self._roll_out(episode, loop, outputs)
+        answer = self._run_episode(episode, loop, outputs)
         if loop.failure is not None:
             # Whatever state the failure left would make later scores depend on which worker ran them.
             self.close()
-        return {"result": _measures(rollout), "timing": dict(rollout.timing)}
+        return answer
 
-    def _roll_out(self, run: Run, loop: PolicyLoop, outputs: Message | None) -> Rollout:
+    def _run_episode(self, run: Run, loop: PolicyLoop, outputs: Message | None) -> Message:
         with ExitStack() as stack:
             world = self._world
             if (change := run.perturbation) is not None:
@@ -94,17 +97,19 @@ class Runner:
                     self._twin, self._task, change, calibration=self._calibration, bench=self._bench
                 )
                 stack.enter_context(closing(world))
+            arm = TwinArm(world, loop.spec, run.seed, self._setup.profile)
             if outputs is None:
-                return run_episode(world, loop, run.seed)
-            from simreal_ros.panels.clips import Outputs, record_episode
+                return _answer(arm, arm.run(loop))
+            from simreal_ros.panels.clips import Outputs, record_episode  # which loads the codecs
 
-            return record_episode(world, loop, run, Outputs(**outputs))
+            return _answer(arm, record_episode(arm, loop, run, Outputs(**outputs)))
 
     def _loop(self, name: str) -> PolicyLoop:
         if self._loaded is None or self._loaded[0] != name:
             self.close()
             policy = load_policy(name, task=self._task, calibration=self._calibration)
-            self._loaded = name, PolicyLoop(policy, self._setup.options, simulated_time=True)
+            loop = PolicyLoop(policy, self._setup.options, simulated_time=True, watchdog=self._watchdog)
+            self._loaded = name, loop
         return self._loaded[1]
 
     def close(self) -> None:
@@ -119,7 +124,7 @@ class Runner:
 
 @contextmanager
 def _logged() -> Iterator[list[logging.LogRecord]]:
-    """What is logged meanwhile, for the panel to say once rather than once a worker."""
+    """Collect what is logged, so that the panel shows it once and not once for each worker."""
     logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -137,20 +142,23 @@ def _check_digest(what: str, now: str, recorded: str) -> None:
         )
 
 
-def _measures(rollout: Rollout) -> Message:
-    x, y, _, w, *_, z = rollout.trace.pose[0].tolist()
-    return {
-        **dataclasses.asdict(rollout.score),
-        "interventions": rollout.interventions,
+def _answer(arm: TwinArm, outcome: EpisodeOutcome) -> Message:
+    """The episode as a row of the panel's table, and its timing."""
+    assert outcome.score is not None and outcome.trace is not None
+    x, y, _, qw, _, _, qz = outcome.trace.pose[0].tolist()
+    row = {
+        **dataclasses.asdict(outcome.score),
+        "interventions": sum(arm.controller.interventions.values()),
         "start_x": x,
         "start_y": y,
-        "start_yaw": round((math.degrees(2 * math.atan2(z, w)) + 180) % 360 - 180, 1),
-        "failure": rollout.failure or "",
+        "start_yaw": round((math.degrees(2 * math.atan2(qz, qw)) + 180) % 360 - 180, 1),
+        "failure": str(outcome.policy_failure or ""),
     }
+    return {"result": row, "timing": dict(outcome.timing)}
 
 
 def _end_with(parent: int) -> None:
-    """A worker in mid-episode would not notice that its pipe has closed."""
+    """Exit when the parent does. A worker in mid-episode would not notice that its pipe has closed."""
     while os.getppid() == parent:
         time.sleep(1)
     os._exit(1)
@@ -162,19 +170,19 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    first, runner = json.loads(requests.readline() or "{}"), None
+    first, worker = json.loads(requests.readline() or "{}"), None
     for line in requests:
         request = json.loads(line)
         try:
-            runner = runner or Runner(
+            worker = worker or PanelWorker(
                 Setup.model_validate(first["setup"]), Twin.model_validate(first["twin"])
             )
-            answer = getattr(runner, request.pop("method"))(**request)
+            answer = getattr(worker, request.pop("method"))(**request)
         except Exception as error:
             answer = {"error": describe_error(error)}
         print(json.dumps(answer), file=answers, flush=True)
-    if runner is not None:
-        runner.close()
+    if worker is not None:
+        worker.close()
     sys.stdout.flush()
     # A thread that a policy left hanging would keep the interpreter from ending.
     os._exit(0)

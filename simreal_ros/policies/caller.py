@@ -17,12 +17,12 @@ CLOSE_DEADLINE = 5.0
 
 
 class Call:
-    """One call. Once ``wait`` has returned true, it has a ``value`` or an ``error``."""
+    """One call of a policy. Once ``wait`` has returned true, it has a ``value`` or an ``error``."""
 
-    __slots__ = ("_argument", "_done", "_function", "error", "seconds", "started", "value")
+    __slots__ = ("_argument", "_done", "_function", "deadline", "error", "seconds", "started", "value")
 
-    def __init__(self, function: Callable[[Any], Any], argument: Any) -> None:
-        self._function, self._argument = function, argument
+    def __init__(self, function: Callable[[Any], Any], argument: Any, deadline: float) -> None:
+        self._function, self._argument, self.deadline = function, argument, deadline
         # A bare lock wakes its waiter several times sooner than an Event does.
         self._done = threading.Lock()
         self._done.acquire()
@@ -47,24 +47,18 @@ class Call:
         return time.perf_counter() - self.started if self.seconds is None else self.seconds
 
 
-class Caller:
-    """Runs calls in order. ``inline`` ones run on the caller's thread, for code that cannot block."""
+class PolicyThread:
+    """Runs calls in order, on a thread that starts with the first."""
 
-    def __init__(self, *, inline: bool = False) -> None:
-        self._inline = inline
+    def __init__(self) -> None:
         self._thread: threading.Thread | None = None
         self._calls: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
 
-    def start(self, function: Callable[[Any], Any], argument: Any) -> Call:
-        if self._thread is None and not self._inline:
+    def run(self, call: Call) -> None:
+        if self._thread is None:
             self._thread = threading.Thread(target=_work, args=(self._calls,), name="policy", daemon=True)
             self._thread.start()
-        call = Call(function, argument)
-        if self._inline:
-            call.run(Exception)
-        else:
-            self._calls.put(call)
-        return call
+        self._calls.put(call)
 
     def release(self, *, interrupt: bool = False) -> None:
         """Let the thread end, without waiting for it. The next call gets a new one."""
@@ -89,10 +83,10 @@ def close_policy(policy: object) -> None:
     """Call the policy's ``close``, if it has one. One that hangs or fails there loses no result."""
     if (close := getattr(policy, "close", None)) is None:
         return
-    caller = Caller()
-    call = caller.start(lambda _: close(), None)
+    thread, call = PolicyThread(), Call(lambda _: close(), None, CLOSE_DEADLINE)
+    thread.run(call)
     done = call.wait(CLOSE_DEADLINE)
-    caller.release(interrupt=not done)
+    thread.release(interrupt=not done)
     if not done or call.error is not None:
         reason = describe_error(call.error) if done and call.error else f"it took over {CLOSE_DEADLINE:g} s"
         logger.warning("The policy did not close: %s", reason)

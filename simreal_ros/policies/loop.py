@@ -2,6 +2,7 @@
 
 import logging
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn, Protocol
 
@@ -11,19 +12,17 @@ from numpy.typing import NDArray
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.errors import ServerError
 from simreal_ros.plugins import describe_error
-from simreal_ros.policies.caller import Call, Caller
+from simreal_ros.policies.caller import Call, PolicyThread
 from simreal_ros.policies.chunks import ActionQueue, BadAction, as_chunk
+from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.policies.images import fit_image
 from simreal_ros.policies.options import REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
 from simreal_ros.policies.protocol import Observation, Policy, spec_of
 from simreal_ros.policies.timing import Timing
-
-__all__ = ["LoopOptions", "PolicyLoop", "Sensors"]
+from simreal_ros.policies.watchdog import Watchdog
 
 logger = logging.getLogger(__name__)
 
-ABSENT = "absent"
-"""The failure of a policy whose server is gone or replaced before an episode begins."""
 RESET_DEADLINE = 10.0
 CLOSE_PATIENCE = 1.0
 _DEFAULT_OPTIONS = LoopOptions()
@@ -60,12 +59,18 @@ class PolicyLoop:
     In simulated time ``step`` waits for each answer, and only ``options.latency`` delays it, so a run
     repeats exactly. In real time ``step`` waits for at most half a period.
 
-    Our own policies may set two attributes: ``never_blocks``, to be spared the trip to another thread, and
+    The policy is called on a thread of its own or, given a ``watchdog`` in simulated time, on this one.
+    Our own policies may set two attributes: ``never_blocks``, to be called directly in any case, and
     ``warmup``, the seconds that their next call may take if no deadline was asked for.
     """
 
     def __init__(
-        self, policy: Policy, options: LoopOptions = _DEFAULT_OPTIONS, *, simulated_time: bool
+        self,
+        policy: Policy,
+        options: LoopOptions = _DEFAULT_OPTIONS,
+        *,
+        simulated_time: bool,
+        watchdog: Watchdog | None = None,
     ) -> None:
         self.policy, self.options, self.spec = policy, options, spec_of(policy)
         self._simulated_time = simulated_time
@@ -75,16 +80,19 @@ class PolicyLoop:
         )
         self._latency_ticks = options.latency_ticks(self.spec.rate)
         self._prefetch = options.prefetch if options.execution == "async" else 0.0
+        self._thread = PolicyThread()
+        self._run: Callable[[Call], None] = watchdog.run if watchdog else self._thread.run
         # Not inherited: a user's subclass of one of ours may block.
-        self._caller = Caller(inline=vars(type(policy)).get("never_blocks", False))
+        if vars(type(policy)).get("never_blocks"):
+            self._run = lambda call: call.run(Exception)
         self._queue = ActionQueue(blend_steps=round(options.blend * self.spec.rate))
         self._earlier: deque[Observation] = deque(maxlen=self.spec.history - 1)
         self._call: Call | None = None
         self._begin("")
 
     def _begin(self, instruction: str) -> None:
-        self.failure: str | None = None
-        """Why the policy stopped acting. It begins with absent, late, crashed, invalid or blind."""
+        self.failure: Failure | None = None
+        """Why the policy stopped acting."""
         self._instruction = instruction
         self._timing = Timing(self._period, self.options.latency)
         self._origin: float | None = None
@@ -93,21 +101,21 @@ class PolicyLoop:
         self._ask_at = 0  # the length of the queue at which to ask again
         self._asked_tick = 0
         self._asked_left = 0
-        self._call_deadline = self._deadline
         self._queue.clear()
         self._earlier.clear()
 
     def reset(self, seed: int, instruction: str = "") -> None:
         """Start an episode. A policy that fails here is recorded in ``failure``, like any other."""
-        self._drop_call(patience=self._call_deadline)
+        self._drop_call(patience=self._call.deadline if self._call else 0.0)
         self._begin(instruction)
         deadline = max(self._deadline, RESET_DEADLINE)
-        call = self._call = self._caller.start(self.policy.reset, seed)
-        if not call.wait(deadline):
-            self._fail(f"late: reset did not return within {deadline:g} s")
+        call = self._call = Call(self.policy.reset, seed, deadline)
+        self._run(call)
+        if not call.wait(deadline - call.elapsed) or call.elapsed > deadline:
+            self._fail(FailureKind.LATE, f"reset did not return within {deadline:g} s")
         elif call.error is not None:
-            kind = ABSENT if isinstance(call.error, ServerError) else "crashed"
-            self._fail(f"{kind}: {describe_error(call.error)}")
+            kind = FailureKind.ABSENT if isinstance(call.error, ServerError) else FailureKind.CRASHED
+            self._fail(kind, describe_error(call.error))
         self._call = None
 
     def step(self, sensors: Sensors) -> JointVector | None:
@@ -126,14 +134,14 @@ class PolicyLoop:
     def close(self) -> None:
         """Release the thread. The policy stays open, for whoever loaded it to close."""
         self._drop_call(patience=CLOSE_PATIENCE)
-        self._caller.release()
+        self._thread.release()
 
     def _schedule(self, sensors: Sensors) -> None:
         if self._origin is None:
             self._origin = sensors.time
         self._now = sensors.time - self._origin
-        # A slow policy of single actions is asked again as its answer goes out, or it would act at half rate.
-        # A quick one is not, or after one slow call it would stay a tick behind for good.
+        # Ask a slow policy of single actions again as its answer goes out, or it would act at half its rate.
+        # Not a quick one: after a single slow call, it would stay a tick behind for good.
         call = self._call
         overlap = call is not None and self._collect() == 1 and self._is_slow(call)
         if self.failure is not None:
@@ -159,9 +167,9 @@ class PolicyLoop:
             return
         self._timing.observation_age.append(sensors.age)
         self._asked_tick, self._asked_left = self._timing.ticks, self._queue.left
-        if self.options.deadline is None:
-            self._call_deadline = max(self._deadline, getattr(self.policy, "warmup", 0.0))
-        self._call = self._caller.start(self._act, observation)
+        deadline = self.options.deadline or max(self._deadline, getattr(self.policy, "warmup", 0.0))
+        self._call = Call(self._act, observation, deadline)
+        self._run(self._call)
 
     def _act(self, observation: Observation) -> FloatArray:
         return as_chunk(self.policy.act(observation))
@@ -193,12 +201,13 @@ class PolicyLoop:
         if self._blind_since is None:
             self._blind_since = self._now
         elif self._now - self._blind_since > REAL_TIME_DEADLINE:
-            self._fail(f"blind: the {camera} camera gave no frame for {REAL_TIME_DEADLINE:g} s")
+            self._fail(FailureKind.BLIND, f"the {camera} camera gave no frame for {REAL_TIME_DEADLINE:g} s")
 
     def _collect(self) -> int:
         """Queue the answer if it is due. Returns the length of its chunk, or 0."""
-        call, deadline = self._call, self._call_deadline
+        call = self._call
         assert call is not None
+        deadline = call.deadline
         waited = self._timing.ticks - self._asked_tick
         due = waited >= self._latency_ticks
         if self._simulated_time:
@@ -208,7 +217,7 @@ class PolicyLoop:
         done = call.wait(patience)
         if call.elapsed > deadline or (not due and waited * self._period >= deadline):
             self._timing.inference.append(call.elapsed)
-            self._fail(f"late: no action within the deadline of {deadline:g} s")
+            self._fail(FailureKind.LATE, f"no action within the deadline of {deadline:g} s")
         elif done and due:
             self._call = None
             return self._accept(call)
@@ -217,9 +226,9 @@ class PolicyLoop:
     def _accept(self, call: Call) -> int:
         self._timing.inference.append(call.elapsed)
         if isinstance(call.error, BadAction):
-            self._fail(f"invalid: the policy {call.error}")
+            self._fail(FailureKind.INVALID, f"the policy {call.error}")
         elif call.error is not None:
-            self._fail(f"crashed: {describe_error(call.error)}")
+            self._fail(FailureKind.CRASHED, describe_error(call.error))
         if call.error is not None:
             return 0
         chunk = call.value
@@ -232,8 +241,8 @@ class PolicyLoop:
         self._ask_at = min(int(self._prefetch * steps), steps - 1)
         return steps
 
-    def _fail(self, reason: str) -> None:
-        self.failure = f"{reason.rstrip('.')}, {self._now:.2f} s into the episode"
+    def _fail(self, kind: FailureKind, detail: str) -> None:
+        self.failure = Failure(kind, detail.rstrip("."), self._now)
         logger.debug("The arm holds: %s", self.failure)
         self._queue.clear()
         self._drop_call(patience=0.0)
@@ -242,4 +251,4 @@ class PolicyLoop:
         """Give a call that is still running the rest of ``patience`` seconds, then leave it behind."""
         call, self._call = self._call, None
         if call is not None and not call.wait(patience - call.elapsed):
-            self._caller.release(interrupt=True)
+            self._thread.release(interrupt=True)

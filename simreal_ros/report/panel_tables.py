@@ -129,7 +129,7 @@ def notes(panel: Panel, summary: PanelSummary) -> list[str]:
             episodes = sum(run.policy == name for run in panel.results)
             found.append(
                 f"{name} has a recorded failure in {len(failed)} of its {episodes} episodes. "
-                f"On seed {failed[0].seed}: {panel.results[failed[0]].failure.rstrip('.')}. "
+                f"On seed {failed[0].seed}: {str(panel.results[failed[0]].failure).rstrip('.')}. "
                 "Where the cause was not the policy's own, --retry-failed runs these again."
             )
         if not one.repeatable:

@@ -1,36 +1,23 @@
 """A running arm as capture, teleoperation and trials drive it. ``nodes/`` implements this over ROS."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import FloatArray, JointVector
+from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
+from simreal_ros.rig.episode import EpisodeOutcome
 
+if TYPE_CHECKING:
+    from simreal_ros.tasks.task import Task
 
-@dataclass(frozen=True, kw_only=True)
-class RunOutcome:
-    """How one run of a policy ended."""
-
-    duration: float
-    failure: str | None = None
-    """Why the policy stopped acting: it was late, crashed or returned NaN. The arm then held."""
-    refusal: str | None = None
-    """Why the first goal that lay too far outside the arm's limits was refused. The run went on."""
-    arm_fault: str | None = None
-    """Why the arm stopped obeying, through no fault of the policy: a stop, heat or a lost port."""
-    timing: Mapping[str, float] = field(default_factory=dict)
-
-    @property
-    def policy_failure(self) -> str | None:
-        """What counts against a policy, as in a panel. A person who teleoperates may overreach."""
-        return self.failure or self.refusal
+RunOutcome = EpisodeOutcome
 
 
 class Rig(Protocol):
@@ -48,6 +35,9 @@ class Rig(Protocol):
 
     @property
     def settings(self) -> ServoSettings: ...
+
+    @property
+    def profile(self) -> ArmProfile: ...
 
     def position(self) -> JointVector:
         """The follower's latest position."""
@@ -90,14 +80,14 @@ class Rig(Protocol):
         policy: Policy,
         *,
         seed: int = 0,
+        task: "Task | None" = None,
         duration: float | None = None,
         instruction: str = "",
         until: Callable[[Observation], bool] | None = None,
-    ) -> RunOutcome:
-        """Drive the arm through the one policy loop, until the time is up or ``until`` returns true.
+    ) -> EpisodeOutcome:
+        """Run one episode from where the arm is, as ``episode.run_episode`` does. The arm holds afterwards.
 
-        ``until`` sees every tick's observation, without images. It and the policy may use the rest of
-        the rig. The arm holds afterwards.
+        ``until`` and the policy may use the rest of the rig.
         """
 
     def start_recording(self, metadata: Mapping[str, Any]) -> Path:

@@ -73,6 +73,6 @@ def capture(rig: Rig, *, duration: float = USUAL, seed: int = 0, progress: bool 
         # Stopping a disconnected arm fails too. Report the original fault.
         with contextlib.suppress(SimrealError):
             rig.stop()
-        bag = rig.stop_recording({"failure": problem})
+        bag = rig.stop_recording({"failure": str(problem)})
         raise SimrealError(f"The capture was aborted after {policy.played:.0f} s, and is in {bag}. {problem}")
     return rig.stop_recording({"timing": dict(outcome.timing)})

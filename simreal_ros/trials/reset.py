@@ -120,4 +120,4 @@ def reset_object(rig: Rig, task: Task, seed: int) -> str | None:
     if outcome.failure is None and policy.failure is None and task.props:
         fixed = all(prop.fixed and prop.start.is_one_place for prop in task.definition.props.values())
         return None if fixed else "the object is on its start, but the arm cannot put the props on theirs"
-    return outcome.failure or policy.failure
+    return str(outcome.failure) if outcome.failure else policy.failure

@@ -1,19 +1,19 @@
-"""Working through a plan on a rig: cool, place, run, score, and log each step before taking the next."""
+"""Running a plan's trials on a rig: cool, place, run and score, logging each step before the next."""
 
 import logging
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from simreal_ros import files
-from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.arm.protection import WARM_C
 from simreal_ros.errors import SimrealError
-from simreal_ros.policies.loop import ABSENT
+from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.protocol import Policy, spec_of
+from simreal_ros.rig.episode import EpisodeOutcome
 from simreal_ros.trials.log import Attempt, TrialLog
 from simreal_ros.trials.operator.prompts import (
     PLACING_TOLERANCE,
@@ -25,7 +25,6 @@ from simreal_ros.trials.operator.prompts import (
 )
 from simreal_ros.trials.reset import reset_object
 from simreal_ros.trials.schedule import Turn, remaining_turns
-from simreal_ros.trials.scored_run import TrialRun, run_trial
 
 logger = logging.getLogger(__name__)
 
@@ -40,8 +39,15 @@ class _Leave(Exception):
     """The operator is done for now, or something that the trials need is missing. The arm itself is fine."""
 
 
-class Trials:
-    """Without an ``operator`` nobody is asked. With ``scripted_reset`` they are asked only in need."""
+@dataclass(frozen=True)
+class TrialRun:
+    outcome: EpisodeOutcome
+    stopped: bool
+    """By the operator."""
+
+
+class TrialRunner:
+    """Runs the trials that a log still lacks. With ``scripted_reset``, the operator is asked only in need."""
 
     def __init__(
         self,
@@ -66,6 +72,7 @@ class Trials:
                 log.update(
                     replace(attempt, status="interrupted", reason="the program ended during the trial")
                 )
+        of = "of at most" if log.plan.stop_early else "of"
         try:
             self._score_old_trials()
             while True:
@@ -73,12 +80,12 @@ class Trials:
                 on_progress(done, done + len(turns))
                 if not turns:
                     return None
-                self._heading = f"Run {done + 1} of {'at most ' * log.plan.stop_early}{done + len(turns)}"
-                self._take(turns[0])
+                self._heading = f"Run {done + 1} {of} {done + len(turns)}"
+                self._run_turn(turns[0])
         except _Leave as reason:
             return str(reason)
 
-    def _take(self, turn: Turn) -> None:
+    def _run_turn(self, turn: Turn) -> None:
         try:
             self._cool()
             placed_by = self._place(self._log.plan.starts[turn.trial - 1])
@@ -87,7 +94,7 @@ class Trials:
             self._recover(fault)
             return
         self._faults = 0
-        if self._operator and (run.score is None or run.stopped or not self._scripted_reset):
+        if self._operator and (run.outcome.score is None or run.stopped or not self._scripted_reset):
             self._review(attempt, run)
 
     def _tell(self, status: str) -> None:
@@ -103,7 +110,7 @@ class Trials:
 
     def _is_warm(self) -> bool:
         # A rig that has just started has yet to report. The twin never does.
-        deadline = time.monotonic() + FIRST_READING_S * (self._rig.hardware_type != "mujoco")
+        deadline = time.monotonic() + (0.0 if self._rig.hardware_type == "mujoco" else FIRST_READING_S)
         while self._rig.temperature() is None and time.monotonic() < deadline:
             time.sleep(0.05)
         return (self._rig.temperature() or 0.0) >= WARM_C
@@ -130,7 +137,7 @@ class Trials:
         self._console.enable()
 
     def _recover(self, fault: SimrealError) -> None:
-        """A stopped real arm moves again only when a person says so."""
+        """Enable the arm again after a fault. A real one moves only when a person says so."""
         self._faults += 1
         retry = self._faults <= VIRTUAL_RETRIES
         if retry and self._is_warm() and not self._console.stopped.is_set():
@@ -196,19 +203,16 @@ class Trials:
             attempt = log.update(replace(attempt, recording=f"{bag.parent.name}/{bag.name}"))
             self._tell("a policy is running.")
             try:
-                run = run_trial(self._console, policy, attempt.seed)
+                run = self._run_episode(policy, attempt.seed)
             except SimrealError as fault:
                 self._rig.stop_recording({"arm_fault": str(fault)})
                 raise
-            self._rig.stop_recording(_ending(run))
+            self._rig.stop_recording(_recorded_ending(run.outcome))
             if run.outcome.arm_fault and not run.stopped:
                 raise SimrealError(run.outcome.arm_fault)
-            # It never saw the start, so running the trial again hides no bad result.
-            kind, _, why = (run.outcome.failure or "").partition(": ")
-            if kind == ABSENT:
-                raise _Leave(
-                    f"A policy could not begin: {why.rpartition(', ')[0].rstrip('.')}. Serve it again."
-                )
+            # The policy never saw the start, so running the trial again hides no bad result.
+            if (failure := run.outcome.failure) and failure.kind is FailureKind.ABSENT:
+                raise _Leave(f"A policy could not begin: {failure.detail}. Serve it again.")
         except (SimrealError, _Leave, KeyboardInterrupt) as fault:
             log.update(replace(attempt, status="interrupted", reason=str(fault) or "Ctrl-C"))
             raise
@@ -216,6 +220,13 @@ class Trials:
             with files.replacing(self._photograph(attempt)) as scratch:
                 scratch.write_bytes(picture)
         return log.update(_as_tracked(attempt, run)), run
+
+    def _run_episode(self, policy: Policy, seed: int) -> TrialRun:
+        task, stopped = self._task, self._console.stopped
+        outcome = self._rig.run_policy(
+            policy, seed=seed, task=task, instruction=task.instruction, until=lambda _: stopped.is_set()
+        )
+        return TrialRun(outcome, stopped.is_set())
 
     def _metadata(self, attempt: Attempt) -> dict[str, object]:
         return {
@@ -232,13 +243,11 @@ class Trials:
         return self._log.folder / "photographs" / f"attempt_{attempt.attempt:06d}.jpg"
 
     def _review(self, attempt: Attempt, run: TrialRun) -> None:
-        opening = (
-            "You stopped the arm. If that was the policy's doing, score the trial as it stands. "
-            * run.stopped
-        )
-        task = "Confirm or correct the tracker's score." if run.score else self._scoring_help(attempt)
+        task = "Confirm or correct the tracker's score." if run.outcome.score else self._scoring_help(attempt)
         self._tell("waiting for the score.")
-        text = f"{opening}{task} Then keep clear: the arm moves next."
+        text = f"{task} Then keep clear: the arm moves next."
+        if run.stopped:
+            text = f"You stopped the arm. If the policy was to blame, score the trial as it stands. {text}"
         answer = self._ask(
             Prompt(kind="review", text=text, progress=attempt.progress, success=attempt.success)
         )
@@ -260,7 +269,7 @@ class Trials:
 
     def _scoring_help(self, attempt: Attempt) -> str:
         task = self._task
-        distance = task.distance(gripper_pose(HOME)[0], task.start(attempt.seed).pose)
+        distance = task.distance(gripper_pose(self._rig.profile.home_rad)[0], task.start(attempt.seed).pose)
         return (
             "The tracker could not score this trial. Progress is the share of the starting distance that was "
             f"closed: the {'gripper' if task.kind == 'reach' else 'object'} began {100 * distance:.1f} cm "
@@ -268,27 +277,24 @@ class Trials:
         )
 
 
-def _ending(run: TrialRun) -> dict[str, object]:
-    """The log has the final score, since the operator may correct the tracker's."""
-    score, outcome = run.score, run.outcome
-    return {
-        "proposed_progress": score and score.progress,
-        "proposed_success": score and score.success,
-        "failure": outcome.policy_failure,
-        "arm_fault": outcome.arm_fault,
-        "timing": dict(outcome.timing),
-    }
+def _recorded_ending(outcome: EpisodeOutcome) -> dict[str, object]:
+    """What a trial's bag stores. Its score is only proposed, since the operator may correct it in the log."""
+    score = outcome.score
+    proposed = {"proposed_progress": score and score.progress, "proposed_success": score and score.success}
+    return proposed | outcome.metadata()
 
 
 def _as_tracked(attempt: Attempt, run: TrialRun) -> Attempt:
     attempt = replace(
-        attempt, failure=run.outcome.policy_failure or "", reason="stopped by the operator" * run.stopped
+        attempt,
+        failure=str(run.outcome.policy_failure or ""),
+        reason="stopped by the operator" if run.stopped else "",
     )
-    if run.score is None:
+    if run.outcome.score is None:
         return replace(
             attempt, status="unscored", reason=attempt.reason or "the tracker could not see how it ended"
         )
-    progress, success = round(run.score.progress, 4), run.score.success
+    progress, success = round(run.outcome.score.progress, 4), run.outcome.score.success
     attempt = replace(attempt, proposed_progress=progress, proposed_success=success)
     return replace(attempt, status="scored", scored_by="tracker", progress=progress, success=success)
 

@@ -1,17 +1,14 @@
-import contextlib
-
 import numpy as np
 import pytest
 
+from simreal_ros import files
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.joints import HOME, JOINTS
+from simreal_ros.arm.profile import ArmProfile, profile_path
 from simreal_ros.episodes.source import load_source
-from simreal_ros.policies.loading import load_policy
-from simreal_ros.policies.loop import PolicyLoop
-from simreal_ros.rig.rollout import run_episode
-from simreal_ros.tasks.loading import load_task
-from simreal_ros.tasks.world import World
-from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.render import gl_problem
 from support import simreal
+from support.episodes_in_twin import roll_out, world_of
 
 pytest.importorskip("rclpy")
 
@@ -30,12 +27,10 @@ class Sighted:
 """
 
 
-def panel_ticks(policy, task, seed):
-    task, ticks = load_task(task), []
-    with contextlib.closing(World(load_twin("default"), task)) as world:
-        loop = PolicyLoop(load_policy(policy, task=task), simulated_time=True)
-        run_episode(world, loop, seed, watch=ticks.append)
-        return ticks[: round(task.time_limit * loop.spec.rate)]
+def panel_ticks(policy, task, seed, profile=None):
+    ticks = []
+    roll_out(world_of(task), policy, seed, watch=ticks.append, profile=profile)
+    return ticks
 
 
 def assert_same(episode, ticks):
@@ -46,11 +41,17 @@ def assert_same(episode, ticks):
 
 def test_the_graph_in_lockstep_equals_a_panel_bit_for_bit_and_loses_nothing(tmp_path):
     flags = ["--task", "pick_place", "--policy", "scripted:skill=0.8", "--seed", 5, "--episodes", 2]
-    simreal("up", "--lockstep", "--no-use-cameras", *flags, "--record", tmp_path)
-    episodes = load_source(tmp_path).episodes
+    profile = ArmProfile(home=dict(zip(JOINTS, (HOME + 0.1).tolist(), strict=True)), floor=0.03)
+    files.write_json(calibration := tmp_path / "arm.json", DEFAULT_CALIBRATION.to_dict())
+    files.write_yaml(profile_path(calibration), profile.model_dump())
+    flags += ["--calibration", calibration, "--record", tmp_path / "bags"]
+    simreal("up", "--lockstep", "--no-use-cameras", *flags)
+    episodes = load_source(tmp_path / "bags").episodes
     assert [episode.metadata["seed"] for episode in episodes] == [5, 6]
     for episode in episodes:
-        assert_same(episode, panel_ticks("scripted:skill=0.8", "pick_place", episode.metadata["seed"]))
+        assert_same(
+            episode, panel_ticks("scripted:skill=0.8", "pick_place", episode.metadata["seed"], profile)
+        )
 
 
 def test_a_camera_policy_sees_the_same_pixels_in_lockstep_as_in_a_panel(tmp_path):

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 
+from simreal_ros import files
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError, SimrealError
@@ -21,6 +23,7 @@ from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import LEVELS, Run
 from simreal_ros.panels.scores import read_scores
 from simreal_ros.panels.summary import summarise
+from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.tasks.factors import VARIANTS
 from simreal_ros.twin.file import Twin, load_twin, save_twin
@@ -251,3 +254,23 @@ def test_a_panel_takes_the_twins_calibration_and_says_what_a_replay_assumed(home
     done = simreal("panel", *flags, policy, "--out", tmp_path / "panel", cwd=home)
     assert Panel(tmp_path / "panel").calibration == FOLLOWER != DEFAULT_CALIBRATION
     assert done.stderr.count("trajectory.csv is in ") == 1
+
+
+def test_a_call_that_hangs_is_late_whether_or_not_it_can_be_interrupted(here):
+    panel = run_quick(here / "out", ["policies.py:Stuck"], 4, options=LoopOptions(deadline=1))
+    results = [panel.results[Run("policies.py:Stuck", seed)] for seed in range(4)]
+    assert [result.failure and result.failure.kind for result in results] == [FailureKind.LATE] * 3 + [None]
+    assert [result.was_run for result in results] == [True, True, False, True]
+
+
+def test_a_panel_follows_the_arms_profile_unless_it_began_without_one(here):
+    files.write_json(here / "arm.json", DEFAULT_CALIBRATION.to_dict())
+    free = run_quick(here / "free", ["scripted"], 1, calibration="arm.json")
+    files.write_yaml(here / "arm.simreal.yaml", {"floor": 0.2})
+    held = run_quick(here / "held", ["scripted"], 1, calibration="arm.json")
+    assert free.rows()[0].progress > held.rows()[0].progress + 0.2
+    with pytest.raises(InputError, match="profile"):
+        run_quick(free.folder, ["scripted"], 2, calibration="arm.json")
+    released = shutil.copytree(SAMPLES / "panel-v1", here / "released")
+    resumed = run_quick(released, ["scripted"], 2, task="reach", twin="stock", calibration="arm.json")
+    assert [row.success for row in resumed.rows()] == [True, True]

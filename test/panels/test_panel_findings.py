@@ -12,6 +12,7 @@ from simreal_ros.panels.plan import PolicyEntry, Run, read_plan, write_plan
 from simreal_ros.panels.regression import compare_panels, fall_p_values
 from simreal_ros.panels.results import Result, file_of, write_results
 from simreal_ros.panels.summary import breaking_point, summarise
+from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.report.panel import write_panel_report
 from support import SAMPLES, simreal
 
@@ -49,7 +50,7 @@ def test_the_sample_panel_opens_and_a_newer_one_is_refused(tmp_path):
     assert (panel.plan.task_name, len(panel.rows()), found.success) == ("reach", 1, 1)
     assert (list(found.ramps), len(found.variants), panel.twin.name) == (["shove"], 9, "stock")
     newer = shutil.copytree(SAMPLE, tmp_path / "newer") / "panel.json"
-    newer.write_text(json.dumps({**json.loads(newer.read_text()), "version": 2}))
+    newer.write_text(json.dumps({**json.loads(newer.read_text()), "version": 99}))
     with pytest.raises(InputError, match="upgrade"):
         Panel(newer.parent)
 
@@ -134,7 +135,7 @@ def test_false_alarms_stay_within_alpha_over_many_scores():
 
 
 def test_users_text_stays_text_in_the_report_and_the_table(tmp_path):
-    name, failure = "=<b>$x^$</b>", "crashed: <script>alert(1)</script>"
+    name, failure = "=<b>$x^$</b>", Failure(FailureKind.CRASHED, "<script>alert(1)</script>")
     panel = panel_of(
         tmp_path / "one", {name: lambda run: Result(failure=failure, start_x=0.2, start_y=0.1)}, seeds=3
     )

@@ -14,7 +14,7 @@ from simreal_ros.episodes.bags.writer import BagWriter
 from simreal_ros.errors import InputError
 from simreal_ros.policies.images import fit_image
 from simreal_ros.policies.loading import check_policy_name, load_policy, policy_digest
-from simreal_ros.policies.loop import LoopOptions
+from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.rig.checks import Offered, check_rig
 from simreal_ros.tasks.loading import load_task

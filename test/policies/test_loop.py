@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from simreal_ros.errors import InputError
 from simreal_ros.policies import caller
-from simreal_ros.policies.loop import LoopOptions, PolicyLoop
+from simreal_ros.policies.failure import FailureKind
+from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.policies.timing import describe_timing, measured_latency
 from support import wait_for
@@ -121,7 +123,7 @@ def test_a_failure_holds_until_the_next_episode(start, bad, words, simulated_tim
     policy = Function(lambda seen: bad(seen) if len(policy.seen) == 2 else np.zeros(6))
     loop, sensors = start(policy, simulated_time=simulated_time, deadline=60), Sensors()
     wait_for(lambda: sensors.run(loop, 1) and loop.failure)
-    assert all(word in loop.failure for word in words), loop.failure
+    assert all(word in str(loop.failure) for word in words), loop.failure
     assert sensors.run(loop, 3) == [None] * 3
     assert len(policy.seen) == 2
     loop.reset(1)
@@ -134,7 +136,7 @@ def test_a_hung_policy_is_left_behind(start, simulated_time):
     policy = Function(lambda _: never.wait())
     loop, sensors = start(policy, simulated_time=simulated_time, deadline=0.05), Sensors()
     wait_for(lambda: sensors.run(loop, 1) == [None] and loop.failure)
-    assert loop.failure.startswith("late")
+    assert loop.failure.kind is FailureKind.LATE
     loop.reset(1)
     assert loop.failure is None, "the next episode must not queue behind the hung call"
     never.set()
@@ -150,7 +152,7 @@ def test_a_spinning_policy_is_stopped(start):
 
     loop = start(Function(spin), deadline=0.5)
     Sensors().run(loop, 1)
-    assert loop.failure.startswith("late")
+    assert loop.failure.kind is FailureKind.LATE
     wait_for(lambda: not any(thread.is_alive() for thread in threads), "the policy's thread to end")
 
 
@@ -167,14 +169,14 @@ def test_a_crash_in_reset_is_recorded(start):
     policy = Function(planned_ticks(1))
     policy.reset = explode
     loop = start(policy)
-    assert "no luck" in loop.failure
+    assert "no luck" in str(loop.failure)
     assert Sensors().run(loop, 1) == [None]
 
 
 def test_imposed_latency_counts_against_the_deadline(start):
     loop = start(Function(planned_ticks(1)), latency=30, deadline=20)
     assert Sensors().run(loop, 700) == [None] * 700
-    assert "late" in loop.failure and "20.00 s" in loop.failure
+    assert "late" in str(loop.failure) and "20.00 s" in str(loop.failure)
 
 
 def test_in_real_time_a_quick_answer_goes_out_on_its_own_tick(start):
@@ -218,7 +220,7 @@ def test_a_stalled_camera_holds_the_arm_and_then_ends_the_episode(start):
     assert first_joint(sensors.run(loop, 1)) == [10]
     sensors.blind = True
     sensors.run(loop, 70)
-    assert loop.failure.startswith("blind") and "wrist" in loop.failure
+    assert loop.failure.kind is FailureKind.BLIND and "wrist" in str(loop.failure)
 
 
 def test_a_policy_cannot_alter_the_rigs_state(start):

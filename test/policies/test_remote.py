@@ -8,6 +8,7 @@ import yaml
 from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
 from simreal_ros.arm.units import from_radians, to_radians
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.loading import load_policy, policy_digest
 from support import SAMPLES
 from support.openpi_server import Drop, OpenpiServer, encode
@@ -118,7 +119,7 @@ def test_an_answer_in_other_units_never_reaches_the_arm(start, describe, stated,
     with OpenpiServer(lambda _: {"actions": from_radians(FOLDED, actual)}) as server:
         loop = start(load_policy(describe(server, units=stated)))
         assert Sensors(FOLDED).run(loop, 2) == [None, None]
-    assert f"looks like {actual}" in loop.failure and f"units: {stated}" in loop.failure
+    assert f"looks like {actual}" in str(loop.failure) and f"units: {stated}" in str(loop.failure)
 
 
 def raises(error):
@@ -147,7 +148,7 @@ def test_a_bad_reply_holds_the_arm_and_the_next_episode_reconnects(start, descri
         assert sensors.run(loop, 4)[-1] is not None
         server.infer = bad
         assert sensors.run(loop, 2) == [None, None]
-        assert all(word in loop.failure for word in words), loop.failure
+        assert all(word in str(loop.failure) for word in words), loop.failure
         server.infer = stay
         loop.reset(1)
         assert sensors.run(loop, 1)[0] == pytest.approx(HOME, abs=1e-5)
@@ -158,7 +159,7 @@ def test_a_late_answer_is_not_taken_for_the_next_episodes(start, describe):
     with OpenpiServer(lambda _: release.wait() and {"actions": np.full(6, 50.0)}) as server:
         loop, sensors = start(load_policy(describe(server)), deadline=1.5), Sensors()
         assert sensors.run(loop, 1) == [None]
-        assert loop.failure.startswith("late")
+        assert loop.failure.kind is FailureKind.LATE
         server.infer = stay
         release.set()
         loop.reset(1)
@@ -170,10 +171,10 @@ def test_a_server_that_is_gone_or_replaced_fails_the_episode(start):
         loop, digest = start(load_policy(server.url)), policy_digest(server.url)
         server.metadata = {"simreal": ANNOUNCED | {"digest": "two"}}
         loop.reset(1)
-        assert "another policy" in loop.failure
+        assert "another policy" in str(loop.failure)
         assert policy_digest(server.url) != digest
     loop.reset(2)
-    assert loop.failure.startswith("absent: No policy server answers")
+    assert str(loop.failure).startswith("absent: No policy server answers")
 
 
 def test_no_server_is_a_clear_error():

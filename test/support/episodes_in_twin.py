@@ -7,7 +7,7 @@ from simreal_ros.policies.builtin._skills.hand import Hand
 from simreal_ros.policies.builtin._skills.manipulation import Skills
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.policies.loop import PolicyLoop
-from simreal_ros.rig.rollout import run_episode
+from simreal_ros.rig.twin_arm import TwinArm
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin
@@ -20,12 +20,14 @@ def world_of(task, twin="default"):
     return world
 
 
-def roll_out(world, policy, seed=0, *, task=None, watch=None):
+def roll_out(world, policy, seed=0, *, task=None, watch=None, profile=None):
     if isinstance(policy, str):
         policy = load_policy(policy, task=task or world.task)
     loop = PolicyLoop(policy, simulated_time=True)
+    arm = TwinArm(world, loop.spec, seed, profile)
+    arm.watchers += [watch] if watch else []
     try:
-        return run_episode(world, loop, seed, watch=watch)
+        return arm.run(loop)
     finally:
         loop.close()
 

@@ -10,6 +10,7 @@ from simreal_ros.share import share_path
 POLICIES = '''
 import os
 import signal
+import time
 from pathlib import Path
 
 from simreal_ros import PolicySpec
@@ -49,6 +50,21 @@ class Gated:
         while self.seed == 3 and not Path("open").exists():
             os.sched_yield()
         return observation.position + 0.001 * self.seed
+
+
+class Stuck:
+    """Seed 0 spins, seed 1 sleeps, and seed 2 sleeps where no signal reaches it."""
+
+    def reset(self, seed):
+        self.seed = seed
+
+    def act(self, observation):
+        while self.seed == 0:
+            pass
+        if self.seed == 2:
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        time.sleep(1000 if self.seed < 3 else 0)
+        return observation.position
 
 
 class Watcher:

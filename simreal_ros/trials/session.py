@@ -1,0 +1,153 @@
+"""One sitting of trials: the plan, the rig, the policies and the operator, opened and closed in order."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.errors import InputError
+from simreal_ros.graph.options import RigOptions
+from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.plan import TWIN_FILE_NAME
+from simreal_ros.policies.loading import close_policy, spec_of
+from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.rig.protocol import Rig
+from simreal_ros.trials import folder as trial_folder
+from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.log import TrialLog
+from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
+from simreal_ros.trials.operator.terminal import terminal_operator
+from simreal_ros.trials.run import TrialRunner
+from simreal_ros.trials.schedule import remaining_turns
+from simreal_ros.twin.file import settings_warning
+from simreal_ros.vision.bench_file import read_bench_file
+from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
+
+logger = logging.getLogger(__name__)
+
+RigOpener = Callable[..., contextlib.AbstractContextManager[Rig]]
+"""``nodes.startup.open_rig``, which is handed in because it needs ROS."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionOptions:
+    """What may differ from one sitting of a plan to the next."""
+
+    rig: RigOptions
+    terminal: bool = False
+    unattended: bool = False
+    page_port: int = 0
+    scripted_reset: bool = False
+
+    def __post_init__(self) -> None:
+        if self.unattended and not self.scripted_reset and self.rig.graph.hardware_type == "real":
+            raise InputError(
+                "An unattended real arm has no hand to place the object. Leave out --reset hand."
+            )
+
+
+def run_trials(
+    panel: Panel, folder: Path, request: trial_folder.Request, options: SessionOptions, open_rig: RigOpener
+) -> tuple[TrialLog, str | None]:
+    """Plan or resume the trials in ``folder``. Returns their log, and why they had to end early, if so."""
+    with trial_folder.claimed(folder):
+        log = TrialLog(folder, trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type))
+        to_score = not options.unattended and any(one.status == "unscored" for one in log.attempts)
+        return log, _run_on_rig(panel, log, options, open_rig) if remaining_turns(log) or to_score else None
+
+
+def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: RigOpener) -> str | None:
+    bench = options.rig.graph.bench or str(panel.bench_path or "")
+    graph = replace(options.rig.graph, twin=str(panel.folder / TWIN_FILE_NAME), bench=bench)
+    wrist = graph.wrist_camera or any(
+        "wrist" in panel.plan.policies[name].cameras for name in log.plan.policies
+    )
+    with contextlib.ExitStack() as stack:
+        rig = stack.enter_context(
+            open_rig(
+                replace(options.rig, graph=graph),
+                record=log.folder / "recordings",
+                task=_task_name(panel),
+                cameras=("top", "wrist") if wrist else ("top",),
+                # The panel imposed a latency to stand for the one that is now real.
+                loop=replace(panel.options, latency=0.0),
+                question="The trials will move the arm.",
+            )
+        )
+        _warn_of_differences(panel, rig)
+        policies = {}
+        for name in log.plan.policies:
+            policies[name] = panel.load_policy(name, rig.calibration)
+            stack.callback(close_policy, policies[name])
+            _check(rig, spec_of(policies[name]), f"Policy {name} cannot run")
+        if options.scripted_reset:
+            _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
+        log.plan = trial_folder.commit(panel, log.folder, log.plan, rig.hardware_type)
+        logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
+        console = OperatorConsole(rig, panel.task, _top_camera(bench, rig.hardware_type))
+        operator = stack.enter_context(_operator(options, console, log.folder))
+        bar = stack.enter_context(tqdm(desc="Trials", unit="run", disable=options.terminal or None))
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+            if bar.disable and not options.terminal:
+                logger.info("%d of %d runs are done.", done, total)
+
+        runner = TrialRunner(log, console, policies, operator=operator, scripted_reset=options.scripted_reset)
+        return runner.run(show)
+
+
+def _warn_of_differences(panel: Panel, rig: Rig) -> None:
+    if mismatch := settings_warning(panel.twin, rig.settings):
+        logger.warning("%s", mismatch)
+    if (panel.plan.setup.profile or ArmProfile()) != rig.profile.without_rest():
+        logger.warning(
+            "The panel did not run with this arm's home, floor and trim, so it will predict these trials "
+            "less well. A new panel with the arm's --calibration takes them from its profile."
+        )
+
+
+def _check(rig: Rig, spec: PolicySpec, context: str) -> None:
+    try:
+        rig.check(spec)
+    except InputError as error:
+        raise InputError(f"{context}. {error}") from None
+
+
+def _task_name(panel: Panel) -> str:
+    """The panel's task, named so that a node in any directory finds it."""
+    given = panel.plan.setup.task.given
+    path = panel.directory / Path(given).expanduser()
+    return str(path) if path.is_file() or Path(str(path).rpartition(":")[0]).is_file() else given
+
+
+def _top_camera(bench: str, hardware_type: str) -> CameraCalibration | None:
+    camera = (
+        read_bench_file(Path(bench).expanduser()).camera if bench and hardware_type != "emulated" else None
+    )
+    if camera is None and hardware_type == "real":
+        logger.warning(
+            "Without a calibrated top camera (--top-camera and --bench) there is no ghost or proposed score."
+        )
+        return None
+    return camera or rendered_camera()
+
+
+@contextlib.contextmanager
+def _operator(options: SessionOptions, console: OperatorConsole, folder: Path) -> Iterator[Operator | None]:
+    if options.unattended:
+        yield None
+    elif options.terminal:
+        with terminal_operator(console, folder) as terminal:
+            yield terminal
+    else:
+        from simreal_ros.trials.operator.page import page_operator  # which loads a web server
+
+        with page_operator(console, options.page_port) as page:
+            logger.info("Open %s to run the trials. (--terminal and --unattended need no browser.)", page.url)
+            yield page
