@@ -9,7 +9,7 @@ TWIN_HELP = "a file from `simreal sysid`, default (fitted to two real arms) or s
 
 
 def check_output(out: Path, *inputs: str | Path | None) -> None:
-    """Refuse, before the work is done, a file that cannot be written or that is one of the inputs."""
+    """Refuse an output file that is unwritable or is also an input, before any work."""
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give the name of a file to write.")
     if out.exists() and any(path and Path(path).exists() and out.samefile(path) for path in inputs):

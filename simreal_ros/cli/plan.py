@@ -13,7 +13,7 @@ from pathlib import Path
 
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.panels.scores import SCORES
-from simreal_ros.report.planning import as_json, as_text
+from simreal_ros.report.planning import as_text
 from simreal_ros.verdict.planning import budget_trials
 
 
@@ -35,4 +35,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     budget = budget_trials(args.width, args.policies, args.correlation, args.alpha, args.score, args.like)
-    emit(args, as_json(budget), *as_text(budget))
+    emit(args, budget, *as_text(budget))

@@ -1,4 +1,4 @@
-"""Two panels, seed by seed: has a new checkpoint lost something that the old one could do?"""
+"""Regression testing: whether a new panel scores worse than an old one on the same seeds."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -19,19 +19,19 @@ _RANDOM_FLIPS = 20_000
 
 Pair = tuple[str, str]
 Scores = dict[str, tuple[FloatArray, FloatArray]]
-"""Old and new, one figure for each seed, by what is compared."""
+"""Old and new scores, one per seed, by the name of what is compared."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
-    """New less old, in one score under one condition."""
+    """New minus old, in one score under one condition."""
 
     old: float
     new: float
     change: float
     seeds: int
     p_value: float
-    """The chance of so clear a fall, in anything compared, if old and new were interchangeable."""
+    """For a fall, adjusted for everything compared: see ``fall_p_values``."""
     low: float
     """A lower confidence bound on the change."""
     regressed: bool
@@ -109,7 +109,7 @@ def compare_panels(
 def _check_comparable(old: Panel, new: Panel, alpha: float) -> None:
     old.require_complete()
     new.require_complete()
-    # How a policy is scheduled is part of what is being compared. The world is not.
+    # The loop options may differ, as part of what is compared. The world may not.
     same_options = new.plan.setup.model_copy(update={"options": old.options})
     if differences := old.plan.setup.differences(same_options):
         raise InputError(
@@ -134,12 +134,12 @@ def _pairs(old: Panel, new: Panel, old_policy: str | None, new_policy: str | Non
             return [*shared, (gone[0], added[0])]
         if not (gone and added):
             return shared
-    return [
-        (_one(old, old_policy, new_policy, "--old-policy"), _one(new, new_policy, old_policy, "--new-policy"))
-    ]
+    before = choose_policy(old, old_policy, "--old-policy", new_policy)
+    return [(before, choose_policy(new, new_policy, "--new-policy", old_policy))]
 
 
-def _one(panel: Panel, asked: str | None, counterpart: str | None, flag: str) -> str:
+def choose_policy(panel: Panel, asked: str | None, flag: str, counterpart: str | None = None) -> str:
+    """The policy asked for, or else the panel's only one, or else the one named ``counterpart``."""
     if asked is not None:
         if asked not in panel.policies:
             raise InputError(f"{panel.folder}: {unknown_choice('policy', asked, panel.policies)}")
@@ -166,7 +166,7 @@ def _scores(old: Panel, new: Panel, pair: Pair) -> Scores:
 
 
 def _by_seed(panel: Panel, policy: str, seeds: int, conditions: Sequence[Run], score: str) -> FloatArray:
-    """Averaged over the conditions, since the runs of one seed are not independent."""
+    """Each seed's score, averaged over the conditions, since its runs are not independent."""
     runs = (run._replace(policy=policy, seed=seed) for seed in range(seeds) for run in conditions)
     values = np.array([getattr(panel.results[run], score) for run in runs], float)
     return values.reshape(seeds, -1).mean(axis=1)
@@ -187,7 +187,7 @@ def fall_p_values(gains: Sequence[FloatArray]) -> FloatArray:
 
 
 def _flips(seeds: int) -> Iterator[FloatArray]:
-    """Rows of signs: all of them where that is few, or else no flip and a fixed random sample."""
+    """Rows of signs: all of them for few seeds, or else the identity and a fixed random sample."""
     if seeds <= _EXACT_UP_TO:
         yield np.array(list(itertools.product((1.0, -1.0), repeat=seeds)))
         return
@@ -198,7 +198,7 @@ def _flips(seeds: int) -> Iterator[FloatArray]:
 
 
 def _change(before: FloatArray, after: FloatArray, p_value: float, margin: float, alpha: float) -> Change:
-    # A two-sided interval spends half of its risk on each side. Clearing needs every bound, so none is split.
+    # 2α gives a one-sided bound at α. Clearing needs every bound to pass, so α is not divided.
     found = difference_interval(first=after, second=before, alpha=2 * alpha)
     return Change(
         old=float(before.mean()),

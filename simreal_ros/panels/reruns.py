@@ -8,6 +8,7 @@ from pathlib import Path
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import Run
+from simreal_ros.panels.regression import choose_policy
 from simreal_ros.panels.results import Result
 from simreal_ros.panels.summary import unperturbed
 from simreal_ros.tasks.factors import Perturbation
@@ -30,14 +31,11 @@ class Clip:
 def choose_run(
     panel: Panel, policy: str | None, seed: int, factor: str | None, level: float | None, variant: str
 ) -> Run:
-    if policy is None and len(panel.policies) > 1:
-        names = ", ".join(panel.policies)
-        raise InputError(f"{panel.folder} has the policies {names}. Choose one with --policy.")
+    policy = choose_policy(panel, policy, "--policy")
     if seed not in panel.seeds:
         raise InputError(f"{panel.folder} has the seeds 0 to {panel.seeds[-1]}, and not {seed}.")
     if (factor is None) != (level is None):
         raise InputError("--factor and --level go together, as in --factor mass --level 0.5.")
-    policy = policy or next(iter(panel.policies))
     if factor and level:
         Perturbation(factor, level)  # Refuses a level out of range.
         return Run(policy, seed, factor, level)
@@ -88,7 +86,7 @@ def _extremes(panel: Panel, policy: str) -> dict[Run, str]:
         result = results[seed]
         return result.success, result.progress, 0.0 if result.failure else result.distance_closed
 
-    # An episode that took its process down would do so again, and leave no video.
+    # An episode that crashed its process would do so again, and leave no video.
     seeds = [seed for seed in panel.seeds if results[seed].was_run]
     if not seeds:
         return {}

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -131,13 +132,13 @@ def _backends(table: tables.Table) -> list[str]:
 
 def _successes(table: tables.Table) -> list[bool]:
     cells = [cell.lower() for cell in table.text("success")]
-    meanings = {cell: _success(cell) for cell in set(cells)}
-    for row, cell in enumerate(cells):
-        if meanings[cell] is None:
-            raise table.error(row, "success", "should be 0 or 1")
-    return [bool(meanings[cell]) for cell in cells]
+    successes = list(map(_success, cells))
+    if None in successes:
+        raise table.error(successes.index(None), "success", "should be 0 or 1")
+    return list(map(bool, successes))
 
 
+@lru_cache
 def _success(cell: str) -> bool | None:
     try:
         return {0.0: False, 1.0: True}.get(float(cell.lstrip("'").replace(",", ".")))

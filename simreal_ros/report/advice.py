@@ -4,7 +4,6 @@ import itertools
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -94,13 +93,12 @@ def _caveats(name: str, one: Estimate) -> Iterator[str]:
 def _unvalidated(task: TaskVerdict) -> list[str]:
     if task.evidence.hardware_type == "mujoco":
         return []
-    return [
-        name for name, one in task.estimates.items() if one.runs.sim and task.standing(name) == "unvalidated"
-    ]
+    simulated = [name for name, one in task.estimates.items() if one.runs.sim]
+    return [name for name in simulated if task.validation_status(name) == "unvalidated"]
 
 
 def next_steps(task: TaskVerdict, verdict: Verdict) -> list[NextStep]:
-    steps = [step for log in task.logs if (step := _finish(log))]
+    steps = [step for log in task.evidence.logs if (step := _finish(log))]
     if task.order_check and not task.order_check.kept:
         steps.append(_refit("The panel does not keep the order that you know. Before spending real trials"))
     if task.evidence.hardware_type != "real":
@@ -117,12 +115,8 @@ def next_steps(task: TaskVerdict, verdict: Verdict) -> list[NextStep]:
         steps.append(
             NextStep("Simulate the same starts, and ten more for each trial, to narrow the intervals.")
         )
-    return steps or [
-        NextStep(
-            "Nothing more is needed to rank these policies. For a narrower interval, plan new trials.",
-            "simreal plan --width 0.1",
-        )
-    ]
+    done = "Nothing more is needed to rank these policies. For a narrower interval, plan new trials."
+    return steps or [NextStep(done, "simreal plan --width 0.1")]
 
 
 def _finish(log: TrialLog) -> NextStep | None:
@@ -155,13 +149,12 @@ def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[NextStep
 
 
 def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> str:
-    """How many trials would tell the first two apart."""
+    """A sentence on how many trials would separate the top two policies."""
     runs = [task.estimates[name].runs.sim for name in leaders[:2]]
     if len(runs) < 2 or len(seeds := sorted(runs[0].keys() & runs[1].keys())) < SPOT_CHECK_TRIALS:
         return ""
     first, second = (np.array([own[seed].value(verdict.score) for seed in seeds]) for own in runs)
-    alpha = verdict.alpha / count_claims(len(leaders))
-    trials = pairs_needed(first=first, second=second, alpha=alpha, most=MAX_TRIALS)
+    trials = pairs_needed(first, second, verdict.alpha / count_claims(len(leaders)), MAX_TRIALS)
     opening = f" If {leaders[0]} and {leaders[1]} differ there as in the twin, "
     if trials is None:
         return f"{opening}{MAX_TRIALS} trials each would not tell them apart."
@@ -180,8 +173,7 @@ def _separate_the_leaders(task: TaskVerdict, verdict: Verdict) -> Iterator[NextS
     advice = f"To tell {names[0]} from {names[1]}, plan new trials; adding to these would void the intervals."
     trials: int | None = 2 * DEFAULT_TRIALS
     if seen.sum() >= FEWEST_TO_MEASURE:
-        alpha = verdict.alpha / count_claims(2)
-        trials = pairs_needed(first=first[seen], second=second[seen], alpha=alpha, most=MAX_TRIALS)
+        trials = pairs_needed(first[seen], second[seen], verdict.alpha / count_claims(2), MAX_TRIALS)
         if trials is None:
             yield NextStep(
                 f"If {names[0]} and {names[1]} are as close as they look, {MAX_TRIALS} trials each would "
@@ -202,7 +194,7 @@ def _refit(reason: str) -> NextStep:
 def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *flags: str) -> str:
     """The ``simreal trials`` command, or "" if the policies do not come from one panel."""
     names = list(policies)
-    panels = {_panel_of(task.estimates[name]) for name in names}
+    panels = {task.evidence.policies[name].panel for name in names}
     if len(panels) > 1 or (panel := panels.pop()) is None:
         return ""
     usual = default_folder(panel, "real")
@@ -211,12 +203,6 @@ def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *fl
     chosen = [word for name in names for word in ("--policy", name)]
     rig = ["--hardware-type", "real", "--usb-port", "PORT"]
     return _command("trials", panel, *rig, *chosen, "--trials", trials, *flags, *out)
-
-
-def _panel_of(one: Estimate) -> Path | None:
-    if log := one.runs.log:
-        return one.runs.panel or panel_folder(log)
-    return one.runs.panel
 
 
 def _command(*words: object) -> str:

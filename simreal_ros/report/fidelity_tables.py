@@ -22,12 +22,8 @@ def subject(summary: Summary) -> str:
 
 
 def _is_baseline(summary: Summary, baseline: str) -> bool:
-    twin = summary["twin"]
-    return (
-        bool(twin)
-        and twin["name"] == baseline
-        and summary["mae_deg"] == summary["baselines"][baseline]["mae_deg"]
-    )
+    same_name = summary["twin"] and summary["twin"]["name"] == baseline
+    return bool(same_name) and summary["mae_deg"] == summary["baselines"][baseline]["mae_deg"]
 
 
 def arm_label(summary: Summary) -> str:
@@ -70,17 +66,12 @@ def model_table(summary: Summary) -> TextTable:
         for key, label in BASELINES.items()
         if key in baselines and not _is_baseline(summary, key)
     }
-    rows = [
-        [
-            label,
-            f"{figures['mae_deg']:.3f}",
-            f"{figures['gripper_frame']['translation_mm']:.1f}",
-            f"{figures['gripper_frame']['translation_p95_mm']:.1f}",
-            f"{figures['gripper_frame']['rotation_deg']:.2f}",
-            f"{figures['gripper_frame']['simpler_loss']:.4f}",
-        ]
-        for label, figures in models.items()
-    ]
+    rows = []
+    for label, figures in models.items():
+        frame = figures["gripper_frame"]
+        distances = [f"{frame['translation_mm']:.1f}", f"{frame['translation_p95_mm']:.1f}"]
+        rotation, loss = f"{frame['rotation_deg']:.2f}", f"{frame['simpler_loss']:.4f}"
+        rows.append([label, f"{figures['mae_deg']:.3f}", *distances, rotation, loss])
     return TextTable(
         ["Model", "Arm joints °", "Gripper frame mm", "95th mm", "Rotation °", "SIMPLER loss"], rows
     )

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +14,17 @@ from simreal_ros import files
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b8a800")
 _LONGEST_LABEL = 32
 
-
-@cache
-def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader("simreal_ros.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-
-
-def render_page(template: str, **context: Any) -> str:
-    return _environment().get_template(template).render(**context)
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("simreal_ros.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
-    files.write_text(path, render_page(template, **context))
+    files.write_text(path, _TEMPLATES.get_template(template).render(**context))
 
 
 def data_uri(content: bytes, media_type: str) -> str:

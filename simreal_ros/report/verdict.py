@@ -1,7 +1,7 @@
 """A verdict as text, JSON and a page. The terminal and the page show the same sentences."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -34,9 +34,8 @@ class Section:
     headline: str
     table: TextTable
     notes: Sequence[str]
-    differences: Sequence[str]
-    twin: Sequence[str]
-    unknowns: Sequence[str]
+    lists: Mapping[str, Sequence[str]]
+    """Bullet points, by heading."""
     steps: Sequence[advice.NextStep]
 
 
@@ -56,8 +55,7 @@ def risk_statement(verdict: Verdict) -> str:
 
 def write_verdict(path: Path, verdict: Verdict, sections: Sequence[Section]) -> None:
     pictures = [figure_uri(_figure(task, verdict.score)) for task in verdict.tasks]
-    tasks = list(zip(sections, pictures, strict=True))
-    write_page(path, "verdict.html", tasks=tasks, risk=risk_statement(verdict))
+    write_page(path, "verdict.html", tasks=zip(sections, pictures, strict=True), risk=risk_statement(verdict))
 
 
 def _section(task: TaskVerdict, verdict: Verdict) -> Section:
@@ -65,17 +63,18 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
     header = ["policy", f"sim {verdict.score}", "sim runs"]
     if kind:
         header += ["trials", "their mean", f"{kind} {verdict.score}", "interval", "twin validated?"]
+    established_first = sorted(task.differences, key=lambda one: not one.established_by)
     return Section(
         title=f"Task {evidence.name}" + (f", twin {evidence.twin}" if evidence.twin else ""),
         warning=_WARNINGS.get(kind, ""),
         headline=_headline(task, verdict.score),
         table=TextTable(header, [_row(task, name)[: len(header)] for name in task.estimates]),
         notes=list(_notes(task, verdict.score)),
-        differences=[
-            _difference(one) for one in sorted(task.differences, key=lambda one: not one.established_by)
-        ],
-        twin=list(_twin(task)),
-        unknowns=list(advice.unknowns(task)),
+        lists={
+            "Differences": [_difference(one) for one in established_first],
+            "The twin": list(_twin(task)),
+            "What is not known": list(advice.unknowns(task)),
+        },
         steps=advice.next_steps(task, verdict),
     )
 
@@ -128,7 +127,7 @@ def _row(task: TaskVerdict, name: str) -> list[str]:
         number(one.trial_mean, 2, "-"),
         f"{one.interval.estimate:.2f}" if one.interval else "-",
         _span(one.interval) if one.interval else "no claim",
-        task.standing(name) if one.runs.sim else "-",
+        task.validation_status(name) if one.runs.sim else "-",
     ]
 
 
@@ -151,7 +150,7 @@ def _twin(task: TaskVerdict) -> Iterator[str]:
     if kind is None or not any(one.runs.sim for one in task.tried.values()):
         return
     yield _saving(task, kind)
-    if any(not log.plan.twin_fitted for log in task.logs):
+    if any(not log.plan.twin_fitted for log in task.evidence.logs):
         yield "The twin was not fitted to this arm."
     is_new = all(one.agreement != task.agreement for one in task.validations.values())
     if task.agreement and is_new and len(task.tried) >= MIN_POLICIES:
@@ -179,9 +178,9 @@ def _saving(task: TaskVerdict, kind: str) -> str:
 def _measures(found: stats.Agreement) -> str:
     parts = []
     for label, name in (("MMRV", "mmrv"), ("Pearson", "pearson")):
-        value, span = getattr(found, name), found.intervals.get(name)
+        span = found.intervals.get(name)
         about = " (roughly {:.2f}..{:.2f})".format(*span) if span else ""
-        parts.append(f"{label} {number(value)}{about}")
+        parts.append(f"{label} {number(getattr(found, name))}{about}")
     return ", ".join(parts)
 
 
@@ -280,7 +279,7 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
             "trials_saved": one.trials_saved,
             "gap": one.gap,
             "large_gap": one.large_gap,
-            "validation": task.standing(name),
+            "validation": task.validation_status(name),
         }
         for name, one in task.estimates.items()
     }
@@ -296,26 +295,21 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
         "agreement": task.agreement and asdict(task.agreement),
         "validations": [asdict(one) for one in task.validations.values()],
         "known_order": task.order_check and {"kept": task.order_check.kept, **asdict(task.order_check)},
-        "unknown": section.unknowns,
+        "unknown": list(advice.unknowns(task)),
         "next": [asdict(step) for step in section.steps],
     }
 
 
-def as_text(verdict: Verdict, sections: Sequence[Section]) -> list[Block]:
-    return [block for section in sections for block in _blocks(section, risk_statement(verdict))]
+def as_text(verdict: Verdict, sections: Sequence[Section]) -> Iterator[Block]:
+    for section in sections:
+        yield "\n".join(filter(None, [section.title, section.warning, section.headline]))
+        yield section.table
+        yield "\n".join(filter(None, [risk_statement(verdict), *section.notes]))
+        for heading, lines in section.lists.items():
+            if lines:
+                yield "\n".join([heading, *(f"  - {line}" for line in lines)])
+        yield "\n".join(["What to run next", *map(_step, section.steps)])
 
 
-def _blocks(section: Section, risk: str) -> Iterator[Block]:
-    yield "\n".join(filter(None, [section.title, section.warning, section.headline]))
-    yield section.table
-    yield "\n".join(filter(None, [risk, *section.notes]))
-    steps = [step.advice + (f"\n      {step.command}" if step.command else "") for step in section.steps]
-    lists: dict[str, Sequence[str]] = {
-        "Differences": section.differences,
-        "The twin": section.twin,
-        "What is not known": section.unknowns,
-        "What to run next": steps,
-    }
-    for heading, lines in lists.items():
-        if lines:
-            yield "\n".join([heading, *(f"  - {line}" for line in lines)])
+def _step(step: advice.NextStep) -> str:
+    return f"  - {step.advice}\n      {step.command}".rstrip()

@@ -1,7 +1,7 @@
-"""What a simulator and a few real trials say about a real arm. It needs neither ROS nor MuJoCo.
+"""Statistics on real and simulated scores. It needs neither ROS nor MuJoCo.
 
 Scores lie in 0..1. Every argument is keyword-only, because swapping real and simulated scores gives a
-plausible wrong number. ``alpha`` is the risk of one call: divide yours among all the claims that you make.
+plausible wrong number. ``alpha`` is one call's error rate: divide yours among all your claims.
 """
 
 from simreal_ros.stats.intervals import Interval, difference_interval, real_interval

@@ -1,7 +1,7 @@
-"""Bounds on a mean in 0..1, by betting against each value that it could have.
+"""Confidence bounds on a mean in 0..1, by betting against each candidate mean.
 
-A gambler who bets against the true mean cannot expect to gain. By Ville's inequality their wealth then
-ever reaches 2/α with probability at most α/2, so these bounds hold wherever the data stop.
+Wealth bet against the true mean is a supermartingale. By Ville's inequality it ever reaches 2/α with
+probability at most α/2, so the bounds hold at any stopping time.
 """
 
 import math
@@ -47,15 +47,13 @@ def _rejected_means(
     planned: int,
     target: float,
 ) -> int:
-    """How many candidate means, counted from the lowest, are rejected before the first that is not."""
+    """Count the candidate means, from the lowest, that are rejected before one is not."""
     centres, spreads = _forecasts(real, paired, blocks, size, weights)
     for step in range(1, GRID):
         mean, log_wealth = step / GRID, 0.0
         for t in range(len(real)):
-            centre = centres[t]
-            stake, weight = _best_bet(
-                mean, centre, spreads[t], weights, (target - log_wealth) / (planned - t)
-            )
+            centre, growth = centres[t], (target - log_wealth) / (planned - t)
+            stake, weight = _best_bet(mean, centre, spreads[t], weights, growth)
             on_pair = 1 + stake * (real[t] - mean - weight * (paired[t] - centre))
             on_block = 1 + stake * weight * (blocks[t] - centre)
             log_wealth += math.log(on_pair * on_block)
@@ -70,7 +68,7 @@ def _rejected_means(
 def _forecasts(
     real: FloatArray, paired: FloatArray, blocks: FloatArray, size: int, weights: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """Before each trial, from earlier ones only: the simulator's mean, and each weight's deviation."""
+    """Predict from earlier trials only: the simulator's mean, and the deviation at each weight."""
     centres, spreads = np.empty(len(real)), np.empty((len(real), len(weights)))
     block_sum = mean_y = mean_f = s_yy = s_yf = s_ff = 0.0
     for t in range(len(real)):
@@ -92,7 +90,7 @@ def _forecasts(
 def _best_bet(
     mean: float, centre: float, spreads: FloatArray, weights: FloatArray, growth: float
 ) -> tuple[float, float]:
-    """The stake and simulator weight that need the least edge to grow wealth at the rate wanted."""
+    """The stake and simulator weight that reach the wanted log ``growth`` with the least edge."""
     least, best_stake, best_weight = math.inf, 0.0, 0.0
     for k in range(len(weights)):
         worst_loss = max(mean + weights[k] * (1 - centre), weights[k] * centre)

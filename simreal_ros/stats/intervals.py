@@ -15,15 +15,15 @@ from scipy.special import betaincinv
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.stats import betting
-from simreal_ros.stats.samples import as_scores, chance_of_repeat, check_alpha, check_paired, shuffles
+from simreal_ros.stats.samples import as_pairs, as_scores, chance_of_repeat, check_alpha, shuffles
 
 Method = Literal["blocked", "real-only", "suresim", "wsr", "ppi"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
 COMMON_DATA = 3e-4
-"""Data that are likelier than this to come up again do not rest on one shuffle."""
+"""Data with a higher ``chance_of_repeat`` get several shuffles."""
 MISMATCH_Z = 2.576
-"""Paired and extra runs from one source differ by more standard errors than this about once in 100."""
+"""The two-sided 1% critical value, for paired and extra simulated means that differ."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +32,9 @@ class Interval:
     low: float
     high: float
     method: str
-    """The one that was used, which is ``real-only`` where the simulator could not be."""
+    """The method used: ``real-only`` where the simulator could not be."""
     note: str = ""
-    """Anything that the reader must be told."""
+    """A caveat to show with the interval."""
     empty: bool = False
     """Every value was rejected, so the data cannot be in random order. The bounds are then the widest."""
 
@@ -73,7 +73,7 @@ def real_interval(
     extra = as_scores([] if extra_sim is None else extra_sim, "extra_sim", at_least=0)
     paired = as_scores([] if paired_sim is None else paired_sim, "paired_sim", at_least=0)
     if len(paired) or len(extra):
-        check_paired(real=scores, paired_sim=paired)
+        as_pairs(real=scores, paired_sim=paired, at_least=0)
     total = _planned_total(planned, len(scores), in_order=not shuffle and method not in ("suresim", "ppi"))
     if method in ("real-only", "wsr"):
         return _real_only(scores, method, total, alpha, shuffle)
@@ -96,15 +96,14 @@ def difference_interval(
     The number of pairs must have been fixed beforehand; where it was not, use ``compare``.
     """
     check_alpha(alpha)
-    ones, others = as_scores(first, "first"), as_scores(second, "second")
-    check_paired(first=ones, second=others)
+    ones, others = as_pairs(first=first, second=second)
     gains = ones - others
     # The shuffle must not depend on which policy was named first.
     sign = 1 if np.sort(gains + 0.0).tobytes() <= np.sort(0.0 - gains).tobytes() else -1
     bounds = partial(betting.adaptive_bounds, planned=len(gains), alpha=alpha)
-    low, high = _in_fair_order(bounds, (1 + sign * gains) / 2, shuffle=shuffle)
-    least, most = (round(sign * (2 * end - 1), 12) + 0.0 for end in (low, high)[::sign])
-    return _interval(_mean(gains), (least, most), "paired", least=-1.0)
+    low, high = _shuffled_bounds(bounds, (1 + sign * gains) / 2, shuffle=shuffle)
+    low, high = (2 * low - 1, 2 * high - 1) if sign > 0 else (1 - 2 * high, 1 - 2 * low)
+    return _interval(_mean(gains), (round(low, 12) + 0.0, round(high, 12) + 0.0), "paired", least=-1.0)
 
 
 def exact_bounds(rate: float, trials: float, alpha: float) -> tuple[float, float]:
@@ -143,16 +142,16 @@ def _interval(estimate: float, bounds: tuple[float, float], method: str, *, leas
 
 
 def _mean(values: FloatArray) -> float:
-    """Exactly the same in any order."""
+    """A mean whose rounding does not depend on the order."""
     return math.fsum(values) / len(values)
 
 
-def _in_fair_order(
+def _shuffled_bounds(
     bounds: Callable[..., tuple[float, float]], *tables: FloatArray, shuffle: bool
 ) -> tuple[float, float]:
     """``bounds`` of the tables, shuffled if that is asked for.
 
-    A hash gives the same data the same shuffle for ever. Where many people get the same data, such as 15
+    The same data always get the same shuffle. Where many people get the same data, such as 15
     successes in 30, one unlucky shuffle would fail them all, so the bounds also cover the median shuffle's.
     """
     if not shuffle:
@@ -163,21 +162,19 @@ def _in_fair_order(
 
 
 def _real_only(real: FloatArray, method: Method, planned: int, alpha: float, shuffle: bool) -> Interval:
-    bounds = partial(
-        betting.wsr_bounds if method == "wsr" else betting.adaptive_bounds, planned=planned, alpha=alpha
-    )
-    return _interval(_mean(real), _in_fair_order(bounds, real, shuffle=shuffle), method)
+    function = betting.wsr_bounds if method == "wsr" else betting.adaptive_bounds
+    bounds = partial(function, planned=planned, alpha=alpha)
+    return _interval(_mean(real), _shuffled_bounds(bounds, real, shuffle=shuffle), method)
 
 
 def _blocked(
     real: FloatArray, paired: FloatArray, extra: FloatArray, planned: int, alpha: float, shuffle: bool
 ) -> Interval:
     def bounds(pairs: FloatArray, others: FloatArray) -> tuple[float, float]:
-        return betting.blocked_bounds(
-            pairs[:, 0].copy(), pairs[:, 1].copy(), others, planned=planned, alpha=alpha
-        )
+        scores, sims = pairs.T.copy()
+        return betting.blocked_bounds(scores, sims, others, planned=planned, alpha=alpha)
 
-    found = _in_fair_order(bounds, np.column_stack([real, paired]), extra, shuffle=shuffle)
+    found = _shuffled_bounds(bounds, np.column_stack([real, paired]), extra, shuffle=shuffle)
     interval = _interval(_ppi_estimate(real, paired, extra)[0], found, "blocked")
     error = np.concatenate([paired, extra]).std() * math.sqrt(1 / len(paired) + 1 / len(extra))
     if interval.empty or abs(paired.mean() - extra.mean()) <= MISMATCH_Z * error + 1e-9:
@@ -196,7 +193,7 @@ def _suresim(real: FloatArray, paired: FloatArray, extra: FloatArray, alpha: flo
     # Always shuffled: with the paired rows first or last, a biased simulator leaves no coverage at all.
     terms, span = np.concatenate([paired + scale * (real - paired), extra]), 1 + 2 * scale
     bounds = partial(betting.wsr_bounds, planned=len(terms), alpha=alpha)
-    low, high = _in_fair_order(bounds, (terms + scale) / span, shuffle=True)
+    low, high = _shuffled_bounds(bounds, (terms + scale) / span, shuffle=True)
     return _interval(_mean(terms), (max(low * span - scale, 0), min(high * span - scale, 1)), "suresim")
 
 

@@ -1,4 +1,4 @@
-"""How many real trials a width takes, found by running the interval itself on made-up trials."""
+"""Sample-size planning, by running the interval or test itself on synthetic trials."""
 
 import math
 
@@ -43,14 +43,14 @@ def trials_needed(
 
 
 def mean_width(trials: int, sample: FloatArray, correlation: float | None, alpha: float) -> float:
-    """Of intervals on scores drawn from ``sample``.
+    """The mean width of intervals on scores drawn from ``sample``.
 
     The simulator repeats the real score with probability ``correlation``, and otherwise draws afresh. That
     gives the wanted correlation whatever the shape of the scores.
     """
     widths = []
     for repeat in range(int(np.clip(6000 // trials, 4, 150))):
-        # A row a trial, so that more trials extend the same draws and the width falls smoothly.
+        # One row per trial, so that more trials extend the same draws and the width falls smoothly.
         uniform = np.random.default_rng(repeat).random((trials, 3 + EXTRA_PER_TRIAL))
         draws = sample[(uniform * len(sample)).astype(int)]
         real = draws[:, 0].copy()
@@ -76,11 +76,8 @@ def trials_saved(*, real: FloatArray, width: float, real_only_width: float, alph
     return round(trials * ((real_only_width / width) ** (1 / max(rate, 0.5)) - 1))
 
 
-def pairs_needed(*, first: FloatArray, second: FloatArray, alpha: float, most: int) -> int | None:
-    """The pairs within which ``compare`` decides four times in five, if scores go on as in these samples.
-
-    None where that is more than ``most``.
-    """
+def pairs_needed(first: FloatArray, second: FloatArray, alpha: float, most: int) -> int | None:
+    """The pairs that give ``compare`` 80% power on resamples of these scores; None if over ``most``."""
     taken = []
     for repeat in range(50):
         picks = np.random.default_rng(repeat).integers(len(first), size=most)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
-from simreal_ros.stats.samples import as_scores, check_alpha, check_paired
+from simreal_ros.stats.samples import as_pairs, check_alpha
 
 DRAWS = 2000
 _CONSTANT = 1e-12
@@ -17,7 +18,7 @@ _CONSTANT = 1e-12
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:
-    """A correlation with a constant is undefined, and so is the slope on one. They are then None."""
+    """Measures of sim-to-real agreement. Those that constant scores leave undefined are None."""
 
     mmrv: float
     pearson: float | None
@@ -33,8 +34,8 @@ class Agreement:
 
 
 def mmrv(*, real: ArrayLike, sim: ArrayLike) -> float:
-    """Mean maximum rank violation (arXiv 2405.05941), in the units of ``real``. One score a policy."""
-    return float(_mmrv(*_policy_scores(real, sim)))
+    """Mean maximum rank violation (arXiv 2405.05941), in the units of ``real``. One score per policy."""
+    return float(_mmrv(*as_pairs(real=real, sim=sim)))
 
 
 def agreement(
@@ -48,46 +49,31 @@ def agreement(
     """Compare mean scores, one for each policy.
 
     With ``n_real``, the trials behind each mean, every measure gets an interval: its spread when the true
-    means are drawn from their Jeffreys posteriors. That takes scores for successes, which vary the most
-    that any can. Without ``n_sim`` the simulated means count as exact.
+    means are drawn from their Jeffreys posteriors. That treats scores as binary, the case of greatest
+    variance. Without ``n_sim`` the simulated means count as exact.
     """
     check_alpha(alpha)
-    reals, sims = _policy_scores(real, sim)
+    reals, sims = as_pairs(real=real, sim=sim)
     found = {name: float(value) for name, value in _measures(reals, sims).items()}
     intervals = {}
     if n_real is not None:
         order, rng = np.lexsort([sims, reals]), np.random.default_rng(0)
-        drawn = _measures(
-            _plausible(reals, n_real, "n_real", order, rng), _plausible(sims, n_sim, "n_sim", order, rng)
-        )
+        real_draws = _posterior_draws(reals, n_real, "n_real", order, rng)
+        drawn = _measures(real_draws, _posterior_draws(sims, n_sim, "n_sim", order, rng))
         for name, value in found.items():
             if not math.isnan(value):
                 low, high = np.nanquantile(drawn[name], [alpha / 2, 1 - alpha / 2])
                 intervals[name] = (min(float(low), value), max(float(high), value))
-    defined = {name: value for name, value in found.items() if not math.isnan(value)}
-    return Agreement(
-        mmrv=found["mmrv"],
-        pearson=defined.get("pearson"),
-        spearman=defined.get("spearman"),
-        r2=defined.get("r2"),
-        slope=defined.get("slope"),
-        max_gap=found["max_gap"],
-        intervals=intervals,
-    )
+    measures: dict[str, Any] = {name: None if math.isnan(value) else value for name, value in found.items()}
+    return Agreement(**measures, intervals=intervals)
 
 
 def correlation(first: FloatArray, second: FloatArray) -> FloatArray:
-    """Pearson's, along the last axis; NaN where either is constant."""
+    """Pearson's r along the last axis; NaN where either is constant."""
     return np.clip(_covariance(first, second) / np.sqrt(_variance(first) * _variance(second)), -1, 1)
 
 
-def _policy_scores(real: ArrayLike, sim: ArrayLike) -> tuple[FloatArray, FloatArray]:
-    reals, sims = as_scores(real, "real"), as_scores(sim, "sim")
-    check_paired(real=reals, sim=sims)
-    return reals, sims
-
-
-def _plausible(
+def _posterior_draws(
     means: FloatArray, counts: ArrayLike | None, name: str, order: np.ndarray, rng: np.random.Generator
 ) -> FloatArray:
     """Shape (DRAWS, policies), with the policies in ``order`` so that the order given does not matter."""

@@ -1,4 +1,4 @@
-"""Checking scores at the boundary, and putting them in an order that owes nothing to how they came."""
+"""Validating scores, and shuffling them independently of their input order."""
 
 import hashlib
 from collections.abc import Iterator
@@ -29,10 +29,13 @@ def as_scores(values: ArrayLike, name: str, *, at_least: int = 1) -> FloatArray:
     return scores + 0.0
 
 
-def check_paired(**columns: FloatArray) -> None:
-    if len({len(column) for column in columns.values()}) > 1:
-        counts = " and ".join(f"{name} has {len(column)}" for name, column in columns.items())
+def as_pairs(*, at_least: int = 1, **columns: ArrayLike) -> list[FloatArray]:
+    """Validate columns of scores that must be equally long."""
+    scores = {name: as_scores(values, name, at_least=at_least) for name, values in columns.items()}
+    if len(set(map(len, scores.values()))) > 1:
+        counts = " and ".join(f"{name} has {len(column)}" for name, column in scores.items())
         raise InputError(f"Scores must come in pairs, but {counts}. Give one of each, in the same order.")
+    return list(scores.values())
 
 
 def check_alpha(alpha: float) -> None:
@@ -41,7 +44,7 @@ def check_alpha(alpha: float) -> None:
 
 
 def shuffles(*tables: FloatArray) -> Iterator[list[FloatArray]]:
-    """Each table's rows, shuffled again and again by a hash of all the sorted data."""
+    """Endless shuffles of each table's rows, seeded by a hash of the sorted data."""
     ordered = [_sorted_rows(table) for table in tables]
     digest = hashlib.sha256()
     for table in ordered:
@@ -53,13 +56,13 @@ def shuffles(*tables: FloatArray) -> Iterator[list[FloatArray]]:
 
 
 def sorts_before(first: FloatArray, second: FloatArray) -> bool:
-    """A rule for which of two policies leads a shuffled table, whichever of them was named first."""
+    """A canonical order of two columns, so that swapping them gives the same shuffle."""
     forward, backward = np.column_stack([first, second]), np.column_stack([second, first])
     return _sorted_rows(forward).tobytes() <= _sorted_rows(backward).tobytes()
 
 
 def chance_of_repeat(*tables: FloatArray) -> float:
-    """That resampling the tables gives the same rows again: high where scores take few values."""
+    """The probability that a resample has the same rows. It is high for coarse scores."""
     log_chance = 0.0
     for table in tables:
         counts = np.unique(table, axis=0, return_counts=True)[1]

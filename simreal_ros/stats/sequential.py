@@ -1,4 +1,4 @@
-"""Which of two policies is better, by a test that may be checked after every trial (arXiv 2603.13616)."""
+"""N-SCORE (arXiv 2603.13616): a sequential test of which of two policies is better."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.stats.samples import as_scores, check_alpha, check_paired, shuffles, sorts_before
+from simreal_ros.stats.samples import as_pairs, check_alpha, shuffles, sorts_before
 
 LEVELS = 11
 STAKES = np.arange(0.005, 1, 0.01)
@@ -24,7 +24,7 @@ class Comparison:
     trials: int
     """The pairs that it took to decide, or all of them."""
     evidence: float
-    """The most that a bet of 1 on either policy had grown to by then. At 2/alpha it decides."""
+    """The highest wealth so far of a unit bet on either policy. The test decides at 2/alpha."""
 
 
 def compare(*, first: ArrayLike, second: ArrayLike, alpha: float = 0.05, shuffle: bool = True) -> Comparison:
@@ -34,12 +34,11 @@ def compare(*, first: ArrayLike, second: ArrayLike, alpha: float = 0.05, shuffle
     stop once it decides, give them in trial order with ``shuffle=False``.
     """
     check_alpha(alpha)
-    ones, others = as_scores(first, "first", at_least=0), as_scores(second, "second", at_least=0)
-    check_paired(first=ones, second=others)
+    ones, others = as_pairs(first=first, second=second, at_least=0)
     if shuffle:
-        way = 1 if sorts_before(ones, others) else -1
-        (pairs,) = next(shuffles(np.column_stack([ones, others][::way])))
-        ones, others = pairs.T[::way].copy()
+        step = 1 if sorts_before(ones, others) else -1
+        (pairs,) = next(shuffles(np.column_stack([ones, others][::step])))
+        ones, others = pairs.T[::step].copy()
     target = math.log(2 / alpha)
     first_took, for_first = _bet_on(ones, others, target)
     second_took, for_second = _bet_on(others[:first_took], ones[:first_took], target)
@@ -52,7 +51,7 @@ def compare(*, first: ArrayLike, second: ArrayLike, alpha: float = 0.05, shuffle
 
 @numba.njit(cache=True)
 def _bet_on(backed: FloatArray, rival: FloatArray, target: float) -> tuple[int, float]:
-    """Rounds played until the log of wealth reaches ``target``, and the highest that it got."""
+    """Bet until log wealth reaches ``target``. Return the rounds played and its peak."""
     counts = np.zeros((2, LEVELS))
     log_wealth = highest = 0.0
     for t in range(len(backed)):
@@ -67,8 +66,8 @@ def _bet_on(backed: FloatArray, rival: FloatArray, target: float) -> tuple[int, 
 
 @numba.njit(cache=True)
 def _stake(counts: FloatArray) -> float:
-    """The stake that would grow wealth fastest if both policies went on scoring as they have."""
-    # Two levels serve while every score so far is at an end. Only earlier rounds decide that.
+    """The Kelly stake, given both policies' histograms of scores so far."""
+    # Use two levels while all earlier scores are binary.
     stride = 1 if counts[:, 1:-1].sum() else LEVELS - 1
     prior = 2 / ((LEVELS - 1) // stride + 1)
     chances = np.zeros(len(_GAPS))

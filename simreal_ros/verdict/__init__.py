@@ -1,1 +1,1 @@
-"""What panels, trials and tables of scores allow us to claim."""
+"""What panels, trials and tables of scores establish about policies."""

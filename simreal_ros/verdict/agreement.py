@@ -1,4 +1,4 @@
-"""A table of mean scores, real and by other evaluators, and how far each evaluator can be trusted."""
+"""How well the mean scores of a simulator or other evaluator agree with real ones."""
 
 import itertools
 import math
@@ -29,7 +29,7 @@ class Gap:
     real: float
     sim: float
     beyond_chance: bool | None
-    """Whether the two scores' exact intervals are apart. None without trial counts."""
+    """Whether the two scores' exact intervals are disjoint. None without trial counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,12 +55,12 @@ class SeverityOrder:
     kept: bool
     mmrv: float
     swapped: Sequence[tuple[str, str]]
-    """Pairs of conditions: the first is really harder, but not to the evaluator."""
+    """Pairs of conditions whose first is harder in reality, but not for the evaluator."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """Of one evaluator."""
+    """One evaluator's results."""
 
     tasks: Mapping[str, TaskAgreement]
     skipped: Mapping[str, str]
@@ -80,7 +80,7 @@ class Evaluation:
 
 
 def within_bands(measures: stats.Agreement, policies: int) -> bool | None:
-    """None where the policies are too few, or too alike, to tell."""
+    """Whether MMRV and Pearson pass. None if the policies are too few or too alike."""
     if measures.mmrv > MAX_MMRV + 1e-9:
         return False
     if policies < MIN_POLICIES or measures.pearson is None:
@@ -146,7 +146,7 @@ def _gap(entry: Entry, alpha: float) -> Gap:
 
 
 def _severity_orders(entries: Sequence[Entry]) -> list[SeverityOrder]:
-    """For one policy on one task."""
+    """Check one policy's rows on one task."""
     plain = [entry for entry in entries if entry.unperturbed]
     baseline = {"none": Entry.pooled(plain)} if plain else {}
     ramps: dict[str, dict[str, Entry]] = defaultdict(dict)

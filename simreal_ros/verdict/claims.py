@@ -1,9 +1,9 @@
-"""What may be claimed. Every interval and every difference holds together with probability 1 - α."""
+"""The verdict: intervals and differences that all hold together with probability 1 - α."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE
 from simreal_ros.trials.schedule import compare_cautiously
 from simreal_ros.verdict import validation
 from simreal_ros.verdict.estimates import Estimate, estimate
-from simreal_ros.verdict.evidence import PolicyRuns, TaskEvidence
-from simreal_ros.verdict.validation import OrderCheck, Standing, Validation
+from simreal_ros.verdict.evidence import TaskEvidence
+from simreal_ros.verdict.validation import OrderCheck, Validation
 
 ValueT = TypeVar("ValueT")
+ValidationStatus = Literal["spot-checked", "failed spot check", "covered", "unvalidated"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,28 +31,24 @@ class Difference:
     established_by: str | None
     """``N-SCORE`` or ``intervals``. None is undecided, which never means equal."""
     pairs: int
-    """Starts that both ran."""
+    """The number of starts that both ran."""
     scored_pairs: int
     """Those of them on which both have a score."""
     decided_after: int | None
-    """Pairs, where the trials are in their true order."""
+    """The pairs that N-SCORE needed, if the trials' order is known."""
     observed: float | None
-    """The mean of first less second over the scored pairs. It is no claim."""
+    """The mean of first minus second over the scored pairs; descriptive only."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TaskVerdict:
     evidence: TaskEvidence
     estimates: Mapping[str, Estimate]
-    """Those with trials first, and the highest first."""
+    """Policies with trials first, then by falling score."""
     differences: Sequence[Difference]
     agreement: stats.Agreement | None
     validations: Mapping[str, Validation]
     order_check: OrderCheck | None
-
-    @property
-    def logs(self) -> list[TrialLog]:
-        return _logs([self.evidence])
 
     @property
     def tried(self) -> dict[str, Estimate]:
@@ -69,8 +66,16 @@ class TaskVerdict:
         saved = [one.trials_saved for one in self.estimates.values() if one.trials_saved is not None]
         return sum(saved) if saved else None
 
-    def standing(self, policy: str) -> Standing:
-        return validation.standing(self.estimates[policy], self.validations)
+    def validation_status(self, policy: str) -> ValidationStatus:
+        """How far the twin's score of this policy has been validated."""
+        one = self.estimates[policy]
+        family = one.runs.family
+        if not one.runs.sim or family not in self.validations:
+            return "unvalidated"
+        if len(one.scored) >= validation.SPOT_CHECK_TRIALS:
+            return "failed spot check" if one.large_gap else "spot-checked"
+        is_covered = family and self.validations[family].status == "validated" and not one.large_gap
+        return "covered" if is_covered else "unvalidated"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,11 +84,8 @@ class Verdict:
     score: str
     claims: int
     tasks: Sequence[TaskVerdict]
-
-    @property
-    def risk(self) -> float:
-        """Of each claim."""
-        return self.alpha / max(self.claims, 1)
+    risk: float
+    """Each claim's share of α."""
 
 
 def decide(
@@ -93,8 +95,8 @@ def decide(
     score: str | None = None,
     known_order: Sequence[str] = (),
 ) -> Verdict:
-    """``alpha`` and ``score`` are the plans' where there are any, and may not contradict them."""
-    logs = _logs(tasks)
+    """Compute the verdict. ``alpha`` and ``score`` default to the plans', and must not contradict them."""
+    logs = [log for task in tasks for log in task.logs]
     alpha = _as_planned("alpha", alpha, logs, DEFAULT_ALPHA)
     score = _as_planned("score", score, logs, DEFAULT_SCORE)
     check_alpha(alpha)
@@ -104,21 +106,14 @@ def decide(
     verdicts = [
         _decide_task(task, score, alpha, risk, known_order if task in ordered else ()) for task in tasks
     ]
-    return Verdict(alpha=alpha, score=score, claims=claims, tasks=verdicts)
+    return Verdict(alpha=alpha, score=score, claims=claims, tasks=verdicts, risk=risk)
 
 
 def paired_scores(first: Estimate, second: Estimate) -> tuple[FloatArray, FloatArray]:
-    """On the starts that both ran in one set of trials."""
-    shared = [
-        seed for seed in first.scores if seed in second.scores and _same_trials(first.runs, second.runs)
-    ]
-    return np.array([first.scores[seed] for seed in shared]), np.array(
-        [second.scores[seed] for seed in shared]
-    )
-
-
-def _logs(tasks: Sequence[TaskEvidence]) -> list[TrialLog]:
-    return list(dict.fromkeys(runs.log for task in tasks for runs in task.policies.values() if runs.log))
+    """Both policies' scores on the starts that they share in one set of trials."""
+    shared = [seed for seed in first.scores if seed in second.scores and first.runs.log is second.runs.log]
+    ones, others = (np.array([one.scores[seed] for seed in shared]) for one in (first, second))
+    return ones, others
 
 
 def _as_planned(key: str, given: ValueT | None, logs: Sequence[TrialLog], default: ValueT) -> ValueT:
@@ -133,22 +128,17 @@ def _as_planned(key: str, given: ValueT | None, logs: Sequence[TrialLog], defaul
     return default if given is None else given
 
 
-def _same_trials(first: PolicyRuns, second: PolicyRuns) -> bool:
-    return first.log is second.log
-
-
 def _count_claims(task: TaskEvidence) -> int:
-    """Planned policies count before they have run, so that the share of α is the same at each look."""
+    """Count planned policies too, so that α is split alike in every interim verdict."""
     tried = [runs for runs in task.policies.values() if runs.tried]
-    return len(tried) + sum(_same_trials(*pair) for pair in itertools.combinations(tried, 2))
+    return len(tried) + sum(first.log is second.log for first, second in itertools.combinations(tried, 2))
 
 
 def _decide_task(
     task: TaskEvidence, score: str, alpha: float, risk: float, known_order: Sequence[str]
 ) -> TaskVerdict:
-    estimates = sorted(
-        (estimate(runs, score=score, alpha=risk) for runs in task.policies.values()), key=_rank
-    )
+    estimates = [estimate(runs, score=score, alpha=risk) for runs in task.policies.values()]
+    estimates.sort(key=_rank)
     tried = [one for one in estimates if one.interval is not None]
     return TaskVerdict(
         evidence=task,
@@ -157,18 +147,13 @@ def _decide_task(
         agreement=validation.agreement_of(tried, alpha),
         # A twin that agrees with itself validates nothing.
         validations={} if task.hardware_type == "mujoco" else validation.validate(estimates, alpha),
-        order_check=validation.check_order(task, known_order, score=score, alpha=alpha)
-        if known_order
-        else None,
+        order_check=validation.check_order(task, known_order, score, alpha) if known_order else None,
     )
 
 
 def _rank(one: Estimate) -> tuple[bool, float, str]:
-    return (
-        one.interval is None,
-        -(one.interval.estimate if one.interval else one.sim_mean or 0.0),
-        one.runs.name,
-    )
+    score = one.interval.estimate if one.interval else one.sim_mean or 0.0
+    return one.interval is None, -score, one.runs.name
 
 
 def _difference(first: Estimate, second: Estimate, risk: float) -> Difference:
@@ -178,7 +163,7 @@ def _difference(first: Estimate, second: Estimate, risk: float) -> Difference:
     if outcome.better == "second":
         first, second, ones, others = second, first, others, ones
     by = None if outcome.better == "undecided" else "N-SCORE"
-    # Intervals that do not overlap cost no further risk: they were each paid for.
+    # Disjoint intervals need no further α: each already has its share.
     if by is None and first.interval and second.interval and first.interval.low > second.interval.high:
         by = "intervals"
     gains = (ones - others)[~np.isnan(ones - others)]

@@ -8,7 +8,6 @@ import numpy as np
 
 from simreal_ros import stats
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.stats.intervals import Method
 from simreal_ros.stats.planning import trials_saved
 from simreal_ros.stats.ranking import correlation
 from simreal_ros.trials.log import REPEATED
@@ -18,7 +17,7 @@ from simreal_ros.verdict.agreement import is_large
 from simreal_ros.verdict.evidence import PolicyRuns
 
 FEWEST_TO_MEASURE = 5
-"""Trials below which neither a correlation nor a saving is worth printing."""
+"""The fewest trials for which a correlation or a saving is reported."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,7 +25,7 @@ class Estimate:
     runs: PolicyRuns
     sim_mean: float | None
     scores: dict[int, float] = field(default_factory=dict)
-    """Of its trials, by seed. NaN where one has no score."""
+    """Trial scores by seed; NaN if unscored."""
     interval: stats.Interval | None = None
     correlation: float | None = None
     """Between its trials and the simulated runs on the same starts."""
@@ -42,7 +41,7 @@ class Estimate:
 
     @property
     def trial_mean(self) -> float | None:
-        """Owes nothing to the simulator, unlike the interval's estimate, so it can judge the simulator."""
+        """The plain mean. Unlike the interval's estimate, it is independent of the simulator."""
         return fmean(self.scored) if self.scored else None
 
     @property
@@ -61,7 +60,7 @@ class Estimate:
 
     @property
     def gap(self) -> float | None:
-        """The score on the arm less the simulated one."""
+        """The score on the arm minus the simulated one."""
         if self.interval is None or self.sim_mean is None:
             return None
         return self.interval.estimate - self.sim_mean
@@ -80,16 +79,16 @@ def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
     real = np.array(list(scores.values()))
     planned = runs.log.plan.trials if runs.log else None
     if not sim:
-        return replace(found, interval=_interval(real, None, None, "real-only", planned, alpha))
+        return replace(found, interval=_interval(real, planned, alpha))
     paired = np.array([sim[seed] for seed in scores])
-    # Starts that were planned and never run stay out, so that every look is at the same bets.
+    # Exclude planned starts from the extra runs, so that the blocks do not change between interim verdicts.
     spare = set(sim) - set(runs.log.plan.starts if runs.log else scores)
     extra = np.array([sim[seed] for seed in drawn(spare, "extra")])
-    interval = _interval(real, paired, extra, "blocked", planned, alpha)
+    interval = _interval(real, planned, alpha, paired, extra)
     seen = ~np.isnan(real)
     if seen.sum() < FEWEST_TO_MEASURE:
         return replace(found, interval=interval)
-    alone = _interval(real, None, None, "real-only", planned, alpha)
+    alone = _interval(real, planned, alpha)
     saved = trials_saved(real=real[seen], width=interval.width, real_only_width=alone.width, alpha=alpha)
     pearson = float(correlation(real[seen], paired[seen]))
     return replace(
@@ -109,11 +108,10 @@ def _trial_scores(runs: PolicyRuns, score: str) -> dict[int, float]:
 
 def _interval(
     real: FloatArray,
-    paired: FloatArray | None,
-    extra: FloatArray | None,
-    method: Method,
     planned: int | None,
     alpha: float,
+    paired: FloatArray | None = None,
+    extra: FloatArray | None = None,
 ) -> stats.Interval:
     """An unscored trial counts as 0 toward the lower bound, and as 1 toward the upper."""
 
@@ -123,7 +121,7 @@ def _interval(
             paired_sim=paired,
             extra_sim=extra,
             alpha=alpha,
-            method=method,
+            method="real-only" if paired is None else "blocked",
             shuffle=planned is None,
             planned=planned,
         )

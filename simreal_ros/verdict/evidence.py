@@ -1,4 +1,4 @@
-"""Gathering panels, trials and score CSVs into what a verdict rests on, and refusing what does not fit."""
+"""Loading panels, trials and score CSVs as a verdict's evidence, and refusing inconsistent ones."""
 
 import contextlib
 import os
@@ -22,14 +22,14 @@ MAX_POLICIES = 100
 
 @dataclass(eq=False)
 class PolicyRuns:
-    """Rows are by seed."""
+    """One policy's simulated runs and trials, by seed."""
 
     name: str
     sim: dict[int, ScoreRow] = field(default_factory=dict)
     real: dict[int, ScoreRow] = field(default_factory=dict)
     """Trials without a plan, whose order is not known."""
     log: TrialLog | None = None
-    """Of its planned trials. ``sim`` is then as the plan froze it."""
+    """The log of its planned trials. ``sim`` is then the plan's frozen copy."""
     panel: Path | None = None
     checkpoint: str = ""
 
@@ -51,8 +51,12 @@ class TaskEvidence:
     hardware_type: str | None = None
     """What the trials ran on; None where there are none."""
     unused: list[Path] = field(default_factory=list)
-    """Other plans of the same kind that lie beside those that were given."""
+    """Other trials of these policies, in the same panel, that were not given."""
     _origins: dict[str, tuple[str, Path]] = field(default_factory=dict)
+
+    @property
+    def logs(self) -> list[TrialLog]:
+        return list(dict.fromkeys(runs.log for runs in self.policies.values() if runs.log))
 
     def runs(self, policy: str) -> PolicyRuns:
         if policy not in self.policies:
@@ -67,23 +71,21 @@ class TaskEvidence:
                 f"{remedy}."
             )
 
-    def note_twin(self, twin: str, path: Path) -> None:
+    def set_twin(self, twin: str, path: Path) -> None:
         if twin:
-            self._expect_same(
-                "twins", twin, path, "A verdict holds for one twin: give each one's scores apart"
-            )
+            self._expect_same("twins", twin, path, "A verdict holds for one twin: run a verdict on each")
             self.twin = twin
 
-    def note_definition(self, digest: str, path: Path) -> None:
-        self._expect_same("definitions", digest, path, "The task has changed: give each one's scores apart")
+    def check_definition(self, digest: str, path: Path) -> None:
+        self._expect_same("definitions", digest, path, "The task has changed: run a verdict on each")
 
-    def note_policy(self, name: str, digest: str, checkpoint: str, path: Path) -> None:
-        remedy = "One name stood for two policies: give each one's scores apart"
+    def check_policy(self, name: str, digest: str, checkpoint: str, path: Path) -> None:
+        remedy = "One name stood for two policies: run a verdict on each"
         self._expect_same(f"versions of policy {name!r}", digest, path, remedy)
         if name in self.policies:
             self.policies[name].checkpoint = checkpoint
 
-    def note_hardware(self, hardware_type: str, path: Path) -> None:
+    def set_hardware(self, hardware_type: str, path: Path) -> None:
         self._expect_same("backends", f"{hardware_type} trials", path, "Give one kind at a time")
         self.hardware_type = hardware_type
 
@@ -108,7 +110,7 @@ def gather(paths: Sequence[Path]) -> list[TaskEvidence]:
 
 
 def _sort_paths(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The CSVs, and the folders of planned trials."""
+    """Split the paths into CSVs and trials folders."""
     tables, given = {}, {}
     found: dict[str, list[Path]] = defaultdict(list)
     for path in paths:
@@ -125,7 +127,7 @@ def _sort_paths(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
             raise InputError(
                 f"{path} has no {scores.FILE_NAME}. Give a panel folder, a trials folder or a CSV."
             )
-    # A rehearsal on a virtual rig gives way to real trials. Trials that were named are the only ones used.
+    # Use the trials that were named; otherwise prefer real ones to rehearsals.
     best = next((found[kind] for kind in trial_plan.HARDWARE_TYPES if kind in found), [])
     return list(tables.values()), list(given.values()) or list({one.resolve(): one for one in best}.values())
 
@@ -138,33 +140,33 @@ def _add_table(tasks: dict[str, TaskEvidence], origins: dict[RowKey, Path], path
         if len(tasks) > MAX_TASKS:
             raise InputError(f"{path} takes the tasks over the limit of {MAX_TASKS}. Give fewer at a time.")
         task, runs = tasks[row.task], tasks[row.task].runs(row.policy)
-        task.note_twin(row.text("twin"), path)
+        task.set_twin(row.text("twin"), path)
         if (origin := origins.setdefault(row.key, path)) != path:
             raise InputError(f"{origin} and {path} hold duplicate rows for {describe(row)}. Keep one.")
         if row.backend == "sim":
             runs.sim[row.seed], runs.panel = row, panel
         else:
-            task.note_hardware(row.backend, path)
+            task.set_hardware(row.backend, path)
             runs.real[row.seed] = row
     if panel and (plan := panel_plan.read_plan(panel)).task_name in tasks:
-        tasks[plan.task_name].note_definition(plan.setup.task.digest, panel)
+        tasks[plan.task_name].check_definition(plan.setup.task.digest, panel)
         for name, entry in plan.policies.items():
-            tasks[plan.task_name].note_policy(name, entry.digest, entry.checkpoint, panel)
+            tasks[plan.task_name].check_policy(name, entry.digest, entry.checkpoint, panel)
 
 
 def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
     plan, folder = log.plan, log.folder
-    task.note_twin(plan.twin, folder)
-    task.note_hardware(plan.hardware_type, folder)
-    task.note_definition(plan.task_digest, folder)
+    task.set_twin(plan.twin, folder)
+    task.set_hardware(plan.hardware_type, folder)
+    task.check_definition(plan.task_digest, folder)
     _check_scores_match(log)
     frozen: dict[str, dict[int, ScoreRow]] = defaultdict(dict)
     for row in read_scores(folder / trial_plan.SIM_FILE_NAME):
-        task.note_twin(row.text("twin"), folder / trial_plan.SIM_FILE_NAME)
+        task.set_twin(row.text("twin"), folder / trial_plan.SIM_FILE_NAME)
         frozen[row.policy][row.seed] = row
     for policy in plan.policies:
         runs = task.runs(policy)
-        task.note_policy(policy, plan.policies[policy], plan.checkpoints.get(policy, ""), folder)
+        task.check_policy(policy, plan.policies[policy], plan.checkpoints.get(policy, ""), folder)
         if runs.tried:
             raise InputError(
                 f"{policy!r} has trials in {folder} and in {runs.log.folder if runs.log else 'a CSV'}. "
@@ -175,7 +177,7 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
                 f"{folder / trial_plan.SIM_FILE_NAME} lacks seed {min(missing)} of policy {policy!r}, "
                 "which leaves its trial unpaired. Restore the file."
             )
-        runs.log, runs.sim = log, frozen[policy]
+        runs.log, runs.sim, runs.panel = log, frozen[policy], runs.panel or panel_folder(log)
 
 
 def panel_folder(log: TrialLog) -> Path:
@@ -183,7 +185,7 @@ def panel_folder(log: TrialLog) -> Path:
 
 
 def _other_plans(log: TrialLog, given: Sequence[Path]) -> Iterator[Path]:
-    """Those in its panel's folder that have tried one of its policies on the same kind of rig."""
+    """Other trials in the log's panel that share a policy and the hardware type."""
     for path in sorted(panel_folder(log).glob(f"*/{trial_log.FILE_NAME}")):
         if path.parent.resolve() not in {folder.resolve() for folder in given}:
             with contextlib.suppress(InputError):
@@ -198,11 +200,7 @@ def _check_scores_match(log: TrialLog) -> None:
     logged = {row.key: row for row in log.score_rows()}
     for row in read_scores(path) if path.exists() else ():
         original = logged.get(row.key)
-        if (
-            original is None
-            or original.success != row.success
-            or abs(original.progress - row.progress) > 1e-6
-        ):
+        if not original or original.success != row.success or abs(original.progress - row.progress) > 1e-6:
             raise InputError(
                 f"{path} differs from the log beside it for {describe(row)}. It is written from the log: "
                 "delete it, or copy it elsewhere to analyse it without the plan."

@@ -1,9 +1,9 @@
 """How many real trials to plan for intervals of a given width."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,19 +16,10 @@ from simreal_ros.trials.plan import count_claims
 CORRELATIONS = (0.0, 0.6, 0.8, 0.95)
 
 
-@dataclass(frozen=True)
-class TrialBudget:
-    width: float
-    policies: int
-    alpha_per_claim: float
-    real_only: int
-    with_twin: dict[float, int]
-    """Trials for each policy, by the twin's correlation with the arm."""
-
-
 def budget_trials(
     width: float, policies: int, correlation: float | None, alpha: float, score: str, like: Path | None
-) -> TrialBudget:
+) -> dict[str, Any]:
+    """The trials for each policy, without a twin and at each correlation, as plain data."""
     check_alpha(alpha)
     if not 1 <= policies <= 100:
         raise InputError(f"--policies is a count from 1 to 100, not {policies}.")
@@ -37,7 +28,13 @@ def budget_trials(
     sample = _most_variable(like, score) if like else usual
     needed = partial(trials_needed, width=width, scores=sample, alpha=risk)
     correlations = CORRELATIONS if correlation is None else [correlation]
-    return TrialBudget(width, policies, risk, needed(), {r: needed(correlation=r) for r in correlations})
+    return {
+        "width": width,
+        "policies": policies,
+        "alpha_per_claim": risk,
+        "real_only": needed(),
+        "with_twin": [{"correlation": r, "trials": needed(correlation=r)} for r in correlations],
+    }
 
 
 def _most_variable(path: Path, score: str) -> list[float]:

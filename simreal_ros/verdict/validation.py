@@ -1,8 +1,8 @@
-"""What trials say of the twin. A validation belongs to one twin, one task and one family of policies."""
+"""Validating a twin against trials, for one task and one family of policies."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
@@ -15,13 +15,11 @@ from simreal_ros.verdict.evidence import TaskEvidence
 
 SPOT_CHECK_TRIALS = 10
 
-Standing = Literal["spot-checked", "failed spot check", "covered", "unvalidated"]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
     family: str
-    """Empty for policies that name none. What they show covers no other policy."""
+    """Empty for policies without one, whose validation covers no other policy."""
     policies: Sequence[str]
     """Those with enough trials to count."""
     status: Literal["validated", "failed", "not tested"]
@@ -50,7 +48,7 @@ class OrderCheck:
 
 
 def agreement_of(estimates: Sequence[Estimate], alpha: float) -> stats.Agreement | None:
-    """Of the trials' means with the whole panel's."""
+    """The agreement between the trials' means and the whole panel's."""
     tried = [one for one in estimates if one.scored and one.runs.sim]
     if len(tried) < 2:
         return None
@@ -64,7 +62,7 @@ def agreement_of(estimates: Sequence[Estimate], alpha: float) -> stats.Agreement
 
 
 def validate(estimates: Sequence[Estimate], alpha: float) -> dict[str, Validation]:
-    """By family."""
+    """Validate each family."""
     families = defaultdict(list)
     for one in estimates:
         if one.runs.sim:
@@ -83,19 +81,8 @@ def validate(estimates: Sequence[Estimate], alpha: float) -> dict[str, Validatio
     return found
 
 
-def standing(one: Estimate, validations: Mapping[str, Validation]) -> Standing:
-    """How far the twin's score of this policy has been checked."""
-    family = one.runs.family
-    if not one.runs.sim or family not in validations:
-        return "unvalidated"
-    if len(one.scored) >= SPOT_CHECK_TRIALS:
-        return "failed spot check" if one.large_gap else "spot-checked"
-    is_covered = family and validations[family].status == "validated" and not one.large_gap
-    return "covered" if is_covered else "unvalidated"
-
-
-def check_order(task: TaskEvidence, order: Sequence[str], *, score: str, alpha: float) -> OrderCheck:
-    """``order`` has the best first. This says nothing of the arm, so it has an ``alpha`` of its own."""
+def check_order(task: TaskEvidence, order: Sequence[str], score: str, alpha: float) -> OrderCheck:
+    """Check the panel against ``order``, best first. This is no claim, so it has its own ``alpha``."""
     if len(order) < 2 or len(set(order)) < len(order):
         raise InputError("A known order names two or more different policies, the best first.")
     simulated = {name: runs.sim for name, runs in task.policies.items() if runs.sim}
