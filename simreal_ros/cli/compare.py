@@ -9,12 +9,13 @@ Example:
 """
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.regression import compare_panels
-from simreal_ros.report.regression import as_json, as_text
+from simreal_ros.report.regression import as_text
 
 REGRESSED = 1
 
@@ -38,5 +39,5 @@ def run(args: argparse.Namespace) -> int:
     old, new = (Panel(path.parent if path.is_file() else path) for path in (args.old, args.new))
     policies = (args.old_policy, args.new_policy)
     check = compare_panels(old, new, *policies, margin=args.margin, alpha=args.alpha, strict=args.strict)
-    emit(args, as_json(check), *as_text(check))
+    emit(args, asdict(check), *as_text(check))
     return 0 if check.passed else REGRESSED

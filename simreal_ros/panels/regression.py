@@ -40,7 +40,7 @@ class Change:
     """A fall of more than the margin is ruled out."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class PolicyComparison:
     old_policy: str
     new_policy: str
@@ -49,10 +49,7 @@ class PolicyComparison:
     lost_seeds: list[int]
     """Where the old policy succeeded and the new one did not."""
     gained_seeds: list[int]
-
-    @property
-    def regressed(self) -> bool:
-        return any(change.regressed for change in self.changes.values())
+    regressed: bool
 
     @property
     def cleared(self) -> bool:
@@ -89,16 +86,13 @@ def compare_panels(
     scores = {pair: _scores(old, new, pair) for pair in _pairs(old, new, old_policy, new_policy)}
     gains = [after - before for found in scores.values() for before, after in found.values()]
     p_values = iter(fall_p_values(gains).tolist())
-    comparisons = [
-        PolicyComparison(
-            old_policy=pair[0],
-            new_policy=pair[1],
-            changes={name: _change(*both, next(p_values), margin, alpha) for name, both in found.items()},
-            lost_seeds=np.flatnonzero(np.greater(*found["success"])).tolist(),
-            gained_seeds=np.flatnonzero(np.less(*found["success"])).tolist(),
-        )
-        for pair, found in scores.items()
-    ]
+    comparisons = []
+    for pair, found in scores.items():
+        changes = {name: _change(*both, next(p_values), margin, alpha) for name, both in found.items()}
+        before, after = found["success"]
+        lost, gained = np.flatnonzero(before > after).tolist(), np.flatnonzero(before < after).tolist()
+        fell = any(change.regressed for change in changes.values())
+        comparisons.append(PolicyComparison(*pair, changes, lost, gained, regressed=fell))
     regressed = any(one.regressed for one in comparisons)
     passed = all(one.cleared for one in comparisons) if strict else not regressed
     paired = {name for pair in scores for name in pair}

@@ -1,18 +1,11 @@
-"""The comparison of two panels, as text and JSON."""
+"""The comparison of two panels, as text."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
 
 from simreal_ros.panels.regression import PolicyComparison, RegressionCheck
 from simreal_ros.report import Block, TextTable, counted
 
 _MOST_SEEDS_LISTED = 20
-
-
-def as_json(check: RegressionCheck) -> dict[str, Any]:
-    comparisons = [{**asdict(one), "regressed": one.regressed} for one in check.comparisons]
-    return {**asdict(check), "comparisons": comparisons}
 
 
 def as_text(check: RegressionCheck) -> Iterator[Block]:

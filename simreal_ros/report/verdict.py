@@ -54,7 +54,7 @@ def risk_statement(verdict: Verdict) -> str:
 
 
 def write_verdict(path: Path, verdict: Verdict, sections: Sequence[Section]) -> None:
-    pictures = [figure_uri(_figure(task, verdict.score)) for task in verdict.tasks]
+    pictures = [figure_uri(_plot(task, verdict.score)) for task in verdict.tasks]
     write_page(path, "verdict.html", tasks=zip(sections, pictures, strict=True), risk=risk_statement(verdict))
 
 
@@ -223,7 +223,7 @@ def _order(check: OrderCheck) -> Iterator[str]:
         yield f"It scores {swap.worse} no lower than {swap.better}, {how}."
 
 
-def _figure(task: TaskVerdict, score: str) -> Figure:
+def _plot(task: TaskVerdict, score: str) -> Figure:
     kind, count = task.evidence.hardware_type, len(task.estimates)
     paired = {name: one for name, one in task.tried.items() if one.runs.sim}
     figure = Figure(figsize=(10, max(3.6 if paired else 1.8, 1.2 + 0.4 * count)), layout="constrained")
@@ -294,7 +294,7 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
         "trials_saved": task.trials_saved,
         "agreement": task.agreement and asdict(task.agreement),
         "validations": [asdict(one) for one in task.validations.values()],
-        "known_order": task.order_check and {"kept": task.order_check.kept, **asdict(task.order_check)},
+        "known_order": task.order_check and asdict(task.order_check),
         "unknown": list(advice.unknowns(task)),
         "next": [asdict(step) for step in section.steps],
     }

@@ -38,13 +38,10 @@ class Swap:
 class OrderCheck:
     """The panel against an order that the user already knows, such as that of checkpoints."""
 
+    kept: bool
     order: Sequence[str]
     swaps: Sequence[Swap]
     spearman: float | None
-
-    @property
-    def kept(self) -> bool:
-        return not self.swaps
 
 
 def agreement_of(estimates: Sequence[Estimate], alpha: float) -> stats.Agreement | None:
@@ -104,4 +101,4 @@ def check_order(task: TaskEvidence, order: Sequence[str], score: str, alpha: flo
             swaps.append(Swap(better=better, worse=worse, beyond_chance=gain.low > 0))
     ranks = [1 - place / len(order) for place in range(len(order))]
     spearman = stats.agreement(real=ranks, sim=list(means.values())).spearman
-    return OrderCheck(order=order, swaps=swaps, spearman=spearman)
+    return OrderCheck(kept=not swaps, order=order, swaps=swaps, spearman=spearman)
