@@ -18,7 +18,7 @@ from simreal_ros.sysid.limits import assumed_range
 from simreal_ros.sysid.posterior import OWN_SPREAD
 from simreal_ros.sysid.replay import replay
 from simreal_ros.twin.file import Twin, save_twin
-from simreal_ros.twin.parameters import Servo
+from simreal_ros.twin.parameters import ServoParameters
 
 ARMS = ("right", "left")
 FITTED, HELD_OUT = "0-39", "40-49"
@@ -29,7 +29,7 @@ ABSENT = f"not run: no data at {FOLDER.name}; set SIMREAL_TEST_DATA"
 
 # Where a fit starts if it may not start from the default twin: the firmware's acceleration limit of
 # 254 × 100 ticks/s², its dead band of one tick and start torque of four, and round figures for the rest.
-_SERVO = Servo(
+_SERVO = ServoParameters(
     delay=0.02,
     max_velocity=5.0,
     max_acceleration=39.0,

@@ -58,7 +58,9 @@ def _to_wire(probe, servos, poses) -> np.ndarray:
     return np.array(
         [
             next(
-                at for at, ticks in arrivals if at > start and ticks[0] == CALIBRATION.nearest_ticks(pose)[0]
+                at
+                for at, ticks in arrivals
+                if at > start and ticks[0] == CALIBRATION.to_ticks(pose).round().astype(int)[0]
             )
             - start
             for start, pose in zip(sent, poses, strict=True)

@@ -46,7 +46,9 @@ def soak(cycles: int, seed: int = 0) -> Counter:
             before, truth = truth, [servo.position for servo in arm.servos]
             counts["moved"] += truth != before
             try:
-                counts["wrong"] += CALIBRATION.nearest_ticks(follower.read().position).tolist() != truth
+                counts["wrong"] += (
+                    CALIBRATION.to_ticks(follower.read().position).round().astype(int).tolist() != truth
+                )
                 counts["published"] += 1
                 follower.write(_swing(cycle))
             except BusError as error:

@@ -21,6 +21,10 @@ class AlarmKind(enum.Enum):
     BIT_7 = "alarm bit 7"
     WRAPPED = "wrapped past the encoder's seam"
 
+    @property
+    def bit(self) -> int:
+        return 1 << list(AlarmKind).index(self)
+
 
 class Alarm(NamedTuple):
     joint: str

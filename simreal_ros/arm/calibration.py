@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pydantic
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from simreal_ros import files
 from simreal_ros.arm.joints import (
@@ -97,9 +97,6 @@ class Calibration:
     def to_ticks(self, radians: ArrayLike) -> FloatArray:
         """The exact inverse of ``to_radians``: not rounded."""
         return np.asarray(radians, dtype=float) / self._step_rad + self._zero_tick
-
-    def nearest_ticks(self, radians: ArrayLike) -> NDArray[np.int64]:
-        return np.rint(self.to_ticks(radians)).astype(np.int64)
 
     def quantise(self, radians: ArrayLike) -> FloatArray:
         """The nearest angles that the encoders can report."""

@@ -56,9 +56,8 @@ def place_links(q: FloatArray, chain: FloatArray, frames: FloatArray) -> None:
 
 
 @njit(cache=True)
-def _tool_poses(
-    q: FloatArray, chain: FloatArray, tool: FloatArray, frames: FloatArray, out: FloatArray
-) -> None:
+def _tool_poses(q: FloatArray, chain: FloatArray, tool: FloatArray, out: FloatArray) -> None:
+    frames = np.empty((7, 3, 4))
     for sample in range(len(q)):
         place_links(q[sample], chain, frames)
         _compose(frames[_HAND], tool, out[sample])
@@ -79,25 +78,22 @@ def gripper_pose(position: ArrayLike) -> tuple[FloatArray, FloatArray]:
     """
     angles = _angles(position)
     poses = np.empty((*angles.shape[:-1], 3, 4))
-    _tool_poses(angles.reshape(-1, 6), _CHAIN, _TOOL, np.empty((7, 3, 4)), poses.reshape(-1, 3, 4))
+    _tool_poses(angles.reshape(-1, 6), _CHAIN, _TOOL, poses.reshape(-1, 3, 4))
     return poses[..., 3], poses[..., :3]
 
 
 @njit(cache=True)
 def _linearise(
-    frames: FloatArray,
-    tool: FloatArray,
-    goal: FloatArray,
-    weight: float,
-    jacobian: FloatArray,
-    error: FloatArray,
-) -> float:
-    """Fill ``jacobian`` (6, 4) and ``error`` (6,) for the links at ``frames``. Returns the squared error.
+    q: FloatArray, chain: FloatArray, tool: FloatArray, goal: FloatArray, weight: float
+) -> tuple[FloatArray, FloatArray, float]:
+    """The Jacobian (6, 4), the error (6,) and its squared norm.
 
     Even rows are for the position, and odd rows for the direction of approach, times ``weight``.
     """
-    pose, cost = frames[-1], 0.0
+    frames, pose, jacobian, error = np.empty((7, 3, 4)), np.empty((3, 4)), np.empty((6, 4)), np.empty(6)
+    place_links(q, chain, frames)
     _compose(frames[_HAND], tool, pose)
+    cost = 0.0
     for x in range(3):
         y, z = (x + 1) % 3, (x + 2) % 3
         for joint in range(4):
@@ -108,21 +104,15 @@ def _linearise(
         error[2 * x] = goal[x] - pose[x, 3]
         error[2 * x + 1] = weight * (goal[3 + x] - pose[x, 0])
         cost += error[2 * x] ** 2 + error[2 * x + 1] ** 2
-    return cost
+    return jacobian, error, cost
 
 
 @njit(cache=True)
 def _damped_step(
-    q: FloatArray,
-    limits: FloatArray,
-    damping: float,
-    jacobian: FloatArray,
-    error: FloatArray,
-    system: FloatArray,
+    q: FloatArray, limits: FloatArray, damping: float, jacobian: FloatArray, error: FloatArray
 ) -> FloatArray:
-    """Solve (JᵀJ + damping I) step = Jᵀ error within ``system``, freezing joints that press on a limit."""
-    system.fill(0.0)
-    hessian, step = system[:4], system[4]
+    """Solve (JᵀJ + damping I) step = Jᵀ error, freezing joints that press on a limit."""
+    hessian, step = np.zeros((4, 4)), np.zeros(4)
     for i in range(4):
         for row in range(6):
             step[i] += jacobian[row, i] * error[row]
@@ -147,27 +137,23 @@ def _descend(
     q: FloatArray, chain: FloatArray, tool: FloatArray, goal: FloatArray, weight: float, limits: FloatArray
 ) -> float:
     """Levenberg-Marquardt on the first four joints of ``q``, in place. Returns the distance left."""
-    frames = np.empty((8, 3, 4))  # the seven links, then the tool
-    jacobian, error, system = np.empty((6, 4)), np.empty(6), np.empty((5, 4))
-    place_links(q, chain, frames)
-    cost, damping = _linearise(frames, tool, goal, weight, jacobian, error), 1e-4
+    jacobian, error, cost = _linearise(q, chain, tool, goal, weight)
+    damping = 1e-4
     for _ in range(80):
-        step = _damped_step(q, limits, damping, jacobian, error, system)
+        step = _damped_step(q, limits, damping, jacobian, error)
         longest = max(abs(step[0]), abs(step[1]), abs(step[2]), abs(step[3]))
         if longest < 1e-7:
             break
         before = q[0], q[1], q[2], q[3]
         for i in range(4):
             q[i] = min(max(q[i] + step[i] * min(1.0, 0.4 / longest), limits[0, i]), limits[1, i])
-        place_links(q, chain, frames)
-        trial = _linearise(frames, tool, goal, weight, jacobian, error)
-        if trial < cost:
-            cost, damping = trial, max(damping / 5, 1e-9)
+        new_jacobian, new_error, new_cost = _linearise(q, chain, tool, goal, weight)
+        if new_cost < cost:
+            jacobian, error, cost = new_jacobian, new_error, new_cost
+            damping = max(damping / 5, 1e-9)
         else:
             q[0], q[1], q[2], q[3] = before
             damping *= 6
-            place_links(q, chain, frames)
-            _linearise(frames, tool, goal, weight, jacobian, error)
     return math.sqrt(error[0] ** 2 + error[2] ** 2 + error[4] ** 2)
 
 

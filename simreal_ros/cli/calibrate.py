@@ -21,7 +21,7 @@ from simreal_ros.cli import _port
 from simreal_ros.cli._output import format_table
 from simreal_ros.errors import InputError
 from simreal_ros.rig import terminal
-from simreal_ros.servo.calibrating import FULL_SHARE, Sweep
+from simreal_ros.servo.calibrating import FULL_SHARE, RangeSweep
 from simreal_ros.servo.guided_calibration import check_destination, guided_calibration
 from simreal_ros.servo.identity import named_arm
 
@@ -69,7 +69,7 @@ class _LiveTable:
         self._drawn_at = 0.0
         self._short: list[str] | None = None
 
-    def __call__(self, sweep: Sweep) -> None:
+    def __call__(self, sweep: RangeSweep) -> None:
         live, short = sys.stderr.isatty(), sweep.short_of(FULL_SHARE)
         if short == self._short and not (live and time.monotonic() - self._drawn_at > 0.1):
             return

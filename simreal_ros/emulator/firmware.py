@@ -4,6 +4,7 @@ import collections
 import math
 import struct
 
+from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.arm.calibration import JointCalibration
 from simreal_ros.arm.joints import TICKS_PER_TURN
 from simreal_ros.emulator import motor
@@ -14,7 +15,6 @@ from simreal_ros.servo.registers import (
     MULTI_TURN_BIT,
     SPEED_IN_TICKS_BIT,
     ZERO_IS_TOP_SPEED_BIT,
-    Alarm,
     Register,
 )
 
@@ -54,7 +54,7 @@ _WRITABLE = frozenset(
 _TORQUE, _GOAL = Register.TORQUE_ENABLE.address, Register.GOAL_POSITION.address
 _REZERO, _DAMP = 128, 2
 _VOLTAGE, _TEMPERATURE, _CURRENT, _OVERLOAD = (
-    alarm.value for alarm in (Alarm.VOLTAGE, Alarm.TEMPERATURE, Alarm.CURRENT, Alarm.OVERLOAD)
+    kind.bit for kind in (AlarmKind.VOLTAGE, AlarmKind.TEMPERATURE, AlarmKind.CURRENT, AlarmKind.OVERLOAD)
 )
 _AMPERES_PER_COUNT = 0.0065
 _STALLED_TICKS_PER_SECOND = 100

@@ -9,6 +9,7 @@ import mujoco
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
 from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.task import OBJECT
 
 
 class Scene:
@@ -42,7 +43,7 @@ class Scene:
         if self.task is None:
             return None
         with self._lock:
-            return self.task.object_pose(self.model, self._data)
+            return self._data.joint(OBJECT).qpos.copy()
 
     def copy_poses(self, into: mujoco.MjData) -> None:
         """All that a picture needs, so that the physics does not wait while one is drawn."""

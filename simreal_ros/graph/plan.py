@@ -41,9 +41,8 @@ def plan_graph(
             _node("leader", root, usb_port=options.leader_port, calibration=options.leader_calibration)
         )
     if options.record:
-        processes.append(
-            _recorder(options, root, cameras, auto_start=not (options.policy or command or driven))
-        )
+        auto_start = not (options.policy or command or driven)
+        processes.append(_recorder(options, root, cameras, auto_start=auto_start))
     if options.policy:
         processes.append(_policy(options, root, episodes=options.episodes, record=bool(options.record)))
     if command:
@@ -142,9 +141,8 @@ def _paired(options: GraphOptions, root: str, scratch: Path) -> list[Process]:
     shadow = options.mode == "shadow"
     twin = _arm(replace(options, hardware_type="mujoco", auto_enable=True), sim, scratch, shadow=shadow)
     if shadow:
-        twin[0] = replace(
-            twin[0], remappings={"follower/joint_commands": f"{real}/follower/applied_commands"}
-        )
+        copied = {"follower/joint_commands": f"{real}/follower/applied_commands"}
+        twin[0] = replace(twin[0], remappings=copied)
     return [
         *twin,
         *_arm(options, real, scratch),

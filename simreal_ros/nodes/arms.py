@@ -61,18 +61,17 @@ def _twin(node: GraphNode) -> Arm:
     from simreal_ros.nodes.bridge import Bridge
     from simreal_ros.twin.file import load_twin
 
-    name = node.option("calibration")
-    found = load_calibration(name) if name else load_twin(node.option("twin")).likely_calibration
-    calibration = found or DEFAULT_CALIBRATION
+    name, twin = node.option("calibration"), load_twin(node.option("twin"))
+    calibration = load_calibration(name) if name else twin.likely_calibration or DEFAULT_CALIBRATION
     profile = _with_rest(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
-    bridge = Bridge(node, calibration, profile)
+    bridge = Bridge(node, twin, calibration, profile)
     return Arm(
         hardware_type="mujoco",
         backend=bridge.world,
         calibration=calibration,
         profile=profile,
         bridge=bridge,
-        twin=bridge.twin.digest,
+        twin=twin.digest,
     )
 
 

@@ -22,7 +22,7 @@ from simreal_ros.nodes.conversions import pose_message
 from simreal_ros.nodes.images import CameraPublisher
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
-from simreal_ros.twin.file import load_twin
+from simreal_ros.twin.file import Twin
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.bench import Bench, load_bench
 from simreal_ros.vision.matching import camera_model
@@ -33,13 +33,12 @@ POSE_PERIOD_NS = 25_000_000
 
 
 class Bridge:
-    def __init__(self, node: GraphNode, calibration: Calibration, profile: ArmProfile) -> None:
+    def __init__(self, node: GraphNode, twin: Twin, calibration: Calibration, profile: ArmProfile) -> None:
         self._node = node
         self.lockstep: bool = node.option("lockstep")
-        self.twin = load_twin(node.option("twin"))
         task = load_task(name) if (name := node.option("task")) else None
         bench = load_bench(path) if (path := node.option("bench")) else None
-        self.world = World(self.twin, task, calibration=calibration, bench=bench)
+        self.world = World(twin, task, calibration=calibration, bench=bench)
         qos = topics.LOSSLESS if self.lockstep else topics.RELIABLE
         self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if task else None
         self._posed_at = 0

@@ -62,7 +62,7 @@ class Encoders:
         return self._feedback.ticks + self._offsets
 
 
-class Sweep:
+class RangeSweep:
     """Each joint's travel, in ticks that read ``MIDDLE`` in the pose where it began."""
 
     def __init__(self, encoders: Encoders) -> None:

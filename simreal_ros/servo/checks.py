@@ -13,7 +13,6 @@ from simreal_ros.servo.registers import (
     MODEL_STS3215,
     MULTI_TURN_BIT,
     ZERO_IS_TOP_SPEED_BIT,
-    Alarm,
     Register,
     alarm_kinds,
 )
@@ -175,7 +174,7 @@ def _mendable(check: str, problem: str, affected: Sequence[Servo]) -> Finding:
 
 def _alarms(servos: Servos) -> Iterator[Finding]:
     for name, servo in servos.items():
-        for alarm in alarm_kinds(servo[Register.STATUS] & ~Alarm.VOLTAGE.value):
+        for alarm in alarm_kinds(servo[Register.STATUS] & ~AlarmKind.VOLTAGE.bit):
             heat = f", at {servo[Register.TEMPERATURE]} °C" if alarm is AlarmKind.TEMPERATURE else ""
             remedy = _ALARM_REMEDIES.get(alarm, "Hold the arm and switch its power off and on.")
             yield Finding("warning", "alarm", f"{name} has raised its {alarm.value} alarm{heat}.", remedy)

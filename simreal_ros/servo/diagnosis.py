@@ -13,7 +13,7 @@ from simreal_ros.servo.examination import Examination, examine
 from simreal_ros.servo.identity import KnownArm
 from simreal_ros.servo.inventory import Servo
 from simreal_ros.servo.prompts import Prompter
-from simreal_ros.servo.registers import Register, alarm_names
+from simreal_ros.servo.registers import Register, alarm_kinds
 
 _SERVO_BOARD = (0x1A86, 0x55D3)
 """The USB IDs of the CH343 on the kits' Waveshare board."""
@@ -97,6 +97,6 @@ def _describe_servo(servo: Servo) -> dict[str, Any]:
         "id": servo.id,
         "firmware": servo.firmware,
         "volts": servo.volts,
-        "alarms": alarm_names(servo[Register.STATUS]),
+        "alarms": [kind.value for kind in alarm_kinds(servo[Register.STATUS])],
         "registers": {register.name.lower(): servo[register] for register in Register if register in servo},
     }

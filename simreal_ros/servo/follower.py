@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 
-from simreal_ros.arm.backend import ArmState
+from simreal_ros.arm.backend import AlarmKind, ArmState
 from simreal_ros.arm.envelope import RAMP_SPEED, Refusal
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN, JointVector
 from simreal_ros.arm.protection import SAG_RAD
@@ -14,7 +14,7 @@ from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.servo import checks, configuration, feedback
 from simreal_ros.servo.connection import Connection
 from simreal_ros.servo.inventory import Servo, read_servo
-from simreal_ros.servo.registers import SPEED_IN_TICKS_BIT, Alarm, Register
+from simreal_ros.servo.registers import SPEED_IN_TICKS_BIT, Register
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ CREEP_SPEED = 100
 """Ticks a second, or 9° a second."""
 CATCH_UP_SPEED = round(RAMP_SPEED / TICK_RAD)
 
-_TORQUE, _OVERCURRENT = Register.TORQUE_ENABLE.address, Alarm.CURRENT.value
+_TORQUE, _OVERCURRENT = Register.TORQUE_ENABLE.address, AlarmKind.CURRENT.bit
 
 
 class ServoFollower(Connection):

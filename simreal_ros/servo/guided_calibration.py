@@ -15,7 +15,7 @@ from simreal_ros.arm.profile import ArmProfile, load_profile, profile_path
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.servo import checks, configuration
 from simreal_ros.servo.bus import Bus
-from simreal_ros.servo.calibrating import FULL_SHARE, LEAST_SHARE, Encoders, Sweep, storing
+from simreal_ros.servo.calibrating import FULL_SHARE, LEAST_SHARE, Encoders, RangeSweep, storing
 from simreal_ros.servo.identity import KnownArm, identify, ids_of
 from simreal_ros.servo.inventory import read_present, roll_call
 from simreal_ros.servo.pacing import on_signals
@@ -38,7 +38,7 @@ class GuidedCalibration:
         self._servos = self._limp_servos(bus, ids)
         self._encoders = Encoders(bus, self._servos)
 
-    def calibrate(self, path: Path, role: Role, show: Callable[[Sweep], None]) -> None:
+    def calibrate(self, path: Path, role: Role, show: Callable[[RangeSweep], None]) -> None:
         """Write a new calibration to the servos and to ``path``. ``show`` displays the sweep as it goes."""
         if (known := identify(self._servos)) and known.path.resolve() != path.resolve():
             self._prompter.say(
@@ -97,8 +97,8 @@ class GuidedCalibration:
             for name, servo in servos.items()
         }
 
-    def _sweep(self, show: Callable[[Sweep], None]) -> Calibration:
-        sweep = Sweep(self._encoders)
+    def _sweep(self, show: Callable[[RangeSweep], None]) -> Calibration:
+        sweep = RangeSweep(self._encoders)
         question = "Move each joint but wrist_roll gently from stop to stop. Then press Enter."
         warned: list[str] = []
 

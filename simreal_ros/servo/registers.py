@@ -1,7 +1,7 @@
 """The STS3215's memory table, from Feetech's documentation and LeRobot's driver."""
 
 import numbers
-from enum import Enum, IntFlag
+from enum import Enum
 
 from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.errors import InputError
@@ -96,19 +96,6 @@ class Register(Enum):
         return -(word & self.largest) if word & self.sign else word
 
 
-class Alarm(IntFlag):
-    """The error byte of each reply. Alarms are not refusals: the data is valid, and writes apply."""
-
-    VOLTAGE = 0x01
-    ENCODER = 0x02
-    TEMPERATURE = 0x04
-    CURRENT = 0x08
-    OVERLOAD = 0x20
-
-
 def alarm_kinds(error: int) -> list[AlarmKind]:
+    """The alarms in a reply's error byte. They are not refusals: the data is valid, and writes apply."""
     return [kind for bit, kind in enumerate(AlarmKind) if error >> bit & 1]
-
-
-def alarm_names(error: int) -> list[str]:
-    return [kind.value for kind in alarm_kinds(error)]

@@ -60,10 +60,8 @@ def _check_starts(task: Task, starts: list[Start]) -> None:
             )
     for start in starts:
         if outlines_overlap(task.target.outline(start), BASE_OUTLINE):
-            problem = (
-                f"at ({start.x:g}, {start.y:g}) the object overlaps the arm's base. Move it further out."
-            )
-            raise _refuse(task, "start", problem)
+            where = f"at ({start.x:g}, {start.y:g})"
+            raise _refuse(task, "start", f"{where} the object overlaps the arm's base. Move it further out.")
 
 
 def _check_goal(task: Task, starts: list[Start]) -> None:
@@ -107,9 +105,9 @@ def _check_props(task: Task, starts: list[Start]) -> None:
             raise _refuse(task, key, "it overlaps the arm's base. Move it further out.")
         if not prop.start.is_one_place:
             continue
-        if any(outlines_overlap(outlines[0], task.target.outline(start)) for start in starts) or _lies_in(
-            prop.start, task.definition.start
-        ):
+        place = prop.start.x[0], prop.start.y[0]
+        among_starts = task.definition.start.nearest(*place) == place
+        if among_starts or any(outlines_overlap(outlines[0], task.target.outline(at)) for at in starts):
             raise _refuse(task, key, "it overlaps the object on some of its starts. Move it, or 'start'.")
         if goal.position is not None and outlines_overlap(outlines[0], _on_goal(task)):
             if prop.fixed and item.height > goal.height + 0.001:
@@ -126,7 +124,3 @@ def _check_props(task: Task, starts: list[Start]) -> None:
         )
     for seed in range(_SEEDS_TRIED if task.props else 0):
         task.prop_starts(seed)
-
-
-def _lies_in(place: Region, region: Region) -> bool:
-    return region.nearest(place.x[0], place.y[0]) == (place.x[0], place.y[0])

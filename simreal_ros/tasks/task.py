@@ -171,10 +171,6 @@ class Task:
             objects.place_body(model, data, f"prop_{name}", start)
         mujoco.mj_forward(model, data)
 
-    def object_pose(self, model: mujoco.MjModel, data: mujoco.MjData) -> FloatArray:
-        address = model.joint(OBJECT).qposadr[0]
-        return data.qpos[address : address + 7].copy()
-
 
 def random_stream(seed: int, purpose: str) -> np.random.Generator:
     """A generator for one purpose, so that drawing more for one never shifts another."""

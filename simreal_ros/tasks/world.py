@@ -38,8 +38,7 @@ class World(Simulation):
     ) -> None:
         self.task, self._bench = task, bench
         super().__init__(twin, self._scene(), calibration=calibration)
-        address = self.model.joint(OBJECT).qposadr[0] if task else 0
-        self._pose = self.data.qpos[address : address + 7] if task else None
+        self._pose = self.data.joint(OBJECT).qpos if task else None
         self._view: Renderer | BenchView | None = None
         self._posed = mujoco.MjData(self.model)
         self.reset(0)

@@ -17,7 +17,13 @@ from simreal_ros.arm.profile import EVERY_JOINT, Joint
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import InputError, check_type
 from simreal_ros.share import share_path
-from simreal_ros.twin.parameters import PARAMETERS, SERVO_SPREAD, Servo, from_coordinates, to_coordinates
+from simreal_ros.twin.parameters import (
+    PARAMETERS,
+    SERVO_SPREAD,
+    ServoParameters,
+    from_coordinates,
+    to_coordinates,
+)
 
 VERSION = 1
 BUILT_IN = ("default", "stock")
@@ -83,7 +89,7 @@ class Twin(files.Document):
     payload: float = pydantic.Field(default=0.0, ge=0, le=MAX_PAYLOAD)
     """Kilograms on the gripper beyond the makers' model, such as a camera."""
     payload_uncertainty: float | None = pydantic.Field(default=None, ge=0)
-    joints: Annotated[dict[Joint, Servo], EVERY_JOINT]
+    joints: Annotated[dict[Joint, ServoParameters], EVERY_JOINT]
     stops: dict[Joint, Stops] = pydantic.Field(default_factory=dict)
     calibration: Annotated[dict[Joint, JointCalibration], EVERY_JOINT] | None = None
     """The fitted data's calibration, given or recovered. Used for data that has none."""
@@ -122,7 +128,9 @@ class Twin(files.Document):
         return np.array([[getattr(self.joints[joint], name) for joint in JOINTS] for name in PARAMETERS])
 
     def with_table(self, table: FloatArray, **changes: Any) -> "Twin":
-        servos = [Servo(**dict(zip(PARAMETERS, column, strict=True))) for column in table.T.tolist()]
+        servos = [
+            ServoParameters(**dict(zip(PARAMETERS, column, strict=True))) for column in table.T.tolist()
+        ]
         return self.model_copy(update={"joints": dict(zip(JOINTS, servos, strict=True)), **changes})
 
     def root(self, joint: str) -> FloatArray:
@@ -147,7 +155,7 @@ def _stock() -> Twin:
     """The figures of SO-ARM100's so101_new_calib.xml: an ideal position servo within the makers' ranges."""
     makers = {"kp": 998.22, "kd": 2.731, "max_torque": 3.35, "damping": 0.6, "friction": 0.052}
     instant = {"max_velocity": 1e4, "max_acceleration": 1e7}
-    servo = Servo(**{**dict.fromkeys(PARAMETERS, 0.0), **makers, **instant, "armature": 0.028})
+    servo = ServoParameters(**{**dict.fromkeys(PARAMETERS, 0.0), **makers, **instant, "armature": 0.028})
     ranges = zip(JOINTS, STOCK_LOWER.tolist(), STOCK_UPPER.tolist(), strict=True)
     return Twin(
         name="stock",
@@ -177,9 +185,7 @@ def load_twin(name: str | Path = "default") -> Twin:
 def _lower_keys(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
-    lowered = {str(key).strip().lower(): _lower_keys(item) for key, item in value.items()}
-    # Where two keys differ only by case, validation names the odd one.
-    return lowered if len(lowered) == len(value) else value
+    return {key: _lower_keys(item) for key, item in files.tidy_keys(value).items()}
 
 
 def save_twin(path: str | Path, twin: Twin) -> None:

@@ -20,7 +20,7 @@ def _least_armature(kp: Any, kd: Any, damping: Any) -> Any:
     return (kp * TIMESTEP + kd + damping) * TIMESTEP
 
 
-class Servo(files.Document):
+class ServoParameters(files.Document):
     """One servo with its gearbox, seen from the output shaft, in SI units."""
 
     delay: float = _between(0, 0.25, "s")
@@ -45,15 +45,15 @@ class Servo(files.Document):
     armature: float = _between(0.001, 0.5, "kg·m²")
 
     @pydantic.model_validator(mode="after")
-    def _stable(self) -> "Servo":
+    def _stable(self) -> "ServoParameters":
         least = _least_armature(self.kp, self.kd, self.damping)
         if self.armature < 0.99 * least:
             raise ValueError(f"with this kp, kd and damping, armature must be at least {least:.2g}")
         return self
 
 
-PARAMETERS = tuple(Servo.model_fields)
-_SCHEMA = Servo.model_json_schema()["properties"]
+PARAMETERS = tuple(ServoParameters.model_fields)
+_SCHEMA = ServoParameters.model_json_schema()["properties"]
 UNITS = {name: _SCHEMA[name]["description"] for name in PARAMETERS}
 LOWEST = constant([_SCHEMA[name]["minimum"] for name in PARAMETERS])
 HIGHEST = constant([_SCHEMA[name]["maximum"] for name in PARAMETERS])

@@ -136,20 +136,14 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
 
     def render(self, data: mujoco.MjData, camera: str, size: Size = (640, 480)) -> Image:
         """RGB, height by width by 3, of the poses that the last ``mj_step`` or ``mj_forward`` computed."""
-        viewport = self._draw(data, camera, size)
-        pixels = np.empty((size[1], size[0], 3), np.uint8)
-        mujoco.mjr_readPixels(pixels, None, viewport, self._context)
-        return pixels[::-1].copy()
+        return self._draw(data, camera, size)
 
     def render_cutout(
         self, data: mujoco.MjData, camera: str, size: Size, without: Collection[int]
     ) -> tuple[Image, NDArray[np.bool_]]:
         """A picture without the geoms of these ids, and the mask of the pixels where anything was drawn."""
-        viewport = self._draw(data, camera, size, without)
-        pixels = np.empty((size[1], size[0], 3), np.uint8)
         depth = np.empty((size[1], size[0]), np.float32)
-        mujoco.mjr_readPixels(pixels, depth, viewport, self._context)
-        return pixels[::-1].copy(), depth[::-1] < 1
+        return self._draw(data, camera, size, without, depth), depth[::-1] < 1
 
     def render_geom_ids(self, data: mujoco.MjData, camera: str, size: Size) -> NDArray[np.int32]:
         """Which geom each pixel shows, or -1."""
@@ -166,8 +160,8 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         return ids[segments]
 
     def _draw(
-        self, data: mujoco.MjData, camera: str, size: Size, without: Collection[int] = ()
-    ) -> mujoco.MjrRect:
+        self, data: mujoco.MjData, camera: str, size: Size, without: Collection[int] = (), depth: Any = None
+    ) -> Image:
         width, height = size
         if self._gl is None:
             raise SimrealError("The renderer is closed.")
@@ -187,7 +181,9 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         self.model.geom_group[hidden] = groups
         viewport = mujoco.MjrRect(0, 0, width, height)
         mujoco.mjr_render(viewport, self._scene, context)
-        return viewport
+        pixels = np.empty((height, width, 3), np.uint8)
+        mujoco.mjr_readPixels(pixels, depth, viewport, context)
+        return pixels[::-1].copy()
 
     def close(self) -> None:
         gl, self._gl = self._gl, None

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
-from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import InputError
 from simreal_ros.twin import dynamics
 from simreal_ros.twin.file import Twin
@@ -69,7 +68,7 @@ class Simulation:
         *,
         calibration: Calibration = DEFAULT_CALIBRATION,
     ) -> None:
-        self.twin = twin
+        self.twin, self.settings = twin, twin.settings
         self.calibration = calibration
         spec = build_spec() if spec is None else spec.copy()
         add_mechanics(spec, twin, calibration.limits)
@@ -91,20 +90,12 @@ class Simulation:
         # A panel reads on every tick, and making these views would cost as much as using them.
         self._angles, self._speeds = self._position[0], self.data.qvel[: len(JOINTS)]
         self._drive, self._full_drive = self._table[dynamics.DRIVE], self._table[dynamics.MAX_TORQUE]
-        self._torque_on = True
+        self.torque_on = True
         self.time = 0.0
         self.set_torque(True)
         self.set_limits(goals=np.array(calibration.limits), stops=np.array(calibration.limits))
         self.restart(HOME)
         self.advance(0.0)  # Compiles the loop now, rather than in a control cycle.
-
-    @property
-    def settings(self) -> ServoSettings:
-        return self.twin.settings
-
-    @property
-    def torque_on(self) -> bool:
-        return self._torque_on
 
     def set_limits(self, *, goals: FloatArray, stops: FloatArray) -> None:
         """Where the firmware clamps goals, and where the joints stop: each is lower and upper, (2, 6)."""
@@ -143,9 +134,9 @@ class Simulation:
         self._goal[0] = goal_rad
 
     def set_torque(self, on: bool) -> None:
-        if on and not self._torque_on:
+        if on and not self.torque_on:
             self._hold(self._angles)
-        self._torque_on = on
+        self.torque_on = on
         self._table[: len(PARAMETERS)] = self.twin.table()
         self._table[dynamics.MAX_DUTY] = self.twin.max_duty
         if not on:

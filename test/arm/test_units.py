@@ -40,7 +40,7 @@ ticks = arrays(int, 6, elements=st.integers(0, 4095))
 @given(calibrations(), ticks, st.sampled_from(UNITS))
 def test_every_tick_survives_every_unit(calibration, ticks, units):
     values = from_radians(calibration.to_radians(ticks), units, calibration)
-    assert np.array_equal(calibration.nearest_ticks(to_radians(values, units, calibration)), ticks)
+    assert np.array_equal(calibration.to_ticks(to_radians(values, units, calibration)).round(), ticks)
 
 
 @given(calibrations(), ticks)

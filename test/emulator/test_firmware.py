@@ -112,7 +112,7 @@ def test_a_goal_switches_torque_on_and_is_reached_along_a_ramp(arm, sdk):
 
 
 def test_group_reads_writes_and_deferred_writes(arm, sdk):
-    goals = CALIBRATION.nearest_ticks(HOME).tolist()
+    goals = CALIBRATION.to_ticks(HOME).round().astype(int).tolist()
     writer = scservo_sdk.GroupSyncWrite(sdk.port, sdk.handler, GOAL, 2)
     reader = scservo_sdk.GroupSyncRead(sdk.port, sdk.handler, POSITION, 2)
     for servo, goal in enumerate(goals, start=1):

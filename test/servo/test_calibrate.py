@@ -12,7 +12,7 @@ from simreal_ros.arm.joints import FOLDED, GRIPPER, HOME, TICK_RAD, WRIST_ROLL
 from simreal_ros.arm.kinematics import solve_ik
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.errors import SimrealError
-from simreal_ros.servo.calibrating import Encoders, Sweep, storing
+from simreal_ros.servo.calibrating import Encoders, RangeSweep, storing
 from simreal_ros.servo.inventory import DEFAULT_IDS, read_present, roll_call
 from simreal_ros.servo.leader import ServoLeader
 from simreal_ros.servo.registers import Register
@@ -153,7 +153,7 @@ def test_no_start_puts_the_seam_in_a_joints_travel(arm, bus, case):
         LOWER if case == "begun at a stop" else CALIBRATION.to_radians([2048, 2720, 2048, 2048, 1789, 2500])
     )
     arm.hold(start)
-    sweep = Sweep(Encoders(bus, servos_on(bus)))
+    sweep = RangeSweep(Encoders(bus, servos_on(bus)))
     for pose in np.concatenate([np.linspace(start, LOWER, 30), np.linspace(LOWER, UPPER, 60)]):
         arm.hold(pose)
         sweep.update()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from simreal_ros.errors import InputError
 from simreal_ros.servo import packets
 from simreal_ros.servo.packets import Packet
-from simreal_ros.servo.registers import Register, alarm_names
+from simreal_ros.servo.registers import Register, alarm_kinds
 
 IDS = (1, 2, 3, 4, 5, 6)
 # Rich in FF, which is what makes a header out of data.
@@ -95,4 +95,4 @@ def test_what_a_register_cannot_hold_is_refused(register, value):
 
 @given(st.integers(0, 255))
 def test_each_alarm_bit_has_a_name_of_its_own(error):
-    assert len(set(alarm_names(error))) == error.bit_count()
+    assert sum(kind.bit for kind in alarm_kinds(error)) == error

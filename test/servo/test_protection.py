@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.arm.controller import Controller, Mode
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.joints import GRIPPER, HOME
 from simreal_ros.errors import BusError
-from simreal_ros.servo.registers import Alarm
 from support.emulator import CALIBRATION, PROFILE, fresh, run_for
 
 OPEN, SHUT = (np.append(HOME[:GRIPPER], angle) for angle in (1.0, -0.17))
@@ -30,7 +30,7 @@ def test_unguarded_a_grip_overloads(arm, follower, controller):
     arm.inject("jam:gripper,angle=0.4")
     follower.write(SHUT)
     arm.advance(3.0)
-    assert arm.state()["alarms"][GRIPPER] == Alarm.OVERLOAD
+    assert arm.state()["alarms"][GRIPPER] == AlarmKind.OVERLOAD.bit == 0x20
 
 
 def test_a_grip_lasts_for_minutes_without_overload_and_lets_go(arm, controller):

@@ -72,7 +72,7 @@ def test_an_echoed_request_is_not_a_reply(arm, link, connect):
     follower = connect()
     follower.set_torque(True)
     follower.write(fresh(follower).position)
-    assert CALIBRATION.nearest_ticks(fresh(follower).position).tolist() == arm.state()["ticks"]
+    assert CALIBRATION.to_ticks(fresh(follower).position).round().astype(int).tolist() == arm.state()["ticks"]
     assert follower.diagnostics()["echoes"] > 0
 
 
