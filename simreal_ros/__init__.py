@@ -16,7 +16,7 @@ _HOMES = {
     "Observation": "policies.protocol",
     "Policy": "policies.protocol",
     "PolicySpec": "policies.protocol",
-    "Ending": "tasks.scoring",
+    "Ending": "tasks.ending",
     "Task": "tasks.task",
     "Episode": "episodes.episode",
     "Source": "episodes.source",
@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from simreal_ros.policies.protocol import PolicySpec as PolicySpec
     from simreal_ros.sysid.fit import fit_twin as fit_twin
     from simreal_ros.sysid.replay import replay as replay
-    from simreal_ros.tasks.scoring import Ending as Ending
+    from simreal_ros.tasks.ending import Ending as Ending
     from simreal_ros.tasks.task import Task as Task
     from simreal_ros.twin.file import Twin as Twin
     from simreal_ros.twin.file import load_twin as load_twin

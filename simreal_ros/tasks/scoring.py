@@ -8,6 +8,7 @@ import numpy as np
 
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.errors import InputError
+from simreal_ros.tasks.ending import Ending
 from simreal_ros.tasks.grasps import Trace, find_grasps, is_released
 
 if TYPE_CHECKING:
@@ -21,20 +22,6 @@ STILL = {False: 0.001, True: 0.004}
 """Metres that a still object may move within the last window, by whether the measurement is noisy."""
 KNOCKED = 0.02
 """Metres. A smaller shift of a half-hidden object may be the tracker's error."""
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Ending:
-    """The settled scene at the end of an episode."""
-
-    gripper: FloatArray
-    pose: FloatArray
-    start_pose: FloatArray
-    distance: float
-    lift: float
-    """The most that the object rose during the episode, in metres."""
-    released: bool
-    still: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,8 +16,8 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
 from simreal_ros.tasks import objects
 from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition
+from simreal_ros.tasks.ending import Ending
 from simreal_ros.tasks.objects import Start, TableObject
-from simreal_ros.tasks.scoring import Ending, Scorer
 
 if TYPE_CHECKING:
     from simreal_ros.vision.target import Stand
@@ -128,10 +128,6 @@ class Task:
             ending.pose[2] - min(self.target.extents) / 2 > goal.height - min(goal.height / 2, _SUNK)
         )
         return raised and ending.distance <= goal.radius and ending.still and ending.released and lifted
-
-    def scorer(self, *, tracked: bool = False) -> Scorer:
-        """A scorer for one episode. ``tracked`` poses come from one camera, which cannot tell height."""
-        return Scorer(self, tracked=tracked)
 
     def prop_starts(self, seed: int) -> dict[str, Start]:
         """Each prop's start for this seed, redrawn until it overlaps nothing placed before it."""

@@ -7,6 +7,7 @@ import pytest
 
 from simreal_ros.arm.joints import GRIPPER, GRIPPER_CLOSED_RAD, HOME
 from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.scoring import Scorer
 from simreal_ros.tasks.task import Task
 from support.episodes_in_twin import Script, roll_out, world_of
 
@@ -15,7 +16,7 @@ GOAL = np.array([0.2, -0.05, 0.015])
 
 def as_tracked(task, trace, seed=0):
     """Flat, noisy, ten a second, and lingering while the gripper is near enough to hide the object."""
-    scorer, rng, last, seen = task.scorer(tracked=True), np.random.default_rng(seed), None, -1.0
+    scorer, rng, last, seen = Scorer(task, tracked=True), np.random.default_rng(seed), None, -1.0
     for tick, (time, pose) in enumerate(zip(trace.time, trace.pose, strict=True)):
         if tick % 3 == 0 and np.linalg.norm(trace.gripper[tick] - pose[:3]) > 0.07:
             last, seen = np.array([*(pose[:2] + rng.normal(0, 0.001, 2)), 0.015, *pose[3:]]), time
@@ -134,7 +135,7 @@ def test_a_gripper_that_is_told_to_shut_keeps_its_object():
 
 def fed(poses, *, tracked):
     task = load_task("push")
-    scorer = task.scorer(tracked=tracked)
+    scorer = Scorer(task, tracked=tracked)
     for tick in range(90):
         scorer.add(tick / 30, HOME, poses(tick / 30, task.start(0).pose, np.array([*GOAL, 1, 0, 0, 0])))
     return scorer.score()
@@ -159,7 +160,7 @@ def test_a_stack_needs_the_object_on_top_and_a_person_to_see_it(height, success)
     base = {"shape": "box", "size": 0.03, "start": {"x": 0.2, "y": -0.05}}
     document = load_task("pick_place").definition.model_dump(exclude_defaults=True)
     task = Task(document | {"goal": {"position": GOAL[:2].tolist(), "height": 0.03}, "props": {"base": base}})
-    exact, tracked = task.scorer(), task.scorer(tracked=True)
+    exact, tracked = Scorer(task), Scorer(task, tracked=True)
     places = [task.start(0).pose[:3], (0.2, 0.0, 0.08), *[(*GOAL[:2], height)] * 10]
     for tick, place in enumerate(places):
         for scorer in (exact, tracked):

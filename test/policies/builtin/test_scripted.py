@@ -9,6 +9,7 @@ from simreal_ros.arm.joints import HOME
 from simreal_ros.errors import InputError
 from simreal_ros.policies.loading import load_policy
 from simreal_ros.tasks.objects import rotation_of
+from simreal_ros.tasks.scoring import Scorer
 from simreal_ros.tasks.task import Task
 from simreal_ros.tasks.world import World
 from simreal_ros.trials.reset import Reset
@@ -65,7 +66,7 @@ def test_a_skill_out_of_range_is_refused(skill):
 def test_scripted_works_through_the_camera_tracker_and_ends_out_of_its_way(name):
     task = world_of(name).task
     world = TrackedWorld(world_of(name).twin, task)
-    trace, scorer = roll_out(world, "scripted", seed=1).trace, task.scorer(tracked=True)
+    trace, scorer = roll_out(world, "scripted", seed=1).trace, Scorer(task, tracked=True)
     world.close()
     for tick in zip(trace.time, trace.position, trace.pose, strict=True):
         scorer.add(*tick)
