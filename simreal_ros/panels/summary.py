@@ -1,4 +1,4 @@
-"""What a finished panel shows: the ranking, each policy's measures, and where each one breaks."""
+"""Summarising a finished panel: the ranking, each policy's measures, and its breaking points."""
 
 import itertools
 import math
@@ -15,28 +15,28 @@ from simreal_ros.stats import difference_interval, real_interval
 from simreal_ros.tasks.factors import FACTORS, LAYERS, VARIANTS
 
 BROKEN_BELOW = 0.75
-"""A policy has broken once it keeps less than this share of its unperturbed progress."""
+"""A policy breaks when it keeps less than this share of its unperturbed progress."""
 LEAST_BASELINE = 0.05
-"""With less progress than this to begin with, there is nothing to break."""
+"""Below this unperturbed progress, the breaking point is undefined."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ramp:
     levels: list[float]
-    """From 0, which is the unperturbed panel on the same seeds."""
+    """Level 0 is the unperturbed panel on the same seeds."""
     progress: list[float]
     success: list[float]
     seeds: int
     breaking_point: float | None
     drop: float
-    """Unperturbed progress less its mean over the other levels."""
+    """Unperturbed progress minus the mean of the other levels."""
     sensed: bool
     """False where the policy reads no camera and the factor changes only the pictures."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class PolicySummary:
-    """One policy. A measure is None where no episode defines it."""
+    """A measure is None where no episode defines it."""
 
     progress: float
     low: float
@@ -58,17 +58,14 @@ class PolicySummary:
     variant_mean: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class PairedGain:
     first: str
     second: str
     estimate: float
     low: float
     high: float
-
-    @property
-    def established(self) -> bool:
-        return self.low > 0
+    established: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +74,7 @@ class PanelSummary:
     policies: dict[str, PolicySummary]
     """The best first."""
     differences: list[PairedGain]
-    """Every pair, in the ranking's order. The intervals hold all together, at ``alpha``."""
+    """Every pair, in ranking order. The intervals hold simultaneously at ``alpha``."""
 
 
 def unperturbed(panel: Panel, policy: str, seeds: int | None = None) -> list[Result]:
@@ -93,9 +90,7 @@ def summarise(panel: Panel, alpha: float = 0.05) -> PanelSummary:
     differences = []
     for first, second in itertools.combinations(ranked, 2):
         found = difference_interval(first=progress[first], second=progress[second], alpha=risk)
-        differences.append(
-            PairedGain(first=first, second=second, estimate=found.estimate, low=found.low, high=found.high)
-        )
+        differences.append(PairedGain(first, second, found.estimate, found.low, found.high, found.low > 0))
     return PanelSummary(
         alpha=alpha, policies={name: summaries[name] for name in ranked}, differences=differences
     )

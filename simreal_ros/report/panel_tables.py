@@ -150,7 +150,7 @@ def as_json(panel: Panel, summary: PanelSummary, report: Path | None) -> dict[st
             name: asdict(one) | {"checkpoint": panel.plan.policies[name].checkpoint}
             for name, one in summary.policies.items()
         },
-        "differences": [{**asdict(one), "established": one.established} for one in summary.differences],
+        "differences": [asdict(one) for one in summary.differences],
         "scores": panel.folder / "scores.csv",
         "report": report,
     }

@@ -62,7 +62,7 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
     evidence, kind = task.evidence, task.evidence.hardware_type
     header = ["policy", f"sim {verdict.score}", "sim runs"]
     if kind:
-        header += ["trials", "their mean", f"{kind} {verdict.score}", "interval", "twin validated?"]
+        header += ["trials", "trial mean", f"{kind} {verdict.score}", "interval", "twin validated?"]
     established_first = sorted(task.differences, key=lambda one: not one.established_by)
     return Section(
         title=f"Task {evidence.name}" + (f", twin {evidence.twin}" if evidence.twin else ""),
@@ -82,8 +82,8 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
 def _notes(task: TaskVerdict, score: str) -> Iterator[str]:
     if any(one.runs.sim for one in task.tried.values()):
         yield (
-            f"The {task.evidence.hardware_type} {score} is the trials' mean, corrected by how easy the twin "
-            "found their starts beside all the others."
+            f"The {task.evidence.hardware_type} {score} is the trial mean, corrected for how much easier "
+            "or harder the twin found those starts than the rest."
         )
     for name, one in task.estimates.items():
         if one.runs.checkpoint:
@@ -169,7 +169,7 @@ def _saving(task: TaskVerdict, kind: str) -> str:
     because = f" Its correlation with the trials, start by start: {', '.join(found)}." if found else ""
     if saved > 0:
         return (
-            f"The twin saved about {saved} {kind} trials: without it, these widths take about "
+            f"The twin saved about {counted(saved, f'{kind} trial')}: without it, these widths take about "
             f"{run + saved}, not {run}.{because}"
         )
     return f"The twin saved no trials: the intervals are no narrower than without it.{because}"

@@ -59,7 +59,7 @@ def below_table(source: Source) -> str | None:
     if (share := np.mean(depths > _TOUCHING)) < 0.01:
         return None
     return (
-        f"In {share:.0%} of the frames of {source.path} the arm computes as below its base, by up to "
+        f"In {share:.0%} of the frames of {source.path} the angles put the arm below its base, by up to "
         f"{1000 * np.quantile(depths, 0.995):.0f} mm, as when calibration zeros are a few degrees off. "
         "The twin does not correct that: in a panel, a policy trained on this data may press on the table."
     )
