@@ -23,14 +23,14 @@ JAMMED_S = 15.0
 """Even backed off, a stalled joint would overheat in a few minutes."""
 ARRIVED_RAD = 0.2
 SETTLE_S = (0.25, 2.0)
-"""The least and the most time that a slow move waits for the arm at its end."""
+"""The shortest and longest wait for the arm after a slow move."""
 RELEASE_RAD = 0.12
 """How near its rest pose the arm must be before it goes limp."""
 _GRIP_OVERLOAD = Alarm("gripper", AlarmKind.OVERLOAD)
 
 
 class Controller:
-    """Call ``sense`` then ``act`` once a cycle. The other methods raise Refusal when they cannot comply."""
+    """Call ``sense`` then ``act`` once a cycle. The other methods may raise Refusal."""
 
     def __init__(
         self,
@@ -63,9 +63,8 @@ class Controller:
     def warnings(self) -> dict[str, str]:
         found = dict(self._health.warnings)
         if self._hindrance is Hindrance.STALL:
-            found["stall"] = (
-                f"{', '.join(self._guard.stalled)} stalled and is backed off. Is something in the way?"
-            )
+            stalled = ", ".join(self._guard.stalled)
+            found["stall"] = f"{stalled} stalled and is backed off. Is something in the way?"
         elif self._hindrance:
             obstacle = "the floor" if self._hindrance is Hindrance.FLOOR else "a collision with itself"
             found[self._hindrance.value] = f"The arm is held short of {obstacle}."
@@ -201,7 +200,7 @@ class Controller:
         return None
 
     def _take_hold(self) -> None:
-        """Seed the goal from a fresh sample. An arm that we hold already keeps its goal, or it would sag."""
+        """Switch torque on at a fresh sample. An enabled arm keeps its goal, or it would sag."""
         if self.mode not in (Mode.OFF, Mode.LOST):
             return
         state = self._sense_with_retries(20)

@@ -109,7 +109,7 @@ class Envelope:
         return Hindrance.COLLISION if gap < min(0.0, start_gap - 1e-9) else None
 
     def _slide(self, goal: JointVector, wanted: JointVector) -> JointVector:
-        """Move those joints that still can, so that the arm does not stick to an obstacle."""
+        """Move the joints that still can, so that the arm slides along an obstacle."""
         for joint in range(len(JOINTS)):
             trial = goal.copy()
             trial[joint] = wanted[joint]

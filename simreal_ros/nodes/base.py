@@ -55,7 +55,7 @@ class GraphNode(Node):
         return kind(value)
 
     def option(self, name: str) -> Any:
-        """A parameter that is also a launch argument, and has the same default."""
+        """A parameter with its launch argument's default."""
         default: Any = OPTIONS[name].default
         return self.parameter(name, default)
 

@@ -118,16 +118,15 @@ class RecorderNode(GraphNode):
     def _on_message(self, side: str, topic: str, name: str, type_name: str, data: bytes, at_ns: int) -> None:
         stamp = data[4:12]  # after CDR's own four bytes comes the header
         # In lockstep an observation is sent again until it is answered.
-        repeated = (
-            self._stamps.get(name) == stamp and side in self._statuses and self._statuses[side].lockstep
-        )
+        status = self._statuses.get(side)
+        repeated = status is not None and status.lockstep and self._stamps.get(name) == stamp
         self._stamps[name] = stamp
         if topic == topics.JOINT_STATES:
             self._repeating = repeated
+            if not repeated:
+                self._on_state(side, stamp)
         if repeated and topic != topics.BARE_COMMANDS:
             return
-        if topic == topics.JOINT_STATES:
-            self._on_state(side, stamp)
         if self._bag is not None:
             # Inboxes are read in turn, so a message can miss a round that took a later one. Its time must
             # not go back: rosbags refuses a bag that is out of order and, being cut short, has no index.

@@ -47,7 +47,7 @@ class Perturbation:
     factor: str
     level: float
     seed: int = 0
-    """Draws the direction of the change, which is the same at every level."""
+    """Sets the change's direction, the same at every level."""
 
     def __post_init__(self) -> None:
         if self.factor not in FACTORS:
@@ -61,7 +61,7 @@ class Perturbation:
 
     @property
     def is_only_seen(self) -> bool:
-        """Whether it changes nothing but the cameras' pictures."""
+        """Whether it changes only the camera images."""
         return FACTORS[self.factor].layer == "perception" or self.factor == "object_colour"
 
 

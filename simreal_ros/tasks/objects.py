@@ -69,7 +69,7 @@ class TableObject:
 
     @property
     def radius(self) -> float:
-        """Of the circle that covers it from above."""
+        """Of its bounding circle, from above."""
         return self.extents[0] / 2 if self.is_round else math.hypot(*self.extents[:2]) / 2
 
     @property
@@ -79,7 +79,7 @@ class TableObject:
 
     @property
     def symmetry(self) -> float:
-        """The least turn, in radians, that leaves it looking the same; 0 where any turn does."""
+        """The period of its rotational symmetry in radians; 0 if it is round."""
         if self.marker is not None or self.shape == "mesh":
             return 2 * math.pi
         if self.is_round:
@@ -98,7 +98,7 @@ class TableObject:
         return float(np.abs(local) @ self.extents)
 
     def outline(self, start: Start) -> FloatArray:
-        """A convex polygon that covers it from above, shape (N, 2)."""
+        """Its convex footprint, shape (N, 2)."""
         if self.is_round:
             angles = np.linspace(0, 2 * math.pi, 16, endpoint=False)
             corners = np.column_stack([np.cos(angles), np.sin(angles)]) * self.radius

@@ -164,9 +164,8 @@ def change_image(
         case "blur" if change.level:
             return np.asarray(cv2.GaussianBlur(image, (0, 0), change.amount * width), np.uint8)
         case "noise":
-            grain = random_stream(change.seed, f"{camera} {time:.4f}").standard_normal(
-                image.shape, np.float32
-            )
+            stream = random_stream(change.seed, f"{camera} {time:.4f}")
+            grain = stream.standard_normal(image.shape, np.float32)
             return np.clip(image + change.amount * grain, 0, 255).astype(np.uint8)
         case "occlusion":
             side = math.sqrt(change.amount)

@@ -38,7 +38,7 @@ class Score:
     regrasps: int
 
     def voided(self) -> "Score":
-        """As if nothing had moved: for an episode whose end cannot be trusted."""
+        """A score of no progress, for an episode whose end cannot be trusted."""
         return replace(
             self, progress=0.0, success=False, distance_closed=0.0, final_distance=self.start_distance
         )
@@ -64,7 +64,7 @@ class Scorer:
         return Trace(np.array(self._times), np.array(self._positions), np.array(self._poses))
 
     def score(self) -> Score | None:
-        """None where the object was not seen at the start or at the end: a person must judge that."""
+        """The score, or None if the object was not seen at the start or at the end."""
         if not self._times or (self._tracked and not self._task.trackable):
             return None
         task, trace = self._task, self.trace()
@@ -99,7 +99,7 @@ class Scorer:
         )
 
     def _start_pose(self, trace: Trace) -> FloatArray | None:
-        """As first seen, provided that the gripper cannot have moved it by then."""
+        """The first pose seen, unless the gripper may have moved the object by then."""
         if not trace.seen.any():
             return None
         first = int(trace.seen.argmax())

@@ -74,7 +74,7 @@ class Task:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that could change a score, and not with comments or the file's place."""
+        """A hash of all that affects a score, so not of comments or the file's path."""
         # Without defaults, so that a key added in a later release changes no digest.
         stated = self.definition.model_dump(exclude_defaults=True, exclude={"version"})
         digest = hashlib.sha256(json.dumps([stated, self.code_digest], sort_keys=True).encode())
@@ -85,7 +85,7 @@ class Task:
 
     @cached_property
     def stands(self) -> list["Stand"]:
-        """The fixed, flat-topped props that never change place, on which a tracker may find the object."""
+        """The flat-topped props with one fixed place, where a tracker may find the object."""
         from simreal_ros.vision.target import Stand  # which loads OpenCV
 
         return [
@@ -105,7 +105,7 @@ class Task:
         )
 
     def start(self, seed: int) -> Start:
-        """Where the object stands at the beginning of this seed's episode, on every backend."""
+        """The object's start for this seed, the same on every backend."""
         return _draw(self.definition.start, self.target, random_stream(seed, "start"))
 
     def goal(self, pose: FloatArray) -> FloatArray:
@@ -161,7 +161,7 @@ class Task:
             objects.add_decoration(spec.worldbody, "cylinder", size, goal.colour, name="goal", pos=place)
 
     def place(self, model: mujoco.MjModel, data: mujoco.MjData, seed: int) -> None:
-        """Put everything on its start, at rest."""
+        """Put everything at rest on its start."""
         objects.place_body(model, data, OBJECT, self.start(seed))
         for name, start in self.prop_starts(seed).items():
             objects.place_body(model, data, f"prop_{name}", start)

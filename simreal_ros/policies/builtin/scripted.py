@@ -122,9 +122,8 @@ class Scripted:
                 to = np.append(aim[:2], grip.point[2] + task.goal(pose)[2] - pose[2])
                 # The same turn of the wrist at both ends.
                 heading = grip.heading + heading_of(to) - heading_of(grip.point)
-                yield from skills.carry(
-                    grip, to, heading, clear=max(goal.lift, tallest - goal.height) + LIFT_MARGIN
-                )
+                clear = max(goal.lift, tallest - goal.height) + LIFT_MARGIN
+                yield from skills.carry(grip, to, heading, clear=clear)
             yield from skills.let_go()
             yield from skills.withdraw()
             pose = yield from skills.look()

@@ -60,11 +60,8 @@ def _moves(rng: np.random.Generator, lower: float, upper: float) -> Iterator[tup
         for speed in rng.permutation([rng.uniform(0.5, 1.0), rng.uniform(1.0, 1.8), rng.uniform(2.4, 3.0)]):
             side = -side
             goal = middle + side * rng.uniform(0.2, 1.0) * float(upper - lower) / 2
-            yield (
-                rng.uniform(0.0, 0.35),
-                goal,
-                min(max(minimum_jerk_seconds(goal - angle, float(speed)), 0.2), 2.5),
-            )
+            seconds = minimum_jerk_seconds(goal - angle, float(speed))
+            yield rng.uniform(0.0, 0.35), goal, min(max(seconds, 0.2), 2.5)
             angle = goal
 
 

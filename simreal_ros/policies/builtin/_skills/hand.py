@@ -119,9 +119,8 @@ class Hand:
         knots = [start]
         for share in (index / count for index in range(1, count)):
             blend = start + share * (end - start)
-            knots.append(
-                self._angles(origin + share * (to.point - origin), to.offset, blend[WRIST_ROLL], blend)
-            )
+            point = origin + share * (to.point - origin)
+            knots.append(self._angles(point, to.offset, blend[WRIST_ROLL], blend))
         yield from self._follow([*knots, end], length / speed, unless)
 
     def move_joints(self, to: JointVector, seconds: float = 0.0) -> Steps[None]:
@@ -154,9 +153,7 @@ class Hand:
             still = np.abs(position - self._before.position) <= STILL_SPEED * period
             still[GRIPPER] = False
             change = min(CORRECTION_RATE * period, 0.5) * still * (self.reference - position)
-            self._correction = np.minimum(
-                np.maximum(self._correction + change, -MAX_CORRECTION), MAX_CORRECTION
-            )
+            self._correction = (self._correction + change).clip(-MAX_CORRECTION, MAX_CORRECTION)
             yield
 
     def grip(self) -> Steps[None]:

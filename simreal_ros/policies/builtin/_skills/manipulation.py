@@ -74,9 +74,8 @@ class Skills:
         position, rotation = gripper_pose(hand.reference)
         here = Waypoint(position, heading_of(rotation[:, 2]), hand.reference[GRIPPER])
         if position[2] < gripper_pose(HOME)[0][2] - 0.02:
-            yield from hand.move(
-                here.at_height(position[2] + min(self._item.height, GRASP_DEPTH)), 2 * VERTICAL
-            )
+            rise = min(self._item.height, GRASP_DEPTH)
+            yield from hand.move(here.at_height(position[2] + rise), 2 * VERTICAL)
         yield from hand.move_joints(HOME, 0.5)
 
     def grasps(self, pose: FloatArray) -> list[float]:
