@@ -28,7 +28,7 @@ from simreal_ros.cli._rig import add_rig_arguments, open_rig
 from simreal_ros.errors import InputError
 from simreal_ros.teleop.controls import Controls, KeyboardControls, LeaderControls
 from simreal_ros.teleop.session import EPISODE_HELP, FIRST_SEED, Plan, Session, Summary
-from simreal_ros.teleop.terminal import has_terminal, open_terminal
+from simreal_ros.rig.terminal import has_terminal, open_key_terminal
 
 if TYPE_CHECKING:
     from simreal_ros.nodes.rig import RosRig
@@ -83,7 +83,7 @@ def run(args: argparse.Namespace) -> None:
             if not rig.await_camera(camera):
                 logger.warning("The %s camera gives no frames, so episodes will lack its video.", camera)
         controls = _controls(rig, args, leader)
-        with open_terminal() as terminal:
+        with open_key_terminal() as terminal:
             if terminal.attended:
                 keys = [EPISODE_HELP if plan.out else "  q  quit", controls.help]
                 logger.info("Keys (Ctrl-C freezes the arm):\n%s", "\n".join(filter(None, keys)))

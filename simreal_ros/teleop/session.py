@@ -15,7 +15,7 @@ from simreal_ros.errors import SimrealError
 from simreal_ros.policies.protocol import Observation
 from simreal_ros.rig.protocol import Rig, RunOutcome
 from simreal_ros.teleop.controls import Controls
-from simreal_ros.teleop.terminal import Terminal
+from simreal_ros.rig.terminal import KeyTerminal
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def _recorder() -> Iterator[None]:
 
 
 class Session:
-    def __init__(self, rig: Rig, controls: Controls, terminal: Terminal, plan: Plan) -> None:
+    def __init__(self, rig: Rig, controls: Controls, terminal: KeyTerminal, plan: Plan) -> None:
         self._rig, self._controls, self._terminal, self._plan = rig, controls, terminal, plan
         self._summary = Summary()
         self._last: Path | None = None
@@ -256,5 +256,5 @@ class Session:
         return False
 
     def _say(self, text: str) -> None:
-        self._terminal.clear()
+        self._terminal.show("")
         logger.info("%s", text)

@@ -8,7 +8,7 @@ from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.arm.motion import PEAK_SPEED
 from simreal_ros.policies.protocol import Observation
 from simreal_ros.teleop.controls import KEY_SPEED, LEASH_RAD, KeyboardControls, LeaderControls
-from simreal_ros.teleop.terminal import parse_keys
+from simreal_ros.rig.terminal import parse_keys
 from support.datasets import FOLLOWER, LEADER, motion
 
 

@@ -1,9 +1,7 @@
 """The operator at a terminal: lines typed on stdin, and Enter as the stop button."""
 
 import logging
-import os
 import queue
-import select
 import sys
 import threading
 from collections.abc import Iterator
@@ -12,11 +10,12 @@ from pathlib import Path
 
 from simreal_ros import files
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.rig.terminal import read_line, say
 from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
 
 logger = logging.getLogger(__name__)
 
-_WORDS = {"q": "quit", "r": "redo", "d": "discard"}
+_ABBREVIATIONS = {"q": "quit", "r": "redo", "d": "discard"}
 _SUCCESS = {"y": True, "yes": True, "1": True, "n": False, "no": False, "0": False}
 _HINTS = {
     "start": "Enter starts, and Enter again stops the arm",
@@ -29,27 +28,27 @@ _HINTS = {
 
 
 class TerminalOperator:
-    def __init__(self, console: OperatorConsole, ghost: Path) -> None:
-        self._console, self._ghost = console, ghost
+    def __init__(self, console: OperatorConsole, ghost_path: Path) -> None:
+        self._console, self._ghost_path = console, ghost_path
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._asking = threading.Event()
         self.closed = threading.Event()
 
     def tell(self, status: str) -> None:
-        _say(status)
+        say(status)
 
     def ask(self, prompt: Prompt) -> Answer:
         self._asking.set()
         try:
-            _say("\n".join(filter(None, self._question(prompt))))
+            say("\n".join(filter(None, self._question(prompt))))
             while (line := self._lines.get()) is not None:
                 try:
                     # Someone who is hammering Enter to stop the arm must not set it going again.
-                    if not line.strip() and self._console.stopped.is_set():
+                    if not line and self._console.stopped.is_set():
                         raise InputError(f"The arm is stopped. To go on, type the word {prompt.actions[0]}.")
                     prompt.check(answer := parse_answer(line, prompt))
                 except InputError as error:
-                    _say(str(error))
+                    say(str(error))
                 else:
                     self._console.stopped.clear()
                     return answer
@@ -62,52 +61,38 @@ class TerminalOperator:
         if prompt.kind == "place":
             yield self._console.guidance()
             if picture := self._console.picture():
-                with files.replacing(self._ghost) as scratch:
+                with files.replacing(self._ghost_path) as scratch:
                     scratch.write_bytes(picture)
-                yield f"The camera's view is in {self._ghost}."
+                yield f"The camera's view is in {self._ghost_path}."
         if prompt.photograph:
-            yield f"How it ended is in {prompt.photograph}."
+            yield f"A photograph of its end is in {prompt.photograph}."
         hints = [_HINTS[action] for action in prompt.actions]
         if prompt.progress is not None:
             yield f"Proposed: progress {prompt.progress:.2f}, {'a' if prompt.success else 'no'} success."
             hints.insert(0, "Enter confirms")
-        text = f"[{'; '.join(hints)}]"
-        yield (
-            text.replace("Enter", f"the word {prompt.actions[0]}", 1)
-            if self._console.stopped.is_set()
-            else text
-        )
+        if self._console.stopped.is_set():
+            hints[0] = hints[0].replace("Enter", f"the word {prompt.actions[0]}", 1)
+        yield f"[{'; '.join(hints)}]"
 
     def listen(self) -> None:
-        """Reads the descriptor itself: a thread blocked in ``sys.stdin`` could never be ended."""
-        pending = b""
-        while not self.closed.is_set():
-            if not select.select([sys.stdin], [], [], 0.1)[0]:
+        """Queue each line as an answer, or stop the arm, until ``closed`` is set or the input ends."""
+        while (line := read_line(cancel=self.closed)) is not None:
+            # Piped answers all come at once, so only a person's Enter is a stop.
+            if line.lower() != "stop" and (self._asking.is_set() or not sys.stdin.isatty()):
+                self._lines.put(line)
                 continue
-            if not (chunk := os.read(sys.stdin.fileno(), 4096)):
-                for last in (*([pending.decode(errors="replace")] if pending else []), None):
-                    self._lines.put(last)
-                return
-            *lines, pending = (pending + chunk).split(b"\n")
-            for line in lines:
-                self._hear(line.decode(errors="replace").strip())
-
-    def _hear(self, line: str) -> None:
-        # Piped answers all come at once, so only a person's Enter is a stop.
-        if line.lower() != "stop" and (self._asking.is_set() or not sys.stdin.isatty()):
-            self._lines.put(line)
-            return
-        try:
-            self._console.stop()
-        except SimrealError as error:
-            logger.warning("%s", error)
+            try:
+                self._console.stop()
+            except SimrealError as error:
+                logger.warning("%s", error)
+        self._lines.put(None)
 
 
 def parse_answer(line: str, prompt: Prompt) -> Answer:
     if not line.strip():
         return Answer(action=prompt.actions[0], progress=prompt.progress, success=prompt.success)
     first, *rest = line.split(maxsplit=1)
-    word, rest_text = _WORDS.get(first.lower(), first.lower()), "".join(rest)
+    word, rest_text = _ABBREVIATIONS.get(first.lower(), first.lower()), "".join(rest)
     if word.isalpha():
         return Answer(action=word, progress=prompt.progress, success=prompt.success, reason=rest_text)
     success, _, reason = rest_text.partition(" ")
@@ -116,10 +101,6 @@ def parse_answer(line: str, prompt: Prompt) -> Answer:
     except ValueError:
         progress = None
     return Answer(action="confirm", progress=progress, success=_SUCCESS.get(success.lower()), reason=reason)
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager
