@@ -1,4 +1,4 @@
-"""What passes between the trials and the person at the bench. Nothing here can name a policy."""
+"""Prompts to the operator and their answers. None of them names a policy, so trials stay blind."""
 
 import math
 import threading
@@ -38,10 +38,10 @@ class Prompt:
     kind: Literal["place", "review", "rescore", "pause"]
     text: str
     progress: float | None = None
-    """The tracker's proposal, with ``success``. None where it could not see."""
+    """The score that the tracker proposes, with ``success``. None if it lost the object."""
     success: bool | None = None
     photograph: Path | None = None
-    """To show in place of the live view."""
+    """Shown in place of the live view."""
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -74,7 +74,7 @@ class OperatorConsole:
     def __init__(self, rig: Rig, task: Task, camera: CameraCalibration | None) -> None:
         self.rig, self.task, self._camera = rig, task, camera
         self.start: Start | None = None
-        """Where the object is wanted, while it is being placed."""
+        """Where to put the object. None except while it is being placed."""
         self.stopped = threading.Event()
         self._lock = threading.Lock()
 
@@ -84,13 +84,13 @@ class OperatorConsole:
             self.rig.stop()
 
     def enable(self) -> None:
-        """Unless the operator has pressed stop since their last answer."""
+        """Enable the arm, unless the operator has pressed stop since their last answer."""
         with self._lock:
             if not self.stopped.is_set():
                 self.rig.enable()
 
     def picture(self) -> bytes | None:
-        """The top camera's view as a JPEG, with the ghost while there is one."""
+        """The top camera's view as a JPEG, with a ghost of the object while it is being placed."""
         if (rgb := self.rig.image("top")) is None:
             return None
         if (start := self.start) and self._camera:
@@ -98,7 +98,7 @@ class OperatorConsole:
         return encode_image(rgb)
 
     def misplacement(self) -> tuple[float, float] | None:
-        """The move that would put the object on its start. None where it is not seen."""
+        """The (x, y) move in metres that would put the object on its start. None if it is not seen."""
         start, pose = self.start, self.rig.object_pose()
         return None if start is None or pose is None else (start.x - pose[0], start.y - pose[1])
 
@@ -107,11 +107,9 @@ class OperatorConsole:
             return ""
         if math.hypot(*move) <= PLACING_TOLERANCE:
             return f"The object is in place, {1000 * math.hypot(*move):.0f} mm from its start."
-        ahead, aside = "forward" if move[0] > 0 else "back", "left" if move[1] > 0 else "right"
-        return (
-            f"Move the object {abs(1000 * move[0]):.0f} mm {ahead} and {abs(1000 * move[1]):.0f} mm {aside}, "
-            "as the arm sees it."
-        )
+        ahead = f"{abs(1000 * move[0]):.0f} mm {'forward' if move[0] > 0 else 'back'}"
+        aside = f"{abs(1000 * move[1]):.0f} mm {'left' if move[1] > 0 else 'right'}"
+        return f"Move the object {ahead} and {aside}, as the arm sees it."
 
 
 def describe_start(task: Task, seed: int) -> str:
@@ -119,12 +117,12 @@ def describe_start(task: Task, seed: int) -> str:
     places += [(name, task.props[name], start) for name, start in task.prop_starts(seed).items()]
     return " ".join(
         f"Put {name} {100 * start.x:.1f} cm ahead of the base and {abs(100 * start.y):.1f} cm to the arm's "
-        f"{'left' if start.y >= 0 else 'right'}{_turn(start.yaw, item.symmetry)}."
+        f"{'left' if start.y >= 0 else 'right'}{_describe_turn(start.yaw, item.symmetry)}."
         for name, item, start in places
     )
 
 
-def _turn(yaw: float, symmetry: float) -> str:
-    """The least turn that looks the same."""
+def _describe_turn(yaw: float, symmetry: float) -> str:
+    """Describe the smallest turn that is equivalent to ``yaw``, given the object's symmetry."""
     degrees = round(math.degrees(math.remainder(yaw, symmetry))) if symmetry else 0
-    return f", turned {abs(degrees)}° {'anti' * (degrees > 0)}clockwise" if degrees else ""
+    return f", turned {abs(degrees)}° {'anticlockwise' if degrees > 0 else 'clockwise'}" if degrees else ""
