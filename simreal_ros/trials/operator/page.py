@@ -1,19 +1,19 @@
-"""The operator's page. It moves an arm, so it listens on loopback alone and always wants a token."""
+"""The operator's web page. It can move the arm, so it listens on loopback only and requires a token."""
 
-import json
 import secrets
+import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
-import jinja2
+import flask
 import pydantic
+from flask.typing import ResponseReturnValue
+from werkzeug.serving import WSGIRequestHandler, make_server
 
-from simreal_ros import files
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
 
@@ -24,162 +24,131 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' data: blob:; frame-ancestors 'none'",
 }
-
-_PAGE = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True).get_template(
-    "page.html"
-)
-
-_Response = tuple[HTTPStatus, str, bytes]
+_TEXT = {"Content-Type": "text/plain; charset=utf-8"}
+_NO_CONTENT = ("", HTTPStatus.NO_CONTENT)
 
 
-class _Reply(files.Document):
+@dataclass(frozen=True, kw_only=True)
+class _PageAnswer(Answer):
     number: int
-    """Of the prompt that it answers, so that a double click cannot answer the next one too."""
-    action: str
-    progress: float | None = pydantic.Field(default=None, strict=True)
-    success: bool | None = pydantic.Field(default=None, strict=True)
-    reason: str = ""
+    """The number of the prompt that it answers, so that a double click cannot answer the next one too."""
 
 
 class PageOperator:
+    """An ``Operator`` who answers in a browser. ``app`` is the page's WSGI application."""
+
     def __init__(self, console: OperatorConsole) -> None:
-        self.console = console
+        self._console = console
         self.token = secrets.token_urlsafe(24)
         self.url = ""
-        self._changed = threading.Condition()
+        self._answered = threading.Condition()
         self._status = "Starting."
         self._number = 0
         self._prompt: Prompt | None = None
         self._answer = Answer(action="quit")
+        app = self.app = flask.Flask(__name__, static_folder=None, template_folder=".")
+        app.before_request(self._refuse_bad_request)
+        app.after_request(_add_headers)
+        app.register_error_handler(SimrealError, lambda error: (str(error), HTTPStatus.BAD_REQUEST, _TEXT))
+        app.get("/")(self._get_page)
+        app.get("/state")(self._get_state)
+        app.get("/camera")(self._get_camera)
+        app.post("/stop")(self._post_stop)
+        app.post("/answer")(self._post_answer)
 
     def tell(self, status: str) -> None:
         self._status = status
 
     def ask(self, prompt: Prompt) -> Answer:
-        with self._changed:
+        with self._answered:
             self._number, self._prompt = self._number + 1, prompt
-            self._changed.wait_for(lambda: self._prompt is None)
+            self._answered.wait_for(lambda: self._prompt is None)
             return self._answer
 
-    def state(self) -> dict[str, Any]:
-        with self._changed:
+    def _refuse_bad_request(self) -> ResponseReturnValue | None:
+        request = flask.request
+        # Any port, so that an SSH tunnel works; but no other name, which a web page could point at loopback.
+        local = request.headers.get("Host", "").partition(":")[0] in ("127.0.0.1", "localhost")
+        token = request.args.get("token", "")
+        if not (local and secrets.compare_digest(token.encode(), self.token.encode())):
+            advice = "Open the whole address that `simreal trials` printed, with its token."
+            return advice, HTTPStatus.FORBIDDEN, _TEXT
+        if (request.content_length or 0) > MAX_REQUEST_BYTES or "Transfer-Encoding" in request.headers:
+            raise InputError(f"An answer states its length, which is at most {MAX_REQUEST_BYTES} bytes.")
+        return None
+
+    def _get_page(self) -> ResponseReturnValue:
+        console = self._console
+        return flask.render_template("page.html", task=console.task, hardware_type=console.rig.hardware_type)
+
+    def _get_state(self) -> ResponseReturnValue:
+        with self._answered:
             number, prompt = self._number, self._prompt
-        asked = prompt and {key: getattr(prompt, key) for key in ("text", "actions", "progress", "success")}
+        shown = ("text", "actions", "progress", "success")
         return {
             "status": self._status,
-            "stopped": self.console.stopped.is_set(),
-            "guidance": self.console.guidance(),
-            "prompt": asked and {"number": number, **asked},
+            "stopped": self._console.stopped.is_set(),
+            "guidance": self._console.guidance(),
+            "prompt": {"number": number, **{key: getattr(prompt, key) for key in shown}} if prompt else None,
         }
 
-    def picture(self) -> bytes | None:
+    def _get_camera(self) -> ResponseReturnValue:
         prompt = self._prompt
         if prompt and prompt.kind == "rescore":
-            return prompt.photograph.read_bytes() if prompt.photograph else None
-        return self.console.picture()
+            picture = prompt.photograph.read_bytes() if prompt.photograph else None
+        else:
+            picture = self._console.picture()
+        return flask.Response(picture, mimetype="image/jpeg") if picture else _NO_CONTENT
 
-    def answer(self, body: bytes) -> None:
+    def _post_stop(self) -> ResponseReturnValue:
+        self._console.stop()
+        return _NO_CONTENT
+
+    def _post_answer(self) -> ResponseReturnValue:
         try:
-            reply = _Reply.model_validate_json(body)
+            answer = pydantic.TypeAdapter(_PageAnswer).validate_json(flask.request.get_data(), strict=True)
         except pydantic.ValidationError:
-            raise InputError("That is no answer that the page sends.") from None
-        answer = Answer(**reply.model_dump(exclude={"number"}))
-        with self._changed:
-            if self._prompt is None or reply.number != self._number:
+            raise InputError("The request is not a valid answer.") from None
+        with self._answered:
+            if self._prompt is None or answer.number != self._number:
                 raise InputError("That question has been answered already.")
             self._prompt.check(answer)
-            self.console.stopped.clear()
+            self._console.stopped.clear()
             self._prompt, self._answer = None, answer
-            self._changed.notify_all()
+            self._answered.notify_all()
+        return _NO_CONTENT
 
 
-class _Server(ThreadingHTTPServer):
-    operator: PageOperator
+def _add_headers(response: flask.Response) -> flask.Response:
+    response.headers.update(_HEADERS)
+    return response
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+class _SilentHandler(WSGIRequestHandler):
     timeout = 10
 
-    def do_GET(self) -> None:
-        self._serve()
-
-    def do_POST(self) -> None:
-        self._serve()
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Silent, since each request's line holds the token."""
-
-    def _serve(self) -> None:
-        with suppress(ConnectionError):
-            try:
-                status, media_type, content = self._route() if self._is_allowed() else _FORBIDDEN
-            except SimrealError as error:
-                status, media_type, content = HTTPStatus.BAD_REQUEST, "text/plain", str(error).encode()
-            self.send_response(status)
-            for name, value in {
-                **_HEADERS,
-                "Content-Type": media_type,
-                "Content-Length": len(content),
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(content)
-
-    def _is_allowed(self) -> bool:
-        token = parse_qs(urlsplit(self.path).query).get("token", [""])[0]
-        # Any port, so that an SSH tunnel works; but no other name, which a web page could point at loopback.
-        local = self.headers.get("Host", "").partition(":")[0] in ("127.0.0.1", "localhost")
-        return local and secrets.compare_digest(token.encode(), self.server.operator.token.encode())
-
-    def _route(self) -> _Response:
-        operator = self.server.operator
-        match self.command, urlsplit(self.path).path:
-            case "GET", "/":
-                console = operator.console
-                page = _PAGE.render(task=console.task, hardware_type=console.rig.hardware_type)
-                return HTTPStatus.OK, "text/html; charset=utf-8", page.encode()
-            case "GET", "/state":
-                return HTTPStatus.OK, "application/json", json.dumps(operator.state()).encode()
-            case "GET", "/camera":
-                picture = operator.picture()
-                return (HTTPStatus.OK, "image/jpeg", picture) if picture else _DONE
-            case "POST", "/stop":
-                operator.console.stop()
-            case "POST", "/answer":
-                operator.answer(self._body())
-            case _:
-                return HTTPStatus.NOT_FOUND, "text/plain", b"There is no such page."
-        return _DONE
-
-    def _body(self) -> bytes:
-        length = self.headers.get("Content-Length", "")
-        if not length.isdecimal() or len(length) > 9 or int(length) > MAX_REQUEST_BYTES:
-            raise InputError(f"An answer is at most {MAX_REQUEST_BYTES} bytes long.")
-        return self.rfile.read(int(length))
-
-
-_DONE: _Response = (HTTPStatus.NO_CONTENT, "text/plain", b"")
-_FORBIDDEN: _Response = (
-    HTTPStatus.FORBIDDEN,
-    "text/plain",
-    b"Open the whole address that `simreal trials` printed, with its token.",
-)
+    def log(self, type: str, message: str, *args: Any) -> None:
+        """Log nothing, because each request line contains the token."""
 
 
 @contextmanager
 def page_operator(console: OperatorConsole, port: int = 0) -> Iterator[PageOperator]:
+    """Serve the page while the block runs. Port 0 picks a free port."""
+    operator = PageOperator(console)
     try:
-        server = _Server(("127.0.0.1", port), _Handler)
+        # Bound here, because Werkzeug exits the process if it cannot bind.
+        with socket.create_server(("127.0.0.1", port)) as listener:
+            host, port = listener.getsockname()
+            server = make_server(
+                host, port, operator.app, threaded=True, request_handler=_SilentHandler, fd=listener.fileno()
+            )
     except (OSError, OverflowError) as error:
         raise InputError(
             f"Cannot serve the page on port {port}: {error}. Choose another --page-port."
         ) from None
-    operator = server.operator = PageOperator(console)
-    operator.url = f"http://127.0.0.1:{server.server_port}/?token={operator.token}"
+    operator.url = f"http://{host}:{port}/?token={operator.token}"
     threading.Thread(target=server.serve_forever, args=(0.1,), name="operator", daemon=True).start()
     try:
         yield operator
     finally:
         server.shutdown()
-        server.server_close()

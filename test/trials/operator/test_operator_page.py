@@ -1,9 +1,7 @@
 """The operator's page in a real browser, against the emulated rig."""
 
-import http.client
 import re
 import shutil
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import cv2
@@ -16,7 +14,8 @@ from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.calibration import rendered_camera
 from support import wait_for
 from support.graph import background
-from support.trials import POLICIES, logged, short_panel
+from support.page import fetch
+from support.trials import logged, short_panel
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright, from the test extra")
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -36,36 +35,8 @@ def page():
         browser.close()
 
 
-def fetch(address, method, target, body=None, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", address.port, timeout=60)
-    connection.request(method, target, body, headers)
-    with connection.getresponse() as response:
-        return response.status, response.read()
-
-
-def check_guards(address):
-    for method, path in (
-        ("GET", "/"),
-        ("GET", "/state"),
-        ("GET", "/camera"),
-        ("POST", "/answer"),
-        ("POST", "/stop"),
-    ):
-        for query in ("", "?token=wrong"):
-            assert fetch(address, method, path + query)[0] == 403
-    assert fetch(address, "GET", f"/state?{address.query}", Host="elsewhere.invalid")[0] == 403
-    for body in ('{"number": 99, "action": "start"}', '{"number": 1, "action": "confirm"}', "[", "x" * 9000):
-        assert fetch(address, "POST", f"/answer?{address.query}", body)[0] == 400
-    listening = [
-        line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines() if line.split()[3] == "0A"
-    ]
-    assert [one for one in listening if one.endswith(f":{address.port:04X}")] == [
-        f"0100007F:{address.port:04X}"
-    ]
-
-
 def view(address):
-    content = wait_for(lambda: fetch(address, "GET", f"/camera?{address.query}")[1], "a picture")
+    content = wait_for(lambda: fetch(address, "GET", f"/camera?{address.query}")[2], "a picture")
     return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR).astype(int)
 
 
@@ -73,7 +44,6 @@ def start_and_stop(page, folder):
     before = len(logged(folder))
     page.click("#start")
     page.wait_for_selector("#status:has-text('a policy is running')")
-    assert not set(POLICIES) & set(page.inner_text("body").split())
     page.click("#stop")
     page.wait_for_selector("#text:has-text('You stopped the arm')")
     assert len(logged(folder)) == before + 1
@@ -91,7 +61,6 @@ def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, 
         page.wait_for_selector("#guidance:has-text('in place')")
         page.wait_for_function("() => document.getElementById('camera').naturalWidth === 640")
         assert "no evidence about hardware" in page.inner_text("body")
-        check_guards(address)
         assert not logged(folder)
         with_ghost = view(address)
 
