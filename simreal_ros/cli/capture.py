@@ -1,7 +1,7 @@
 """Record steps, chirps, slow ramps and reversals, to fit a twin on.
 
-The arm starts from home and stays 10° inside its limits, 50 mm above its base plane and clear of itself. It
-needs the half circle in front of it free, to its full reach. It freezes if a joint does not follow.
+The arm starts from home and stays 10° inside its limits, 50 mm above its base plane and clear of itself.
+Keep the half circle in front of it free, to its full reach. It freezes if a joint does not follow.
 
 Example:
   simreal capture --hardware-type real --usb-port /dev/ttyACM0 --calibration my_follower --out capture
@@ -13,7 +13,8 @@ import shlex
 from pathlib import Path
 
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._rig import add_rig_arguments, open_rig
+from simreal_ros.cli._rig import add_rig_arguments, rig_options
+from simreal_ros.nodes.startup import open_rig
 from simreal_ros.sysid.capture import capture
 from simreal_ros.sysid.excitation import USUAL, check_duration
 
@@ -24,14 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("capture"),
         metavar="DIR",
-        help="where to add the bag (default: capture)",
+        help="the folder to record into (default: capture)",
     )
     parser.add_argument(
         "--duration",
         type=float,
         default=USUAL,
         metavar="SECONDS",
-        help=f"about how long (default: {USUAL:g})",
+        help=f"approximate length (default: {USUAL:g})",
     )
     parser.add_argument("--seed", type=int, default=0, help="another seed gives other motions (default: 0)")
     add_rig_arguments(parser)
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_duration(args.duration)
     question = f"The arm will go home, then move quickly through its reach for about {args.duration:g} s."
-    with open_rig(args, record=args.out, question=question) as rig:
+    with open_rig(rig_options(args), record=args.out, question=question) as rig:
         backend = rig.hardware_type
         bag = capture(rig, duration=args.duration, seed=args.seed, progress=True)
     text = f"Recorded {bag} ({backend}). Next: simreal sysid {shlex.quote(str(args.out))} --out twin.yaml"

@@ -1,4 +1,4 @@
-"""What a person drives the arm with: a leader arm, or the keyboard. Each is a policy like any other."""
+"""The input devices of teleoperation, a leader arm and the keyboard. Each runs as a policy."""
 
 import math
 from collections.abc import Callable
@@ -13,16 +13,16 @@ from simreal_ros.arm.motion import SlowMove, smoothstep
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
 
 NEAR_RAD = 0.1
-"""A leader this near to the follower's goal is followed at once."""
+"""A leader within this angle of the follower's goal is followed without a ramp."""
 OVERSHOOT_RAD = 0.2
-"""How far past the follower's limits a leader's goal may lie: less than the envelope refuses."""
+"""How far past the follower's limits a leader's goal may lie. The envelope accepts this much."""
 
 STEP_RAD = math.radians(2)
 STEP_M = 0.005
-FINE = 0.25
+FINE_SCALE = 0.25
 KEY_SPEED = constant([1.2, 1.2, 1.2, 1.2, 1.5, 2.5])
-"""Radians a second."""
-LEASH_RAD = 0.35
+"""The fastest that keys move each joint, in rad/s."""
+MAX_LEAD_RAD = 0.35
 """How far a target may lead the arm, so that a key held against an obstacle stores up no motion."""
 
 _SHIFTS = {
@@ -45,13 +45,13 @@ _TURNS = {
 
 
 class Controls(Policy, Protocol):
-    """``reset`` begins each stretch of driving, and keeps the goal."""
+    """A policy that a person drives. ``reset`` keeps the goal, so the arm holds still between episodes."""
 
     help: str
 
     @property
     def ready(self) -> bool:
-        """Whether the person has the arm, so that an episode may start."""
+        """Whether the person is in control of the arm, so that an episode may start."""
 
     @property
     def lost(self) -> bool: ...
@@ -60,12 +60,12 @@ class Controls(Policy, Protocol):
 
     def press(self, key: str) -> None: ...
 
-    def release(self) -> None:
-        """Forget the goal: something else has moved the arm, or stopped it."""
+    def forget_goal(self) -> None:
+        """Forget the goal, because something else has moved or stopped the arm."""
 
 
 class LeaderControls:
-    """Follows a leader. It ramps to it at the start and after a loss, and holds while it is lost."""
+    """Follows a leader arm, ramping to it at the start and after a dropout. Holds during a dropout."""
 
     never_blocks = True
     help = ""
@@ -84,14 +84,14 @@ class LeaderControls:
         # As in LeRobot, the trigger's whole travel opens the jaw all the way.
         self._grip_scale = _gripper_travel(follower) / _gripper_travel(leader or follower)
         self._seen = self.lost = False
-        self.release()
+        self.forget_goal()
 
-    def release(self) -> None:
+    def forget_goal(self) -> None:
         self._goal: JointVector | None = None
         self.reset(0)
 
     def reset(self, seed: int) -> None:
-        """The leader has moved on since the last tick, so the way to it is planned anew."""
+        """Plan the ramp again, since the leader has moved since the last tick."""
         self._ramp: tuple[JointVector, float, float] | None = None
         self.ready = False
 
@@ -107,11 +107,11 @@ class LeaderControls:
         wanted = leader.copy()
         wanted[GRIPPER] = GRIPPER_CLOSED_RAD + (leader[GRIPPER] - GRIPPER_CLOSED_RAD) * self._grip_scale
         wanted = np.clip(wanted, self._lower, self._upper)
-        self._goal = wanted if self.ready else self._toward(self._goal, wanted, observation.time)
+        self._goal = wanted if self.ready else self._ramp_to(self._goal, wanted, observation.time)
         return self._goal
 
-    def _toward(self, goal: JointVector, wanted: JointVector, now: float) -> JointVector:
-        """A fade from where the arm was to where the leader is. It ends even if the leader keeps moving."""
+    def _ramp_to(self, goal: JointVector, wanted: JointVector, now: float) -> JointVector:
+        """Blend from the arm's goal to the leader's pose, in a fixed time even if the leader keeps moving."""
         if self._ramp is None:
             near = np.abs(wanted - goal).max() < NEAR_RAD
             self._ramp = (goal, now, 0.0 if near else SlowMove([goal, wanted]).duration)
@@ -154,12 +154,12 @@ class KeyboardControls:
         self._target = self._position = np.zeros(len(JOINTS))
         solve_ik((0.2, 0, 0.1), seed=self._target, limits=self._limits)  # compiled now, not on the first key
 
-    def release(self) -> None:
+    def forget_goal(self) -> None:
         self._goal = None
         self._pending.clear()
 
     def reset(self, seed: int) -> None:
-        """The target outlives an episode."""
+        """Keep the target from one episode to the next."""
 
     def press(self, key: str) -> None:
         self._pending.append(key)
@@ -171,11 +171,11 @@ class KeyboardControls:
         for key in self._pending:
             target = np.clip(self._moved(key), *self._limits)
             lead, before = (np.abs(pose - self._position) for pose in (target, self._target))
-            if np.all(lead <= np.maximum(before, LEASH_RAD)):
+            if np.all(lead <= np.maximum(before, MAX_LEAD_RAD)):
                 self._target = target
         self._pending.clear()
-        way = self._target - self._goal
-        self._goal = self._goal + way / max(1.0, np.max(np.abs(way) * self.spec.rate / KEY_SPEED))
+        error = self._target - self._goal
+        self._goal = self._goal + error / max(1.0, np.max(np.abs(error) * self.spec.rate / KEY_SPEED))
         return self._goal
 
     def _moved(self, key: str) -> JointVector:
@@ -189,11 +189,11 @@ class KeyboardControls:
         elif key in tuple("123456"):
             self._joint = int(key) - 1
         elif key == "tab":
-            self._scale = 1.0 if self._scale == FINE else FINE
+            self._scale = 1.0 if self._scale == FINE_SCALE else FINE_SCALE
         return target
 
     def _shifted(self, shift: np.ndarray) -> JointVector:
-        """The gripper moved in the base frame. The fingers keep their slope as the arm turns."""
+        """The target that moves the gripper by ``shift`` metres in the base frame, and keeps its pitch."""
         position, rotation = gripper_pose(self._target)
         turned = solve_ik(position + shift, seed=self._target, limits=self._limits)
         panned = np.array([turned[0], *self._target[1:]])
@@ -203,6 +203,5 @@ class KeyboardControls:
     def status(self) -> str:
         x, y, z = gripper_pose(self._position)[0] * 1000
         angle = math.degrees(self._position[self._joint])
-        return f"{x:.0f} {y:.0f} {z:.0f} mm, {JOINTS[self._joint]} {angle:.0f}°" + ", fine" * (
-            self._scale == FINE
-        )
+        status = f"{x:.0f} {y:.0f} {z:.0f} mm, {JOINTS[self._joint]} {angle:.0f}°"
+        return f"{status}, fine" if self._scale == FINE_SCALE else status

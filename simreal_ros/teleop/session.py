@@ -8,24 +8,29 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from simreal_ros.episodes.bags.writer import bag_folders, bag_number, mark_success, next_bag_folder
-from simreal_ros.errors import SimrealError
+from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.policies.protocol import Observation
 from simreal_ros.rig.protocol import Rig, RunOutcome
-from simreal_ros.teleop.controls import Controls
 from simreal_ros.rig.terminal import KeyTerminal
+from simreal_ros.teleop.controls import Controls
 
 logger = logging.getLogger(__name__)
 
 FIRST_SEED = 1_000_000
-"""Far from a panel's seeds, so that no policy is scored on the starts that it was shown."""
-LEADER_PATIENCE_S = 30.0
-LOW_DISK_BYTES = 1 << 30
+"""The default seed. It is far from a panel's, so that no policy is scored on its training starts."""
+LEADER_TIMEOUT_S = 30.0
+LOW_DISK_BYTES = 2**30
 
-EPISODE_HELP = "  space  start, stop   y n  success, failure   x  discard   r  redo   q  quit"
-
+_EPISODE_HELP = "  space  start, stop   y n  success, failure   x  discard   r  redo   q  quit"
+_RANGES = {
+    "episodes": (1, math.inf),
+    "duration": (0.1, 86_400),
+    "reset_time": (0, 86_400),
+    "fps": (5, 100),
+    "seed": (0, 2**31),
+}
 _STATUS_PERIOD_S = 0.1
 _COMMANDS = {
     **dict.fromkeys(("space", "enter"), "toggle"),
@@ -38,18 +43,29 @@ _COMMANDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class TeleopOptions:
     out: Path | None = None
-    """None drives the arm without recording."""
+    """The folder to record into. None drives the arm without recording."""
     episodes: int | None = None
     duration: float | None = None
-    """Seconds: of each episode or, without ``out``, of the session."""
+    """The length in seconds of each episode or, without ``out``, of the session."""
     reset_time: float = 3.0
     """Seconds before an episode that starts by itself."""
     instruction: str = ""
     task: str | None = None
     seed: int = FIRST_SEED
-    rate: float = 30.0
+    fps: float = 30.0
+    use_cameras: bool = True
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                bounds = f"{least} or more" if most == math.inf else f"from {least} to {most}"
+                raise InputError(f"--{name.replace('_', '-')} should be {bounds}, not {value:g}.")
+        if self.out is None and self.episodes:
+            raise InputError("--episodes needs a folder to record into. Give --out DIR.")
+        if (out := self.out) and ((out.exists() and not out.is_dir()) or (out / "meta/info.json").exists()):
+            raise InputError(f"{out} is not a folder of recordings. Give --out a new one or teleop's own.")
 
     @property
     def unattended(self) -> bool:
@@ -57,30 +73,31 @@ class Plan:
 
 
 @dataclass
-class Summary:
+class TeleopSummary:
+    backend: str
     kept: dict[Path, bool | None] = field(default_factory=dict)
     """Each new episode, and whether it was marked as a success."""
     discarded: int = 0
     error: SimrealError | None = None
-    """What ended the session early with the arm in good order, such as a full disk."""
+    """The recording error, such as a full disk, that ended the session early."""
 
 
 class _RecorderError(SimrealError):
-    """Recording failed, but the arm is in good order and can be rested."""
+    """Recording failed, but the arm has no fault and can move to rest."""
 
 
 @contextlib.contextmanager
-def _recorder() -> Iterator[None]:
+def _as_recorder_error() -> Iterator[None]:
     try:
         yield
     except SimrealError as error:
         raise _RecorderError(str(error)) from error
 
 
-class Session:
-    def __init__(self, rig: Rig, controls: Controls, terminal: KeyTerminal, plan: Plan) -> None:
-        self._rig, self._controls, self._terminal, self._plan = rig, controls, terminal, plan
-        self._summary = Summary()
+class TeleopSession:
+    def __init__(self, rig: Rig, controls: Controls, terminal: KeyTerminal, options: TeleopOptions) -> None:
+        self._rig, self._controls, self._terminal, self._options = rig, controls, terminal, options
+        self._summary = TeleopSummary(rig.hardware_type)
         self._last: Path | None = None
         """The episode that can still be marked or discarded."""
         self._recording = False
@@ -91,27 +108,30 @@ class Session:
         self._shown_at = self._ready_at = time.monotonic()
         self._number = 0
 
-    def run(self) -> Summary:
-        """Until the person quits or the plan is done. An arm fault that nobody can clear is raised."""
-        if self._plan.out is None:
-            while self._drive(self._plan.duration)[0] not in ("quit", "time"):
+    def run(self) -> TeleopSummary:
+        """Run until the person quits or all episodes are done. Raises an arm fault that nobody can clear."""
+        if self._terminal.attended:
+            keys = _EPISODE_HELP if self._options.out else "  q  quit"
+            logger.info("Keys (Ctrl-C freezes the arm):\n%s", f"{keys}\n{self._controls.help}".rstrip())
+        if self._options.out is None:
+            while self._drive(self._options.duration)[0] not in ("quit", "time"):
                 pass
             return self._summary
-        if earlier := len(bag_folders(self._plan.out)):
-            self._say(f"Resuming {self._plan.out}, which has {earlier} episode{'s' * (earlier != 1)}.")
+        if earlier := len(bag_folders(self._options.out)):
+            self._say(f"Resuming {self._options.out}. Episodes so far: {earlier}.")
         try:
-            self._prepare(0.0 if self._plan.unattended else None)
-            while self._await_start() and self._episode():
+            self._prepare(0.0 if self._options.unattended else None)
+            while self._await_start() and self._record_episode():
                 pass
         except _RecorderError as error:
             self._summary.error = error
         return self._summary
 
     def _prepare(self, start_in: float | None) -> None:
-        assert self._plan.out is not None
-        self._number = bag_number(next_bag_folder(self._plan.out))
-        if self._plan.task:
-            self._rig.place_object(self._plan.seed + self._number)
+        assert self._options.out is not None
+        self._number = bag_number(next_bag_folder(self._options.out))
+        if self._options.task:
+            self._rig.place_object(self._options.seed + self._number)
         self._start_at = None if start_in is None else time.monotonic() + start_in
 
     def _await_start(self) -> bool:
@@ -124,16 +144,16 @@ class Session:
                 self._discard_saved(command)
         return command == "start"
 
-    def _episode(self) -> bool:
-        """Record one, and return whether the session goes on."""
-        plan = self._plan
-        metadata: dict[str, Any] = {"policy": "teleop", "instruction": plan.instruction, "rate": plan.rate}
-        if plan.task:
-            metadata |= {"task": plan.task, "seed": plan.seed + self._number}
-        with _recorder():
+    def _record_episode(self) -> bool:
+        """Record one episode, and return whether the session goes on."""
+        options = self._options
+        metadata = {"policy": "teleop", "instruction": options.instruction, "rate": options.fps}
+        if options.task:
+            metadata |= {"task": options.task, "seed": options.seed + self._number}
+        with _as_recorder_error():
             self._last = self._rig.start_recording(metadata)
         self._recording, self._leader_lost = True, False
-        command, outcome = self._drive(plan.duration)
+        command, outcome = self._drive(options.duration)
         if command in ("discard", "redo"):
             self._discard()
         else:
@@ -141,18 +161,18 @@ class Session:
         self._recording = False
         if command == "fault" and not self._recover(outcome):
             return False
-        if command == "quit" or len(self._summary.kept) >= (plan.episodes or math.inf):
+        if command == "quit" or len(self._summary.kept) >= (options.episodes or math.inf):
             return False
-        self._prepare(plan.reset_time if plan.unattended or command == "redo" else None)
+        self._prepare(options.reset_time if options.unattended or command == "redo" else None)
         return True
 
     def _keep(self, success: bool | None, outcome: RunOutcome) -> None:
         known = {"success": success, "arm_fault": outcome.arm_fault, "leader_lost": self._leader_lost or None}
-        with _recorder():
+        with _as_recorder_error():
             folder = self._rig.stop_recording({key: v for key, v in known.items() if v is not None})
         self._summary.kept[folder] = success
         verdict = {True: ", a success", False: ", a failure", None: ""}[success]
-        lost = " The leader was lost during it." * self._leader_lost
+        lost = " The leader was lost during it." if self._leader_lost else ""
         self._say(f"Saved {folder.name}: {outcome.duration:.1f} s{verdict}.{lost}")
 
     def _mark(self, success: bool) -> None:
@@ -168,7 +188,7 @@ class Session:
             self._say(f"Marked {self._last.name} as a {'success' if success else 'failure'}.")
 
     def _discard_saved(self, command: str) -> None:
-        """One stray key must not cost a finished episode, so it takes two."""
+        """Discard the last episode on the second key press, so that one stray key cannot lose it."""
         if self._last is None:
             self._say("There is no episode to discard.")
         elif self._to_confirm != command:
@@ -176,11 +196,11 @@ class Session:
             self._say(f"Press that key again to {command} {self._last.name}.")
         else:
             self._discard()
-            self._prepare(self._plan.reset_time if self._plan.unattended or command == "redo" else None)
+            self._prepare(self._options.reset_time if self._options.unattended or command == "redo" else None)
 
     def _discard(self) -> None:
         assert self._last is not None
-        with _recorder():
+        with _as_recorder_error():
             self._rig.discard_recording()
         self._summary.kept.pop(self._last, None)
         self._summary.discarded += 1
@@ -188,7 +208,7 @@ class Session:
         self._last = self._to_confirm = None
 
     def _drive(self, duration: float | None) -> tuple[str, RunOutcome]:
-        """Let the person drive until something is to be done, and say what."""
+        """Let the person drive until a command, a fault or the end of ``duration``. Returns which it was."""
         self._command = None
         outcome = self._rig.run_policy(self._controls, duration=duration, until=self._tick)
         if outcome.failure:
@@ -202,8 +222,8 @@ class Session:
         self._leader_lost |= self._controls.lost
         if self._controls.ready or self._recording:
             self._ready_at = now
-        elif self._plan.unattended and now - self._ready_at > LEADER_PATIENCE_S:
-            raise SimrealError(f"The leader has been silent for {LEADER_PATIENCE_S:g} s. Check its cable.")
+        elif self._options.unattended and now - self._ready_at > LEADER_TIMEOUT_S:
+            raise SimrealError(f"The leader has been silent for {LEADER_TIMEOUT_S:g} s. Check its cable.")
         due = self._start_at is not None and now >= self._start_at
         if due and self._controls.ready and not self._recording:
             self._command, self._start_at = "start", None
@@ -211,7 +231,7 @@ class Session:
             command = _COMMANDS.get(key)
             if command != self._to_confirm:
                 self._to_confirm = None
-            if command == "quit" or (command and self._plan.out):
+            if command == "quit" or (command and self._options.out):
                 self._command = command
             else:
                 self._controls.press(key)
@@ -221,8 +241,8 @@ class Session:
         return self._command is not None
 
     def _status(self, elapsed: float, now: float) -> str:
-        plan, parts = self._plan, [self._rig.hardware_type, self._controls.status()]
-        if plan.out is None:
+        options, parts = self._options, [self._rig.hardware_type, self._controls.status()]
+        if options.out is None:
             return " | ".join(["DRIVING", *parts])
         if self._recording:
             state = f"REC episode {self._number}: {elapsed:.1f} s"
@@ -230,16 +250,17 @@ class Session:
             state = f"Episode {self._number} starts in {max(self._start_at - now, 0):.0f} s"
         else:
             state = f"READY for episode {self._number}"
-        parts.insert(0, f"kept {len(self._summary.kept)}" + (f"/{plan.episodes}" if plan.episodes else ""))
-        if plan.out.is_dir() and (free := shutil.disk_usage(plan.out).free) < LOW_DISK_BYTES:
-            parts.insert(0, f"DISK: {free >> 20} MB left")
+        kept = len(self._summary.kept)
+        parts.insert(0, f"kept {kept}/{options.episodes}" if options.episodes else f"kept {kept}")
+        if options.out.is_dir() and (free := shutil.disk_usage(options.out).free) < LOW_DISK_BYTES:
+            parts.insert(0, f"DISK: {free // 2**20} MB left")
         return " | ".join([state, *parts])
 
     def _recover(self, outcome: RunOutcome) -> bool:
-        """After a stop, heat or a lost port, only a person may enable the arm again. False if they quit."""
-        if not self._terminal.attended or self._plan.unattended:
-            raise SimrealError(f"The arm no longer obeys. {outcome.arm_fault}")
-        self._say(f"{outcome.arm_fault}")
+        """Wait for the person to enable the arm after a stop, heat or a lost port. False if they quit."""
+        if not self._terminal.attended or self._options.unattended:
+            raise SimrealError(f"The arm no longer follows commands. {outcome.arm_fault}")
+        self._say(str(outcome.arm_fault))
         self._start_at = None
         while _COMMANDS.get(key := self._terminal.key() or "") != "quit":
             if key == "e":
@@ -248,7 +269,7 @@ class Session:
                 except SimrealError as error:
                     self._say(str(error))
                 else:
-                    self._controls.release()
+                    self._controls.forget_goal()
                     return True
             elif not key:
                 self._terminal.show("STOPPED | e enables the arm, which then follows again | q quits")

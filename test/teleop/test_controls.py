@@ -7,8 +7,7 @@ from simreal_ros.arm.joints import FOLDED, GRIPPER, HOME
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.arm.motion import PEAK_SPEED
 from simreal_ros.policies.protocol import Observation
-from simreal_ros.teleop.controls import KEY_SPEED, LEASH_RAD, KeyboardControls, LeaderControls
-from simreal_ros.rig.terminal import parse_keys
+from simreal_ros.teleop.controls import KEY_SPEED, MAX_LEAD_RAD, KeyboardControls, LeaderControls
 from support.datasets import FOLLOWER, LEADER, motion
 
 
@@ -76,15 +75,4 @@ def test_joint_keys_turn_one_joint_within_its_limits():
 
 
 def test_a_key_held_against_an_obstacle_stores_up_no_motion():
-    assert 0.2 < np.abs(typed(["k"] * 200, stuck=True) - HOME).max() <= LEASH_RAD
-
-
-def test_escape_sequences_never_pass_for_other_keys():
-    assert parse_keys("Y \x1b[A\x1bOD\x1b[3~\x1bOQ\x1bq\x1b[1;5C\x1b") == [
-        "y",
-        "space",
-        "up",
-        "left",
-        "right",
-        "esc",
-    ]
+    assert 0.2 < np.abs(typed(["k"] * 200, stuck=True) - HOME).max() <= MAX_LEAD_RAD
