@@ -86,7 +86,7 @@ def _add_board_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--paper", type=str.lower, choices=PAPERS_MM, default="a4", help="default: a4")
 
 
-def _board(args: argparse.Namespace) -> int:
+def _board(args: argparse.Namespace) -> None:
     """Write the ChArUco board, to print.
 
     Example:
@@ -94,7 +94,6 @@ def _board(args: argparse.Namespace) -> int:
     """
     write_board(args.out, args.paper)
     print(f"Wrote {args.out}. Print it at 100%, and glue it to something flat and stiff.")
-    return 0
 
 
 def _add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -122,7 +121,7 @@ def _add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_argument(parser)
 
 
-def _calibrate(args: argparse.Namespace) -> int:
+def _calibrate(args: argparse.Namespace) -> None:
     """Find the top camera's lens and its place beside the arm.
 
     It needs views of the tilted board, touches of the board's four corners as it lies on the table, and a
@@ -152,7 +151,6 @@ def _calibrate(args: argparse.Namespace) -> int:
         f"Wrote {args.bench}. Next: simreal camera match",
     ]
     emit(args, result, "\n".join(lines))
-    return 0
 
 
 def _wait_for_enter(instruction: str) -> None:
@@ -209,7 +207,7 @@ def _add_overlay_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="F.png")
 
 
-def _match(args: argparse.Namespace) -> int:
+def _match(args: argparse.Namespace) -> None:
     """Take the background, colours and textures from photographs.
 
     The arm and the task's objects give their colours, and are then painted out of the photograph. What is
@@ -234,10 +232,9 @@ def _match(args: argparse.Namespace) -> int:
     table = format_table(("surface", "red", "green", "blue"), rows) + "\n" if rows else ""
     written = ", ".join(map(str, [args.bench, *pictures]))
     emit(args, changes, f"{table}Wrote {written}. Next: simreal camera overlay")
-    return 0
 
 
-def _overlay(args: argparse.Namespace) -> int:
+def _overlay(args: argparse.Namespace) -> None:
     """Show how well the twin's top view agrees with a photograph.
 
     Use another photograph, with the arm in another pose, than the one that was matched.
@@ -259,7 +256,6 @@ def _overlay(args: argparse.Namespace) -> int:
     lines += [format_table(("surface", "colour difference (ΔE)"), rows), f"Wrote {args.out}."]
     figures: dict[str, Any] = {key: value for key, value in vars(found).items() if key != "picture"}
     emit(args, figures, "\n".join(lines))
-    return 0
 
 
 def _from_flags(options: Any, args: argparse.Namespace) -> Any:

@@ -59,7 +59,7 @@ class Emulator:
         self._real_time, self._rng = real_time, random.Random(seed)
         self._steps = self._requests = 0
         self._scheduled: list[tuple[float, Fault]] = [(fault.at, fault) for fault in faults]
-        self._active: dict[Fault, tuple[float, Callable[[], None]]] = {}
+        self._active: dict[Fault, tuple[float, list[Callable[[], None]]]] = {}
         self._reachable = list(self.servos)
         self._inbox, self._last_goal = b"", b""
         self._heard_at = self._epoch = time.monotonic()
@@ -233,10 +233,12 @@ class Emulator:
                     self.servos[joint].winding.temperature = fault.options["celsius"]
 
     def _end(self, fault: Fault) -> None:
-        self._active.pop(fault)[1]()
+        _, undo = self._active.pop(fault)
+        for action in undo:
+            action()
         self._update_supply_and_plugs()
 
-    def _begin(self, fault: Fault) -> Callable[[], None]:
+    def _begin(self, fault: Fault) -> list[Callable[[], None]]:
         """Make a fault's lasting changes, and return what undoes them."""
         undo: list[Callable[[], None]] = []
         for joint in fault.joints:
@@ -244,12 +246,7 @@ class Emulator:
             if fault.name == "jam":
                 self.mechanism.block(joint, fault.options["angle"])
                 undo.append(functools.partial(self.mechanism.unblock, joint))
-
-        def end() -> None:
-            for action in undo:
-                action()
-
-        return end
+        return undo
 
     def _update_supply_and_plugs(self) -> None:
         supplies = [fault.options["volts"] for fault in self._active if fault.name == "voltage"]

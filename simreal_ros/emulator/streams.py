@@ -52,7 +52,7 @@ class _Feed:
     """The poses that ``jpeg`` shows."""
 
 
-class Streams:
+class Streams(contextlib.AbstractContextManager["Streams"]):
     """Serves from its making until ``close``. A camera is drawn only while somebody watches it."""
 
     def __init__(self, scene: Scene) -> None:
@@ -143,9 +143,6 @@ class Streams:
         self._server.server_close()
         for thread in self._threads:
             thread.join()
-
-    def __enter__(self) -> "Streams":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

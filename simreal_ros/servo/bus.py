@@ -50,7 +50,7 @@ class BusCounters:
     echoes: int = 0
 
 
-class Bus:
+class Bus(contextlib.AbstractContextManager["Bus"]):
     """Safe to share between threads. With ``passive`` it refuses any write that could drive a servo.
 
     Replies carry no sequence number, so a late one could pass for the answer to the next request. While a
@@ -67,9 +67,6 @@ class Bus:
         self._owed: dict[int, float] = {}
         self._requests: dict[tuple[tuple[int, ...], int, int], bytes] = {}
         self._failures = 0
-
-    def __enter__(self) -> "Bus":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -8,7 +8,8 @@ from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN
 from simreal_ros.errors import InputError
-from simreal_ros.servo.inventory import RollCall, Servo
+from simreal_ros.servo.bus import Bus
+from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo, read_present, roll_call
 from simreal_ros.servo.registers import (
     MODEL_STS3215,
     MULTI_TURN_BIT,
@@ -50,6 +51,13 @@ def refuse(findings: Iterable[Finding]) -> None:
     """Raise InputError if any of them is an error."""
     if errors := [str(finding) for finding in findings if finding.severity == "error"]:
         raise InputError(" ".join(errors))
+
+
+def read_all(bus: Bus, ids: Sequence[int], seconds: float = ROLL_CALL_SECONDS) -> dict[str, Servo]:
+    """Every servo's memory, by joint name. Raises InputError unless all answer."""
+    roll = roll_call(bus, ids, seconds)
+    refuse(check_roll_call(roll, ids, bus.port.port_name))
+    return read_present(bus, ids, roll)
 
 
 def listed(items: Iterable[object]) -> str:

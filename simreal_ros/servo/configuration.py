@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import ArmLostError, BusError
 from simreal_ros.servo.bus import Bus, NotStoredError
-from simreal_ros.servo.checks import Servos
+from simreal_ros.servo.checks import Servos, listed
 from simreal_ros.servo.inventory import Servo
 from simreal_ros.servo.registers import FIRST_RAM_ADDRESS, MULTI_TURN_BIT, Register
 
@@ -93,6 +93,11 @@ def release(bus: Bus, ids: Sequence[int]) -> list[int]:
         except BusError:
             unconfirmed.append(servo_id)
     return unconfirmed
+
+
+def release_or_raise(bus: Bus, ids: Sequence[int]) -> None:
+    if holding := release(bus, ids):
+        raise BusError(f"Servo {listed(holding)} may still be holding. Try again.")
 
 
 def settings_of(servos: Servos) -> ServoSettings:

@@ -14,7 +14,7 @@ from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import ArmLostError, BusError, InputError
 from simreal_ros.servo import checks, feedback
 from simreal_ros.servo.bus import Bus, BusCounters, NoReplyError
-from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo, read_present, roll_call
+from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo
 from simreal_ros.servo.port import stable_name
 from simreal_ros.servo.registers import MULTI_TURN_BIT, Register
 
@@ -101,9 +101,7 @@ class Connection:
 
     def _start(self, patience: float) -> None:
         """Nothing is written until every check has passed, since this may be the wrong arm."""
-        roll = roll_call(self._bus, self._ids, patience)
-        checks.refuse(checks.check_roll_call(roll, self._ids, self.port))
-        servos = read_present(self._bus, self._ids, roll)
+        servos = checks.read_all(self._bus, self._ids, patience)
         findings = [
             *checks.check_servos(servos),
             *checks.check_calibration(servos, self.calibration, self.port),

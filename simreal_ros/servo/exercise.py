@@ -24,7 +24,7 @@ STEP_RAD = 0.25
 LEAST_SHARE = 0.4
 """Of the step. On 5 V at LeRobot's gains, a joint that carries the arm loses up to half of it to sag."""
 
-_ASTRAY_RAD = 0.4
+_RUNAWAY_RAD = 0.4
 _SETTLE_SECONDS = 0.25
 # The elbow and the wrist first, which lift the fingers of a folded arm off the table.
 _ORDER = ("elbow_flex", "wrist_flex", "shoulder_lift", "shoulder_pan", "wrist_roll", "gripper")
@@ -52,9 +52,8 @@ class Move:
 _RUNAWAY = "Its motor runs the wrong way or away. Do not use the arm: replace that servo."
 
 
-class _Astray(Exception):
-    def __init__(self, finding: Finding) -> None:
-        self.finding = finding
+class _RunawayError(Exception):
+    """A joint is far from its goal. The message says which."""
 
 
 class Exercise:
@@ -86,9 +85,9 @@ class Exercise:
             self._controller.stop()
             self.stranded = self._controller.mode is not Mode.OFF
             self.findings.append(Finding("error", "exercise", "The exercise was cut short.", str(refusal)))
-        except _Astray as astray:
+        except _RunawayError as error:
             self._controller.stop()
-            self.findings.append(astray.finding)
+            self.findings.append(Finding("error", "direction", str(error), _RUNAWAY))
 
     def _try(self, joint: int, pose: JointVector) -> JointVector:
         target, before = max(self._choices(joint, pose), key=_room), self._position[joint]
@@ -125,9 +124,9 @@ class Exercise:
         if self._controller.state is None:
             return
         self._position = self._controller.state.position
-        if goal is not None and (error := np.abs(self._position - goal)).max() > _ASTRAY_RAD:
+        if goal is not None and (error := np.abs(self._position - goal)).max() > _RUNAWAY_RAD:
             problem = f"{JOINTS[int(error.argmax())]} ran {math.degrees(error.max()):.0f}° from its goal."
-            raise _Astray(Finding("error", "direction", problem, _RUNAWAY))
+            raise _RunawayError(problem)
 
 
 def _room(pose: JointVector) -> tuple[bool, float]:

@@ -17,7 +17,6 @@ from simreal_ros.servo import checks, configuration
 from simreal_ros.servo.bus import Bus
 from simreal_ros.servo.calibrating import FULL_SHARE, LEAST_SHARE, Encoders, RangeSweep, storing
 from simreal_ros.servo.identity import KnownArm, identify, ids_of
-from simreal_ros.servo.inventory import read_present, roll_call
 from simreal_ros.servo.pacing import on_signals
 from simreal_ros.servo.prompts import Prompter
 
@@ -83,15 +82,12 @@ class GuidedCalibration:
         return self._prompter.ask(f"\n{question}", unanswered=_NO_INPUT)
 
     def _limp_servos(self, bus: Bus, ids: tuple[int, ...]) -> checks.Servos:
-        roll = roll_call(bus, ids)
-        checks.refuse(checks.check_roll_call(roll, ids, bus.port.port_name))
-        servos = read_present(bus, ids, roll)
+        servos = checks.read_all(bus, ids)
         checks.refuse(found for found in checks.check_servos(servos) if found.check in ("model", "voltage"))
         if any(servo.holding for servo in servos.values()):
             self._prompter.ask_to_hold("The arm is holding, and must be limp.", unanswered=_NO_INPUT)
-            if holding := configuration.release(bus, ids):
-                raise SimrealError(f"Servo {checks.listed(holding)} may still be holding. Try again.")
-            servos = read_present(bus, ids, roll)
+            configuration.release_or_raise(bus, ids)
+            servos = checks.read_all(bus, ids)
         return {
             name: configuration.store(bus, servo, configuration.common_values(servo))
             for name, servo in servos.items()
@@ -127,7 +123,7 @@ class GuidedCalibration:
             return profile
 
         def measure(question: str, highest: float) -> tuple[JointVector, float] | None:
-            from simreal_ros.arm.kinematics import gripper_pose
+            from simreal_ros.arm.kinematics import gripper_pose  # which loads numba
 
             while self._ask(f"{question} Press Enter, or s and Enter to skip.") not in ("s", "skip"):
                 angles = self._encoders.angles(calibration) + profile.trim_rad

@@ -9,8 +9,8 @@ from simreal_ros.arm.calibration import Calibration, Role, find_calibration, ler
 from simreal_ros.arm.profile import profile_path
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.servo.bus import Bus
-from simreal_ros.servo.checks import Servos, check_roll_call, offsets_match, refuse, stored_range
-from simreal_ros.servo.inventory import DEFAULT_IDS, read_present, roll_call
+from simreal_ros.servo.checks import Servos, offsets_match, read_all, stored_range
+from simreal_ros.servo.inventory import DEFAULT_IDS
 from simreal_ros.share import share_path
 
 logger = logging.getLogger(__name__)
@@ -76,9 +76,7 @@ def follower_on(port: str, name: str = "") -> KnownArm:
 
 def _held_on(port: str) -> KnownArm:
     with Bus(port, passive=True) as bus:
-        roll = roll_call(bus, DEFAULT_IDS)
-        refuse(check_roll_call(roll, DEFAULT_IDS, port))
-        arm = identify(read_present(bus, DEFAULT_IDS, roll))
+        arm = identify(read_all(bus, DEFAULT_IDS))
     if arm is None:
         raise InputError(
             f"No calibration in LeRobot's folder matches the arm on {port}. Give `calibration` its file, "

@@ -39,8 +39,7 @@ def park(port: str, arm: KnownArm | None, prompter: Prompter, *, in_place: bool,
                     "Releasing the arm where it is." if in_place else "No rest pose is known for this arm."
                 )
                 prompter.ask_to_hold(reason, unanswered=_UNANSWERED)
-            if holding := configuration.release(bus, roll.present):
-                raise SimrealError(f"Servo {checks.listed(holding)} may still be holding. Try again.")
+            configuration.release_or_raise(bus, roll.present)
             return "Torque is off."
     _move_to_rest(port, arm, prompter)
     return "The arm is at rest, and torque is off."

@@ -137,7 +137,7 @@ OPTICAL_FROM_MUJOCO = np.diag([1.0, -1.0, -1.0])
 
 def rendered_camera(size: Size = (640, 480), model: "mujoco.MjModel | None" = None) -> CameraCalibration:
     """The exact calibration of a model's rendered ``top`` view: by default, that of the emulated rig."""
-    from simreal_ros.twin.model import build_spec
+    from simreal_ros.twin.model import build_spec  # which loads MuJoCo
     from simreal_ros.twin.render import intrinsics
 
     model = build_spec().compile() if model is None else model

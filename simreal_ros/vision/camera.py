@@ -1,5 +1,6 @@
 """A camera, a stream or a file, read through OpenCV on a thread of its own, so that no caller waits on it."""
 
+import contextlib
 import os
 import re
 import sys
@@ -52,10 +53,6 @@ class CameraStatus:
     frames: int
     reconnects: int
 
-    @property
-    def delivering(self) -> bool:
-        return self.state in ("ok", "slow")
-
 
 @dataclass(frozen=True, eq=False)
 class _Capture:
@@ -70,7 +67,7 @@ class _LostError(Exception):
     """The source gives no frames now, and may later."""
 
 
-class Camera:
+class Camera(contextlib.AbstractContextManager["Camera"]):
     """``source`` is an index, a device path, a stream's URL, a video or a picture.
 
     A device is asked for ``size`` and ``fps``; frames of another size are scaled and cropped to it. A
@@ -163,9 +160,6 @@ class Camera:
             self._changed.notify_all()
         # OpenCV aborts the process if the interpreter ends while a read is under way.
         self._thread.join((_OPEN_TIMEOUT_MS + _READ_TIMEOUT_MS) / 1000)
-
-    def __enter__(self) -> "Camera":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

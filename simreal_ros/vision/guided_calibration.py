@@ -24,18 +24,11 @@ logger = logging.getLogger(__name__)
 
 MAX_VIEWS = 100
 
+_EDGES = ("top", "bottom", "left", "right")
+_CORNERS = ("top left", "top right", "bottom right", "bottom left")
 _POSES = [
-    f"{where} of the picture, {how}"
-    for where, how in (
-        ("in the middle", "with its top edge tilted away"),
-        ("in the middle", "with its bottom edge tilted away"),
-        ("in the middle", "with its left edge tilted away"),
-        ("in the middle", "with its right edge tilted away"),
-        ("at the top left", "a little tilted"),
-        ("at the top right", "a little tilted"),
-        ("at the bottom right", "a little tilted"),
-        ("at the bottom left", "a little tilted"),
-    )
+    *(f"in the middle of the picture, with its {edge} edge tilted away" for edge in _EDGES),
+    *(f"at the {corner} of the picture, a little tilted" for corner in _CORNERS),
 ]
 
 

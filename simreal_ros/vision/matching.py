@@ -1,5 +1,6 @@
 """The twin as the user's top camera would see it: through its lens, and over a photograph of the bench."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -24,7 +25,7 @@ class _Lens:
     background: Image | None = None
 
 
-class BenchView:
+class BenchView(contextlib.AbstractContextManager["BenchView"]):
     """A ``Renderer`` for a model that ``bench.apply`` has changed. The wrist view stays fully rendered."""
 
     def __init__(self, model: mujoco.MjModel, bench: Bench | None) -> None:
@@ -67,9 +68,6 @@ class BenchView:
 
     def close(self) -> None:
         self._renderer.close()
-
-    def __enter__(self) -> "BenchView":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

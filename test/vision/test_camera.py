@@ -66,7 +66,7 @@ def test_a_stream_in_trouble_is_flagged_and_taken_up_again(stream, trouble):
         camera.fresh_frame(60)
         stream.mode = trouble
         status = in_state(camera, "lost")
-        assert not status.delivering and status.rate == 0 and stream.url in status.message
+        assert status.state in ("stalled", "lost") and status.rate == 0 and stream.url in status.message
         with pytest.raises(SimrealError, match="Check"):
             camera.fresh_frame(0.01)
         stream.mode = "send"
@@ -77,7 +77,7 @@ def test_a_stream_in_trouble_is_flagged_and_taken_up_again(stream, trouble):
 def test_a_camera_slower_than_asked_reports_its_measured_rate(stream):
     with Camera(stream.url, fps=30) as camera:
         status = in_state(camera, "slow")
-    assert status.delivering and 0 < status.rate < 27 and "not 30" in status.message
+    assert status.state == "slow" and 0 < status.rate < 27 and "not 30" in status.message
 
 
 def test_a_password_is_never_shown(stream):
