@@ -46,8 +46,10 @@ def _text(result: dict[str, Any]) -> str:
     lines = []
     for port in result["ports"]:
         lines.append(f"{port['port']}: {port['description']}")
-        lines += [f"  It keeps the name {port['stable_name']}"] * bool(port["stable_name"])
-        lines += [f"  You have no permission to open it. {port['remedy']}"] * (not port["permitted"])
+        if port["stable_name"]:
+            lines.append(f"  Its stable name is {port['stable_name']}")
+        if not port["permitted"]:
+            lines.append(f"  You have no permission to open it. {port['remedy']}")
     for arm in result["arms"]:
         lines += _arm_text(arm) + _findings_text(arm["findings"]) + [""]
     return "\n".join(

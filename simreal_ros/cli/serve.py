@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 from simreal_ros.arm.units import UNITS
-from simreal_ros.serving.checkpoint import Given
+from simreal_ros.serving.checkpoint import TrainingSettings
 from simreal_ros.serving.startup import load_server
 
 
@@ -51,7 +51,7 @@ def _size(text: str) -> tuple[int, int]:
 
 
 def run(args: argparse.Namespace) -> None:
-    given = Given(
+    given = TrainingSettings(
         units=args.units,
         rate=args.rate,
         cameras=dict(args.camera),

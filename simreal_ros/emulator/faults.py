@@ -10,28 +10,32 @@ from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.servo.registers import Register
 
 
-class Kind(NamedTuple):
+class FaultKind(NamedTuple):
     effect: str
     defaults: dict[str, Any]
     """The first key may be left out, as in ``drop:0.05``."""
 
 
 KINDS = {
-    "drop": Kind("a share of replies is lost: whole, one servo's part, or one byte", {"rate": 0.02}),
-    "corrupt": Kind("a share of replies has one byte changed", {"rate": 0.02}),
-    "late": Kind("a share of replies is held back for some seconds", {"rate": 0.02, "delay": 0.05}),
-    "echo": Kind("the adapter returns each request", {}),
-    "absent": Kind("servos are off the bus", {"servo": "gripper"}),
-    "duplicate": Kind("servos take another's ID", {"servo": "shoulder_lift", "id": 1}),
-    "overload": Kind("servos are stuck in overload, at a fifth of their torque", {"servo": "gripper"}),
-    "heat": Kind("servos are held at a temperature", {"celsius": 72.0, "servo": "shoulder_lift"}),
-    "voltage": Kind("the supply has this voltage; without one, 12 V feeds 7.4 V servos", {"volts": None}),
-    "multi-turn": Kind("the multi-turn bit is set, with two turns counted", {"servo": "wrist_roll"}),
-    "power-loss": Kind("the supply is off, while USB stays", {}),
-    "unplug": Kind("the port disappears, while the supply stays", {}),
-    "jam": Kind("a joint meets an obstacle at an angle, or seizes", {"servo": "elbow_flex", "angle": None}),
-    "reversed": Kind("a motor's leads are swapped", {"servo": "wrist_roll"}),
-    "register": Kind("a register holds another value", {"name": None, "value": None, "servo": "all"}),
+    "drop": FaultKind("a share of replies is lost: whole, one servo's part, or one byte", {"rate": 0.02}),
+    "corrupt": FaultKind("a share of replies has one byte changed", {"rate": 0.02}),
+    "late": FaultKind("a share of replies is held back for some seconds", {"rate": 0.02, "delay": 0.05}),
+    "echo": FaultKind("the adapter returns each request", {}),
+    "absent": FaultKind("servos are off the bus", {"servo": "gripper"}),
+    "duplicate": FaultKind("servos take another's ID", {"servo": "shoulder_lift", "id": 1}),
+    "overload": FaultKind("servos are stuck in overload, at a fifth of their torque", {"servo": "gripper"}),
+    "heat": FaultKind("servos are held at a temperature", {"celsius": 72.0, "servo": "shoulder_lift"}),
+    "voltage": FaultKind(
+        "the supply has this voltage; without one, 12 V feeds 7.4 V servos", {"volts": None}
+    ),
+    "multi-turn": FaultKind("the multi-turn bit is set, with two turns counted", {"servo": "wrist_roll"}),
+    "power-loss": FaultKind("the supply is off, while USB stays", {}),
+    "unplug": FaultKind("the port disappears, while the supply stays", {}),
+    "jam": FaultKind(
+        "a joint meets an obstacle at an angle, or seizes", {"servo": "elbow_flex", "angle": None}
+    ),
+    "reversed": FaultKind("a motor's leads are swapped", {"servo": "wrist_roll"}),
+    "register": FaultKind("a register holds another value", {"name": None, "value": None, "servo": "all"}),
 }
 
 

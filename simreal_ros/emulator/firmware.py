@@ -62,7 +62,7 @@ _FEEDBACK = struct.Struct("<3H5B2xH")
 
 
 class VirtualServo:
-    """It leaves the factory with its ID, offset and limits set as ``lerobot-calibrate`` would leave them."""
+    """A servo with factory settings, and the ID, offset and limits that ``lerobot-calibrate`` leaves."""
 
     def __init__(self, calibration: JointCalibration) -> None:
         self.memory = bytearray(MEMORY_SIZE)
@@ -105,7 +105,7 @@ class VirtualServo:
         return self.powered and self.memory[_TORQUE] == 1
 
     def burn(self, register: Register, value: int) -> None:
-        """Set a register as the factory or an earlier program might have: for good, and unrecorded."""
+        """Set a register and its EEPROM copy directly, without counting a write."""
         span = slice(register.address, register.address + register.size)
         self.memory[span] = register.encode(value)
         if register.address < FIRST_RAM_ADDRESS or register in _FACTORY:
@@ -180,7 +180,8 @@ class VirtualServo:
         if not self.holding or self._mode or self.alarms & self._protection_mask & (_TEMPERATURE | _VOLTAGE):
             self.loop.idle(self.position)
             self.pwm = 0
-            self.alarms |= _OVERLOAD * self.stuck_overloaded
+            if self.stuck_overloaded:
+                self.alarms |= _OVERLOAD
             damped = self.powered and self.memory[_TORQUE] == _DAMP
             return self.winding.torque(0.0 if damped else None, shaft_speed, dt)
         self.pwm = self._protected(self.loop.pwm(self._goal, self.position, self._tuning, dt), dt)
@@ -199,7 +200,8 @@ class VirtualServo:
         degrees = self.winding.temperature
         hot = degrees > self._max_degrees - (5 if self.alarms & _TEMPERATURE else 0)
         off_supply = not self._volts_range[0] <= self.volts <= self._volts_range[1]
-        self.alarms = self.alarms & ~(_TEMPERATURE | _VOLTAGE) | _TEMPERATURE * hot | _VOLTAGE * off_supply
+        self.alarms &= ~(_TEMPERATURE | _VOLTAGE)
+        self.alarms |= (_TEMPERATURE if hot else 0) | (_VOLTAGE if off_supply else 0)
 
     def _protected(self, pwm: int, dt: float) -> int:
         straining = abs(pwm) > self._overload_pwm

@@ -19,7 +19,7 @@ _SEIZED_RAD = 0.002
 
 
 class Mechanism:
-    """The stops are where the calibration found them, and each encoder sits as its offset says."""
+    """The MuJoCo arm, with its stops and encoder offsets taken from the calibration."""
 
     def __init__(self, spec: mujoco.MjSpec, calibration: Calibration) -> None:
         self.model = model = spec.compile()
@@ -71,7 +71,7 @@ class Mechanism:
             self.data.time += STEP_SECONDS
 
     def hold(self, pose: ArrayLike | None) -> None:
-        """Take the arm in a firm hand and put it in a pose, or with None let go of it."""
+        """Hold the arm rigidly in a pose, or release it with None."""
         self.held = None if pose is None else np.array(pose, dtype=float).reshape(_COUNT)
 
     def block(self, joint: int, angle: float | None) -> None:

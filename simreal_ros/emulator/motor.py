@@ -48,7 +48,7 @@ class PositionLoop:
 
     def __init__(self) -> None:
         self.speed = 0.0
-        """The shaft's, in ticks a second, as counted from the encoder."""
+        """The shaft's speed in ticks a second, filtered from the encoder."""
         self._set_point = self._set_speed = self._integral = 0.0
 
     def count(self, ticks_moved: int, dt: float) -> None:

@@ -11,7 +11,7 @@ from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError
 
 _JOIN_SECONDS, _JOIN_SPEED = 1.0, 1.0
-"""Between episodes the hand takes at least the first, at no more than the second in radians a second."""
+"""The minimum duration and the maximum speed (rad/s) of the move between episodes."""
 
 
 class Playback:

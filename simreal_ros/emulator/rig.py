@@ -53,7 +53,7 @@ class Emulator:
         self.mechanism = Mechanism(spec or build_spec(), calibration)
         self.adapter = Adapter(link)
         self.player: Callable[[float], JointVector] | None = None
-        """A hand's pose by the seconds since the host first read positions."""
+        """The pose to hold, as a function of the seconds since the host first read positions."""
         self.struck: collections.Counter[str] = collections.Counter()
         self._goal_log: collections.deque[tuple[float, list[int]]] = collections.deque(maxlen=10_000)
         self._real_time, self._rng = real_time, random.Random(seed)
@@ -128,7 +128,7 @@ class Emulator:
             self._step()
 
     def state(self) -> dict[str, Any]:
-        """The truth, for tests. Lists are in the order of the joints."""
+        """The true state, for tests. Lists are in the order of the joints."""
         with self.lock:
             self._listen()
             goals = [servo[Register.GOAL_POSITION] for servo in self.servos]
@@ -157,7 +157,7 @@ class Emulator:
             return list(self._goal_log)
 
     def _wait(self) -> None:
-        """Until a request or the next step. Stepping on time keeps the physics out of the replies' way."""
+        """Wait for a request or the next physics step. Stepping on time keeps replies prompt."""
         with self.lock:
             fd, due, now = self.adapter.fd, self.adapter.next_due, time.monotonic()
             wake = self._epoch + self.time + STEP_SECONDS if self._real_time else now + _IDLE_SECONDS
@@ -242,7 +242,7 @@ class Emulator:
         """Make a fault's lasting changes, and return what undoes them."""
         undo: list[Callable[[], None]] = []
         for joint in fault.joints:
-            undo += _afflict(self.servos[joint], fault)
+            undo += _apply_fault(self.servos[joint], fault)
             if fault.name == "jam":
                 self.mechanism.block(joint, fault.options["angle"])
                 undo.append(functools.partial(self.mechanism.unblock, joint))
@@ -264,7 +264,7 @@ class Emulator:
             self.adapter.unplug()
 
 
-def _afflict(servo: VirtualServo, fault: Fault) -> list[Callable[[], None]]:
+def _apply_fault(servo: VirtualServo, fault: Fault) -> list[Callable[[], None]]:
     """Change one servo, and return the calls that change it back."""
 
     def burn(register: Register, value: int) -> Callable[[], None]:

@@ -46,7 +46,7 @@ class Scene:
             return self._data.joint(OBJECT).qpos.copy()
 
     def copy_poses(self, into: mujoco.MjData) -> None:
-        """All that a picture needs, so that the physics does not wait while one is drawn."""
+        """Copy the poses for rendering, so that the physics does not wait for it."""
         with self._lock:
             into.qpos[:] = self._data.qpos
             into.mocap_pos[:], into.mocap_quat[:] = self._data.mocap_pos, self._data.mocap_quat

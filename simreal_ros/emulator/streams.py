@@ -1,4 +1,4 @@
-"""The emulated rig's cameras as MJPEG streams on loopback, and the hand that puts its object back.
+"""The emulated rig's cameras as MJPEG streams on loopback, and requests that reset its object.
 
 ``GET /top`` and ``GET /wrist`` stream, and take ``?size=WxH&fps=N``. ``POST /place?seed=N`` puts the task on
 a start. ``GET /object`` gives the true pose, against which a tracker can be checked.
@@ -31,7 +31,7 @@ SIZE = (640, 480)
 RATE = 30.0
 MAX_RATE = 120.0
 
-_UNSEEN_MOTION = 2e-5
+_MIN_MOTION = 2e-5
 """Radians or metres: far less than a pixel. A scene that moved no more is not drawn again."""
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class _Feed:
 
 
 class Streams(contextlib.AbstractContextManager["Streams"]):
-    """Serves from its making until ``close``. A camera is drawn only while somebody watches it."""
+    """The HTTP server, which runs until ``close``. A camera is rendered only while it has a viewer."""
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
@@ -62,11 +62,11 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
         self._feeds: dict[tuple[str, Size, float], _Feed] = {}
         self._changed = threading.Condition()
         self._closing = threading.Event()
-        self._server = _Server(self)
+        self._server = _StreamServer(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self._threads = [threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True)]
         ready = threading.Event()
-        self._threads.append(threading.Thread(target=self._film, args=(ready,), daemon=True))
+        self._threads.append(threading.Thread(target=self._render_feeds, args=(ready,), daemon=True))
         for thread in self._threads:
             thread.start()
         # The first frame compiles shaders, which is better done before the servos must answer on time.
@@ -95,17 +95,17 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
                 if not feed.viewers:
                     del self._feeds[key]
 
-    def _film(self, ready: threading.Event) -> None:
+    def _render_feeds(self, ready: threading.Event) -> None:
         try:
             if self.problem:
                 logger.warning("%s", self.problem)
                 return
             data = mujoco.MjData(self.scene.model)
             with Renderer(self.scene.model) as renderer:
-                self._shoot(renderer, data, _Feed(CAMERAS[0], SIZE, RATE))
+                self._render(renderer, data, _Feed(CAMERAS[0], SIZE, RATE))
                 ready.set()
                 while feed := self._wait_for_turn():
-                    self._shoot(renderer, data, feed)
+                    self._render(renderer, data, feed)
                     feed.due = max(feed.due + 1 / feed.rate, time.monotonic())
         finally:
             self.problem = self.problem or "The cameras have stopped."
@@ -121,11 +121,11 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
                 self._changed.wait(feed.due - time.monotonic() if feed else None)
         return None
 
-    def _shoot(self, renderer: Renderer, data: mujoco.MjData, feed: _Feed) -> None:
+    def _render(self, renderer: Renderer, data: mujoco.MjData, feed: _Feed) -> None:
         self.scene.copy_poses(data)
         poses = np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
         jpeg = feed.jpeg
-        if feed.drawn is None or np.abs(poses - feed.drawn).max() > _UNSEEN_MOTION:
+        if feed.drawn is None or np.abs(poses - feed.drawn).max() > _MIN_MOTION:
             update_poses(self.scene.model, data)
             jpeg, feed.drawn = encode_image(renderer.render(data, feed.camera, feed.size)), poses
         with self._changed:
@@ -159,14 +159,14 @@ def _stream_options(query: str) -> tuple[Size, float]:
     return size, rate
 
 
-class _Server(ThreadingHTTPServer):
+class _StreamServer(ThreadingHTTPServer):
     def __init__(self, streams: Streams) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _StreamHandler)
         self.streams = streams
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+class _StreamHandler(BaseHTTPRequestHandler):
+    server: _StreamServer
     timeout = 30
     disable_nagle_algorithm = True
 

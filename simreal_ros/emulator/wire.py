@@ -33,7 +33,8 @@ def answer(request: Packet, servos: Sequence[VirtualServo]) -> tuple[list[bytes]
     replies = [reply for servo in addressed if (reply := _obey(servo, request))]
     if not replies or (request.id == BROADCAST and code != Instruction.PING):
         return [], 0.0
-    return [_collide(replies)], EEPROM_SECONDS * (sum(servo.eeprom_writes for servo in addressed) > stored)
+    wrote_eeprom = sum(servo.eeprom_writes for servo in addressed) > stored
+    return [_collide(replies)], EEPROM_SECONDS if wrote_eeprom else 0.0
 
 
 def _obey(servo: VirtualServo, request: Packet) -> bytes | None:

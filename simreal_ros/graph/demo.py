@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Step:
+class DemoStep:
     title: str
     why: str
     command: str
@@ -26,45 +26,45 @@ class Step:
 
 _PAIR = "ab --hardware-type emulated --policy sweep --mode shadow --duration 6 --no-use-cameras"
 STEPS = (
-    Step(
+    DemoStep(
         "Capture the arm",
         "Steps, chirps and slow ramps, through the real driver's serial path.",
         "capture --hardware-type emulated --duration 15 --out capture",
     ),
-    Step(
+    DemoStep(
         "Record a paired run",
         "One policy drives the arm, and the default twin shadows its commands.",
         f"{_PAIR} --seed 0 --out pair-before",
     ),
-    Step(
+    DemoStep(
         "Fit a twin",
         "The servo model is fitted to both recordings.",
         "sysid capture pair-before --out twin.yaml",
     ),
-    Step(
+    DemoStep(
         "Record another paired run",
         "Other motions, which the fit never saw, now shadowed by the fitted twin.",
         f"{_PAIR} --seed 1 --twin twin.yaml --out pair-after",
     ),
-    Step(
+    DemoStep(
         "Score the twin's fidelity",
         "How closely the twin predicts the arm from its commands alone.",
         "fidelity pair-after --twin twin.yaml --report fidelity.html",
         "fidelity.html",
     ),
-    Step(
+    DemoStep(
         "Rank the policies in the twin",
         "Both meet the same 60 seeded starts. These scores say nothing about the arm yet.",
         "panel --task pick_place --policy scripted --policy scripted:skill=0.4 --seeds 60 --twin twin.yaml "
         "--out panel",
         "panel/report.html",
     ),
-    Step(
+    DemoStep(
         "Try them on the arm",
         "Three of the panel's starts, blinded, in random order, and scored without an operator.",
         "trials panel --hardware-type emulated --trials 3 --seed 1 --unattended --reset hand --camera-fps 10",
     ),
-    Step(
+    DemoStep(
         "Give the verdict",
         "What the panel and the trials together allow you to claim, and what to run next.",
         "verdict panel --report verdict.html",
@@ -73,7 +73,7 @@ STEPS = (
 )
 
 
-def run_demo(out: Path) -> tuple[Path, list[tuple[Step, str, float]]]:
+def run_demo(out: Path) -> tuple[Path, list[tuple[DemoStep, str, float]]]:
     """Run the steps in a new folder under ``out``. Returns it, and each step with its output and seconds."""
     folder = next(path for number in itertools.count(1) if not (path := out / f"run-{number}").exists())
     folder.mkdir(parents=True)
@@ -89,7 +89,7 @@ def run_demo(out: Path) -> tuple[Path, list[tuple[Step, str, float]]]:
     return folder, outputs
 
 
-def _run_step(step: Step, folder: Path) -> str:
+def _run_step(step: DemoStep, folder: Path) -> str:
     """Show what the command prints, and return it."""
     command = [*simreal_command(), *shlex.split(step.command)]
     with start_child(command, stdout=subprocess.PIPE, folder=folder) as child:

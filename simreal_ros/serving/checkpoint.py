@@ -30,8 +30,8 @@ _USUAL_SIZE = (640, 480)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Given:
-    """What the user states, for a checkpoint that cannot."""
+class TrainingSettings:
+    """What a checkpoint was trained with, as the user states it where its files do not."""
 
     units: str | None = None
     rate: float | None = None
@@ -87,8 +87,8 @@ def _download(name: str) -> Path:
         raise InputError(f"{name} is no folder here, and the Hub did not give it ({reason}).") from error
 
 
-def describe_checkpoint(folder: Path, given: Given) -> Announcement:
-    """Reads no weights, so a mistake is reported before the slow part."""
+def describe_checkpoint(folder: Path, given: TrainingSettings) -> Announcement:
+    """The interface to announce. No weights are read, so mistakes are reported before loading."""
     config = files.read_json(folder / "config.json", max_bytes=_MAX_JSON_BYTES)
     steps = files.read_json(folder / PREPROCESSOR, max_bytes=_MAX_JSON_BYTES).get("steps")
     dataset = _find_dataset(folder, given.dataset)
@@ -139,7 +139,7 @@ def _check_shapes(folder: Path, action: list[int], shapes: Mapping[str, tuple[in
 
 
 def _joints(config: Mapping[str, Any], info: Mapping[str, Any]) -> dict[str, Any]:
-    """Nothing where the order is unknown, so that a policy YAML may give it."""
+    """The joint order, or nothing where it is unknown, so that a policy YAML may give it."""
     names = config.get("action_feature_names") or info.get("features", {}).get("action", {}).get("names")
     return {"joints": next(iter(names.values())) if isinstance(names, dict) else names} if names else {}
 
@@ -170,9 +170,9 @@ def _cameras(
     shapes: Mapping[str, tuple[int, ...]],
     renames: Mapping[str, str],
     info: Mapping[str, Any],
-    given: Given,
+    given: TrainingSettings,
 ) -> dict[str, dict[str, Any]]:
-    """Requests use the dataset's keys, as the checkpoint's own processor renames them."""
+    """The announced cameras. They use the dataset's keys, which the checkpoint's processor renames."""
     recorded = {new: old for old, new in renames.items() if _is_image(new)}
     inputs = {
         recorded.get(key, key).removeprefix(IMAGES): (recorded.get(key, key), shape)
@@ -203,7 +203,7 @@ def _cameras(
 def _size(
     key: str, shape: tuple[int, ...], config: Mapping[str, Any], info: Mapping[str, Any]
 ) -> tuple[int, int]:
-    """A fine-tuned model that pads its images keeps its base model's square shape, which no camera gave."""
+    """The recorded frame size. A model that pads its images states its base model's square shape instead."""
     pads = config.get("resize_imgs_with_padding") or config.get("image_resolution")
     if pads and (seen := info.get("features", {}).get(key, {}).get("shape")):
         return (seen[2], seen[1]) if seen[0] == 3 else (seen[1], seen[0])

@@ -40,15 +40,15 @@ class LeRobotModel:
             pretrained_path=str(folder),
             preprocessor_overrides={"device_processor": {"device": self.device}},
         )
-        self._kind: type[_Session] = _Session
+        self._kind: type[_StepSession] = _StepSession
         self.history = 1
         if _predicts_chunks(self._policy):
-            self._kind = _Chunked
+            self._kind = _ChunkSession
         elif config.type in _WINDOWED:
-            self._kind, self.history = _Windowed, config.n_obs_steps
+            self._kind, self.history = _WindowSession, config.n_obs_steps
 
-    def new_session(self) -> "_Session":
-        """Queues, ensembles and processors of its own, around the same weights."""
+    def new_session(self) -> "_StepSession":
+        """A session with its own queues and processors, which shares the weights."""
         weights = itertools.chain(self._policy.parameters(), self._policy.buffers())
         shared = {id(tensor): tensor for tensor in weights}
         policy, (pre, post) = copy.deepcopy((self._policy, self._processors), shared)
@@ -76,7 +76,7 @@ def _load_policy(folder: Path, config: Any) -> Any:
 
 
 def _check_loaded(policy: Any, folder: Path) -> None:
-    """Where loading fails, some of LeRobot's policies print a line and go on with random weights."""
+    """Check that weights were loaded: some of LeRobot's policies go on with random ones."""
     own = policy.state_dict()
     for path in folder.glob("model*.safetensors"):
         with safe_open(path, "pt") as saved:
@@ -109,8 +109,8 @@ def _actions_of(output: Any) -> Any:
     return processor.transition_to_policy_action(processor.policy_output_to_transition(output))
 
 
-class _Session:
-    """Asked on every tick, which suits any policy, whatever it remembers."""
+class _StepSession:
+    """Predicts one action a call, which suits any policy."""
 
     def __init__(self, policy: Any, pre: Any, post: Any, device: torch.device) -> None:
         self._policy, self._pre, self._post, self._device = policy, pre, post, device
@@ -133,7 +133,7 @@ class _Session:
         return self._post(_actions_of(self._policy.select_action(self._pre(raw[-1]))))
 
 
-class _Chunked(_Session):
+class _ChunkSession(_StepSession):
     def _predict(self, raw: list[dict[str, Any]]) -> Any:
         # The whole chunk is processed against this observation, so that relative actions do not drift.
         chunk = self._post(_actions_of(self._policy.predict_action_chunk(self._pre(raw[-1]))))
@@ -142,7 +142,7 @@ class _Chunked(_Session):
         return chunk[0, : getattr(self._policy.config, "n_action_steps", None)]
 
 
-class _Windowed(_Session):
+class _WindowSession(_StepSession):
     def _predict(self, raw: list[dict[str, Any]]) -> Any:
         self._policy.reset()
         waiting = self._policy._queues["action"]

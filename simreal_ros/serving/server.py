@@ -29,7 +29,7 @@ Frame = dict[str, Any]
 """One observation: arrays by the announced keys."""
 
 
-class Session(Protocol):
+class ModelSession(Protocol):
     """A model's state for one client. All sessions are called from one thread."""
 
     def reset(self) -> None: ...
@@ -38,8 +38,8 @@ class Session(Protocol):
         """A chunk, from consecutive observations of which the last is now. ``seed`` is for this call."""
 
 
-class _Episode:
-    def __init__(self, session: Session, announcement: Announcement) -> None:
+class _ClientEpisode:
+    def __init__(self, session: ModelSession, announcement: Announcement) -> None:
         self._session, self._announcement = session, announcement
         self._frames: deque[Frame] = deque(maxlen=announcement.history)
         self._seeds: np.random.Generator | None = None
@@ -90,10 +90,10 @@ def blank_frame(announcement: Announcement) -> Frame:
 
 class PolicyServer:
     def __init__(
-        self, new_session: Callable[[], Session], announcement: Announcement, api_key: str = ""
+        self, new_session: Callable[[], ModelSession], announcement: Announcement, api_key: str = ""
     ) -> None:
         self._new_session, self._announcement, self._api_key = new_session, announcement, api_key
-        self._idle: list[Session] = []
+        self._idle: list[ModelSession] = []
         # One call at a time: the random generators that each call seeds are global.
         self._model_thread = ThreadPoolExecutor(max_workers=1)
 
@@ -101,7 +101,7 @@ class PolicyServer:
         """Run once on zeros: a model that cannot run says so now, and no client waits for it to compile."""
         session = self._new_session()
         self._idle.append(session)
-        episode = _Episode(session, self._announcement)
+        episode = _ClientEpisode(session, self._announcement)
         return self._model_thread.submit(episode.answer, wire.pack(blank_frame(self._announcement))).result()
 
     def run(self, host: str, port: int, on_ready: Callable[[str], None]) -> None:
@@ -144,13 +144,13 @@ class PolicyServer:
         announced = {"version": VERSION} | self._announcement.model_dump(
             exclude_unset=True, exclude_none=True
         )
-        session: Session | None = None
+        session: ModelSession | None = None
         try:
             await connection.send(wire.pack({METADATA_KEY: announced}))
             async for message in connection:
                 if session is None:
                     session = self._idle.pop() if self._idle else await self._call(self._new_session)
-                    episode = _Episode(session, self._announcement)
+                    episode = _ClientEpisode(session, self._announcement)
                 started = time.perf_counter()
                 actions = await self._call(episode.answer, message)
                 timing = {"infer_ms": 1e3 * (time.perf_counter() - started)}

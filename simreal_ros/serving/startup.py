@@ -7,13 +7,13 @@ import os
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.wire import API_KEY_VARIABLE
-from simreal_ros.serving.checkpoint import Given, describe_checkpoint, find_checkpoint
+from simreal_ros.serving.checkpoint import TrainingSettings, describe_checkpoint, find_checkpoint
 from simreal_ros.serving.server import PolicyServer
 
 logger = logging.getLogger(__name__)
 
 
-def load_server(checkpoint: str, given: Given, *, device: str | None, host: str) -> PolicyServer:
+def load_server(checkpoint: str, given: TrainingSettings, *, device: str | None, host: str) -> PolicyServer:
     """A warmed-up server for a checkpoint's folder or Hub name. Warns if ``host`` would be open to all."""
     if importlib.util.find_spec("lerobot") is None:
         raise SimrealError(

@@ -13,20 +13,20 @@ from simreal_ros.servo.port import SerialPort, scservo_sdk
 from simreal_ros.servo.registers import MEMORY_SIZE, Register
 
 TIMEOUT = 0.02
-"""Seconds beyond the bytes' own time: over an FTDI adapter's 16 ms, and within a 30 Hz cycle."""
+"""Seconds to wait beyond the transmission time: over an FTDI adapter's 16 ms, within a 30 Hz cycle."""
 LONGEST_TIMEOUT = 0.06
-"""What it grows to while requests keep failing, so that a slow link or a busy host still gets through."""
+"""The timeout grows to this while requests fail, for a slow link or a busy host."""
 EEPROM_TIMEOUT = 0.05
 ATTEMPTS = 8
 
 _GOAL = Register.GOAL_POSITION.address
-_OWED_SECONDS = 2.0
+_OUTSTANDING_SECONDS = 2.0
 _MAX_PADDING = 15
 _RETRY_PAUSE = 0.003
 
 
 class NoReplyError(BusError):
-    """A request that was not answered soundly and in time."""
+    """A request got no valid reply in time."""
 
     def __init__(self, ids: Sequence[int], missing: Sequence[int], *, garbled: bool, port: str) -> None:
         self.missing = tuple(missing)
@@ -64,7 +64,7 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
         # Not PacketHandler(0), which sets the byte order of every other user in the process.
         self._sdk = scservo_sdk.protocol_packet_handler()
         self._lock = threading.RLock()
-        self._owed: dict[int, float] = {}
+        self._outstanding: dict[int, float] = {}
         self._requests: dict[tuple[tuple[int, ...], int, int], bytes] = {}
         self._failures = 0
 
@@ -80,7 +80,7 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
     ) -> bytes:
         """One whole packet from each servo, all of one length, with ``count`` bytes or a few more."""
         with self._lock:
-            count = self._unowed(address, count)
+            count = self._padded_length(address, count)
             self._discard_input()
             # Every cycle asks the same, so the SDK builds each request once.
             if request := self._requests.get((ids, address, count)):
@@ -90,8 +90,8 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
                 self._requests[ids, address, count] = self.port.sent
             return self._receive(ids, count, timeout or self._timeout())
 
-    def hail(self) -> float | None:
-        """Ping all at once, and give the seconds until anything stirs. The replies collide."""
+    def broadcast_ping(self) -> float | None:
+        """Ping every servo, and return the seconds to the first byte. The replies collide."""
         with self._lock:
             self._discard_input()
             self._send(self._sdk.txPacket, list(packets.encode(packets.BROADCAST, packets.Instruction.PING)))
@@ -104,7 +104,7 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
 
     def read_once(self, servo_id: int, address: int, count: int, timeout: float | None = None) -> bytes:
         with self._lock:
-            padded = self._unowed(address, count)
+            padded = self._padded_length(address, count)
             self._discard_input()
             self._send(self._sdk.readTx, servo_id, address, padded)
             return self._receive((servo_id,), padded, timeout or self._timeout())[5 : 5 + count]
@@ -120,7 +120,7 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
         return register.decode(self.read_block(servo_id, register.address, register.size), register.address)
 
     def sync_write(self, register: Register, values: Mapping[int, int]) -> None:
-        """Nothing acknowledges this, so only a read shows that the servos are there."""
+        """Write one register of several servos. They do not acknowledge it."""
         parameters = b"".join([bytes((id_,)) + register.encode(value) for id_, value in values.items()])
         self._check_passive(register, *values.values())
         with self._lock:
@@ -167,18 +167,18 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
     def _timeout(self) -> float:
         return min(TIMEOUT * (1 + self._failures), LONGEST_TIMEOUT)
 
-    def _unowed(self, address: int, count: int) -> int:
-        """The shortest length that no late reply can have; failing that, the one owed for longest."""
-        if not self._owed:
+    def _padded_length(self, address: int, count: int) -> int:
+        """The shortest read length that no outstanding reply has, or else the oldest outstanding."""
+        if not self._outstanding:
             return count
         now = time.monotonic()
-        self._owed = {length: until for length, until in self._owed.items() if until > now}
+        self._outstanding = {length: until for length, until in self._outstanding.items() if until > now}
         lengths = range(count, max(count, min(count + _MAX_PADDING, MEMORY_SIZE - 1 - address)) + 1)
-        return min(lengths, key=lambda length: self._owed.get(length, 0.0))
+        return min(lengths, key=lambda length: self._outstanding.get(length, 0.0))
 
     def _discard_input(self) -> None:
         if stale := self.port.discard_input():
-            self._count_strays(stale, None)
+            self._count_late_replies(stale, None)
 
     def _send(self, request: Callable[..., int], *arguments: object) -> None:
         # The SDK's flag stays set after a read request or an exception. Our lock does its job.
@@ -192,7 +192,7 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
         start = time.monotonic()
         deadline = start + timeout + (expected + len(self.port.sent)) * 10 / self.port.baudrate
         # Owed until it comes, so that Ctrl-C in the wait leaves no reply unaccounted for.
-        self._owed[count] = start + _OWED_SECONDS
+        self._outstanding[count] = start + _OUTSTANDING_SECONDS
         stream = b""
         while len(stream) < 1 << 16 and (received := self.port.receive(deadline)):
             stream += received
@@ -200,32 +200,34 @@ class Bus(contextlib.AbstractContextManager["Bus"]):
                 stream = self._without_echoes(stream)
             if replies := packets.find_replies(stream, ids, count):
                 if len(stream) > expected:
-                    self._count_strays(stream, count)
-                del self._owed[count]
+                    self._count_late_replies(stream, count)
+                del self._outstanding[count]
                 self._failures = 0
                 return replies
-            if len(stream) == expected and len(self._owed) == 1:
+            if len(stream) == expected and len(self._outstanding) == 1:
                 deadline = min(deadline, time.monotonic() + _RETRY_PAUSE)
         raise self._failure(stream, ids, count)
 
     def _without_echoes(self, stream: bytes) -> bytes:
-        """An adapter that joins TX to RX returns each request, and a read request is a sound reply."""
+        """Strip echoed requests, which look like valid replies. Adapters that join TX to RX echo."""
         for request in self.port.recent:
             if stream.startswith(request):
                 self.counters.echoes += 1
                 stream = stream[len(request) :]
         return stream
 
-    def _count_strays(self, stream: bytes, count: int | None) -> list[packets.Packet]:
+    def _count_late_replies(self, stream: bytes, count: int | None) -> list[packets.Packet]:
         found, _ = packets.split(stream)
         self.counters.late_replies += any(
-            len(packet.data) != count and len(packet.data) in self._owed and packet.id != packets.BROADCAST
+            len(packet.data) != count
+            and len(packet.data) in self._outstanding
+            and packet.id != packets.BROADCAST
             for packet in found
         )
         return found
 
     def _failure(self, stream: bytes, ids: Sequence[int], count: int) -> NoReplyError:
-        found = self._count_strays(stream, count)
+        found = self._count_late_replies(stream, count)
         garbled = sum(len(packet.data) + packets.OVERHEAD for packet in found) < len(stream)
         answered = {packet.id for packet in found if len(packet.data) == count}
         self._failures += 1

@@ -28,14 +28,14 @@ Ticks = NDArray[np.int64]
 
 MIDDLE = 2047
 FULL_SHARE, LEAST_SHARE = 0.75, 0.1
-"""Of a joint's usual travel: what passes for a full sweep, and the least that may be accepted as one."""
+"""Fractions of a joint's usual travel: a full sweep, and the least that a user may accept."""
 
 _CALIBRATED = (Register.HOMING_OFFSET, Register.MIN_POSITION, Register.MAX_POSITION)
 _USUAL_SPANS = DEFAULT_CALIBRATION.range_max - DEFAULT_CALIBRATION.range_min
 
 
 class Encoders:
-    """Raw counts, whatever offsets the servos hold, running on across the seam."""
+    """Reads raw encoder counts, without the homing offsets, and unwrapped past 0 and 4095."""
 
     def __init__(self, bus: Bus, servos: Servos) -> None:
         self.ids = tuple(servo.id for servo in servos.values())

@@ -23,9 +23,9 @@ Servos = Mapping[str, Servo]
 """By joint name."""
 
 FAR_OUTSIDE_TICKS = round(0.35 / TICK_RAD)
-"""Further beyond its calibrated range than a joint can be under a calibration that fits."""
+"""A joint further than this outside its range suggests a wrong calibration."""
 VOLTAGE_MARGIN = 1.0
-"""An unloaded 12 V supply reads a little high. The wrong supply is off by far more."""
+"""Volts allowed over the limit: an unloaded supply reads a little high, a wrong one far higher."""
 
 _ALARM_REMEDIES = {
     AlarmKind.ENCODER: "Its magnet or sensor is faulty. If a power cycle does not help, replace the servo.",
@@ -153,14 +153,14 @@ def _voltage(servos: Servos) -> Iterator[Finding]:
 
 def _mode(servos: Servos) -> Iterator[Finding]:
     if wrong := [name for name, servo in servos.items() if servo[Register.MODE]]:
-        yield _mendable("mode", f"Position mode is off in {listed(wrong)}.", [servos[n] for n in wrong])
+        yield _fixable("mode", f"Position mode is off in {listed(wrong)}.", [servos[n] for n in wrong])
 
 
 def _phase(servos: Servos) -> Iterator[Finding]:
     if multi := [name for name, servo in servos.items() if servo[Register.PHASE] & MULTI_TURN_BIT]:
         beyond = [servos[n] for n in multi if not 0 <= servos[n][Register.POSITION] < TICKS_PER_TURN]
         problem = f"The multi-turn bit is set in {listed(multi)}, so positions can leave 0 to 4095."
-        yield _mendable("multi-turn", problem, beyond)
+        yield _fixable("multi-turn", problem, beyond)
     if slow := [name for name, servo in servos.items() if not servo[Register.PHASE] & ZERO_IS_TOP_SPEED_BIT]:
         yield Finding(
             "note",
@@ -170,7 +170,7 @@ def _phase(servos: Servos) -> Iterator[Finding]:
         )
 
 
-def _mendable(check: str, problem: str, affected: Sequence[Servo]) -> Finding:
+def _fixable(check: str, problem: str, affected: Sequence[Servo]) -> Finding:
     """A setting that the driver puts right, unless that could move a joint that is holding."""
     if any(servo.holding for servo in affected):
         remedy = (
@@ -222,7 +222,7 @@ def check_calibration(servos: Servos, calibration: Calibration, port: str) -> It
 
 
 def stored_range(servo: Servo) -> tuple[int, int]:
-    """What the servo clamps its goals to. Equal limits mean none."""
+    """The position limits that the servo clamps goals to. Equal limits mean none."""
     low, high = servo[Register.MIN_POSITION], servo[Register.MAX_POSITION]
     return (low, high) if low < high else (0, TICKS_PER_TURN - 1)
 

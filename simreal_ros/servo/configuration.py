@@ -1,4 +1,4 @@
-"""The settings that LeRobot gives an arm, and writing them with the least wear."""
+"""LeRobot's servo settings, and writing them with as few EEPROM writes as possible."""
 
 import contextlib
 import statistics
@@ -20,7 +20,7 @@ _OPTIONAL = (Register.RETURN_DELAY, Register.MAX_ACCELERATION, Register.ACCELERA
 
 
 def common_values(servo: Servo) -> Values:
-    """What a leader needs too."""
+    """The register values that both a leader and a follower need."""
     return {
         Register.RETURN_DELAY: 0,
         Register.PHASE: servo[Register.PHASE] & ~MULTI_TURN_BIT,

@@ -21,11 +21,11 @@ from simreal_ros.servo.registers import MULTI_TURN_BIT, Register
 logger = logging.getLogger(__name__)
 
 SILENT_SECONDS = 0.33
-"""Of asking in vain, after which the arm is lost. With the last timeout, that is under half a second."""
+"""The arm is lost after this long without a reply: under half a second with the last timeout."""
 UNUSABLE_SECONDS = 2.0
-"""The same while late replies show that the arm is there, and the host or the link is only slow."""
+"""The longer limit that applies while late replies show that the host or the link is only slow."""
 RETRY_SECONDS, REFUSED_SECONDS = 0.2, 1.0
-"""Between two looks for a lost arm, and after finding one that is unfit."""
+"""Pauses before reconnecting: to a lost arm, and to one that failed its checks."""
 
 
 class Connection:
@@ -99,9 +99,9 @@ class Connection:
         replies = self._bus.sync_read(self._ids, feedback.START, feedback.END - feedback.START)
         return self._feedback.decode(replies, feedback.START, now)
 
-    def _start(self, patience: float) -> None:
-        """Nothing is written until every check has passed, since this may be the wrong arm."""
-        servos = checks.read_all(self._bus, self._ids, patience)
+    def _start(self, timeout: float) -> None:
+        """Check the servos, then configure them. Checks come first, since this may be the wrong arm."""
+        servos = checks.read_all(self._bus, self._ids, timeout)
         findings = [
             *checks.check_servos(servos),
             *checks.check_calibration(servos, self.calibration, self.port),
@@ -110,12 +110,12 @@ class Connection:
         self.servos = servos
         self._configure()
         for finding in findings:
-            if finding.severity == "warning" and not self._mended(finding):
+            if finding.severity == "warning" and not self._fixed(finding):
                 logger.warning("%s", finding)
         self._feedback.restart()
         self._failures = 0
 
-    def _mended(self, finding: checks.Finding) -> bool:
+    def _fixed(self, finding: checks.Finding) -> bool:
         servos = self.servos.values()
         unfit = any(servo[Register.MODE] or servo[Register.PHASE] & MULTI_TURN_BIT for servo in servos)
         if finding.check not in ("mode", "multi-turn") or unfit:
@@ -124,7 +124,7 @@ class Connection:
         return True
 
     def _judge(self, error: BusError, start: float) -> BusError:
-        """Whether a failed cycle is only that. Time that the host spent elsewhere is no evidence."""
+        """The error for a failed cycle: ArmLostError once failures have gone on for too long."""
         if isinstance(error, ArmLostError):
             return self._lose(str(error))
         if not self._failures:
@@ -160,7 +160,7 @@ class Connection:
                 self._bus = Bus(self._present_name(reason), passive=self.passive, counters=self._counters)
             # One quick question first, so that a silent bus does not hold up the caller.
             self._bus.sync_read(self._ids, Register.POSITION.address, Register.POSITION.size)
-            self._start(patience=0.2)
+            self._start(timeout=0.2)
         except BusError as error:
             raise self._lose(
                 self._explain(error) if isinstance(error, NoReplyError) else str(error)
@@ -173,7 +173,7 @@ class Connection:
         self._counts["reconnections"] += 1
 
     def _present_name(self, reason: str) -> str:
-        """A replugged adapter may come back under another number."""
+        """The port name to reopen. A replugged adapter may come back under another number."""
         if not (names := [name for name in self._names if os.path.exists(name)]):
             raise ArmLostError(reason)
         # In turns, since adapters without a serial number share one stable name.

@@ -24,7 +24,7 @@ def diagnose(
 ) -> dict[str, Any]:
     """Examine ``port``, or every known servo board. With ``confirmed``, the exercise does not ask first."""
     adapters = ports.find_ports()
-    # Opening a port resets some devices, such as 3D printers, so strangers are only listed.
+    # Opening a port resets some devices, such as 3D printers, so others are only listed.
     likely = [name for name, info in adapters.items() if (info.vid, info.pid) == _SERVO_BOARD]
     chosen = [port] if port else likely
     if len(chosen) > 1 and (arm or exercise):

@@ -1,4 +1,4 @@
-"""All that can be learnt of a bus without writing to it."""
+"""Read-only checks of a bus and its servos."""
 
 import contextlib
 import time
@@ -19,20 +19,20 @@ from simreal_ros.servo.identity import KnownArm, identify, ids_of
 from simreal_ros.servo.inventory import Servo, read_present, roll_call
 from simreal_ros.servo.registers import BAUD_RATES, Register
 
-READS, MOST_SECONDS = 1000, 5.0
+READS, MAX_SECONDS = 1000, 5.0
 BAD_SHARE, LATE_SHARE = 0.003, 0.008
-"""More lost or garbled reads than the first, or late ones than the second, are a finding."""
+"""The fractions of lost or garbled reads, and of late reads, above which a warning is given."""
 SLOW_MS = 8.0
 """A median read that leaves a 100 Hz cycle no time for its write."""
 
-_PATIENCE = 0.15
+_READ_TIMEOUT = 0.15
 """Far over the driver's timeout, to tell a late reply from a lost one."""
 _ALL_IDS = range(254)
 
 
 @dataclass
 class Traffic:
-    """How the driver's own read fares."""
+    """Error counts and latency of the driver's sync read."""
 
     reads: int = 0
     lost: int = 0
@@ -80,18 +80,19 @@ def examine(port: str, arm: KnownArm | None) -> Examination:
 
 
 def _search(bus: Bus, silent: Sequence[int], expected: Sequence[int]) -> dict[int, list[int]]:
-    """Look for the silent servos at every baud rate and, at a rate where anything stirs, under every ID."""
+    """Look for the silent servos at every baud rate and, at a rate where any byte comes, under every ID."""
     strays: dict[int, list[int]] = {}
     for rate in BAUD_RATES:
         if not bus.port.setBaudRate(rate):
             continue
         usual = rate == BAUD_RATES[0]
         found = [] if usual else _answering(bus, silent, TIMEOUT)
-        if not found and (seconds := bus.hail()) is not None:
+        if not found and (seconds := bus.broadcast_ping()) is not None:
             others = [id_ for id_ in _ALL_IDS if not usual or id_ not in expected]
             progress = tqdm(others, f"Scanning IDs at {rate} baud", leave=False, disable=None)
             found = _answering(bus, progress, min(2 * seconds + 0.004, TIMEOUT))
-        strays |= {rate: found} if found else {}
+        if found:
+            strays[rate] = found
     bus.port.setBaudRate(BAUD_RATES[0])
     return strays
 
@@ -115,11 +116,11 @@ def _check_strays(strays: dict[int, list[int]]) -> Iterator[Finding]:
 
 
 def _measure(bus: Bus, ids: tuple[int, ...]) -> Traffic:
-    traffic, seconds, end = Traffic(), [], time.monotonic() + MOST_SECONDS
+    traffic, seconds, end = Traffic(), [], time.monotonic() + MAX_SECONDS
     while traffic.reads < READS and (start := time.monotonic()) < end:
         traffic.reads += 1
         try:
-            bus.sync_read(ids, feedback.START, feedback.END - feedback.START, _PATIENCE)
+            bus.sync_read(ids, feedback.START, feedback.END - feedback.START, _READ_TIMEOUT)
             seconds.append(time.monotonic() - start)
         except NoReplyError as error:
             traffic.garbled += error.garbled

@@ -22,7 +22,7 @@ from simreal_ros.servo.prompts import Prompter, how_to_release
 
 STEP_RAD = 0.25
 LEAST_SHARE = 0.4
-"""Of the step. On 5 V at LeRobot's gains, a joint that carries the arm loses up to half of it to sag."""
+"""The fraction of the step that a joint must cover. On 5 V, a loaded joint loses up to half to sag."""
 
 _RUNAWAY_RAD = 0.4
 _SETTLE_SECONDS = 0.25
@@ -32,7 +32,7 @@ _ORDER = ("elbow_flex", "wrist_flex", "shoulder_lift", "shoulder_pan", "wrist_ro
 
 @dataclass(frozen=True)
 class Move:
-    """In degrees."""
+    """One joint's commanded and measured step, in degrees."""
 
     joint: str
     asked: float
@@ -90,7 +90,7 @@ class Exercise:
             self.findings.append(Finding("error", "direction", str(error), _RUNAWAY))
 
     def _try(self, joint: int, pose: JointVector) -> JointVector:
-        target, before = max(self._choices(joint, pose), key=_room), self._position[joint]
+        target, before = max(self._choices(joint, pose), key=_clearance_rank), self._position[joint]
         self._go(pose, target)
         self._settle(target)
         move = Move(JOINTS[joint], *np.degrees([target[joint] - pose[joint], self._position[joint] - before]))
@@ -129,8 +129,8 @@ class Exercise:
             raise _RunawayError(problem)
 
 
-def _room(pose: JointVector) -> tuple[bool, float]:
-    """Clear of itself first, and then high. Centimetres, so that a tie goes to the first choice."""
+def _clearance_rank(pose: JointVector) -> tuple[bool, float]:
+    """Ranks poses: free of self-collision first, then by height, rounded so that near ties are equal."""
     height, gap = clearance(pose)
     return gap >= 0, round(height, 2)
 

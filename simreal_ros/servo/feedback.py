@@ -16,12 +16,12 @@ START, END = Register.POSITION.address, Register.TEMPERATURE.address + 1
 
 _HALF_TURN = TICKS_PER_TURN // 2
 _JUMP_TICKS, _FASTEST_TICKS = 200, 20_000
-"""A joint moves less than the first, plus the second for each second: six times a servo's top speed."""
+"""A plausible move is at most 200 ticks plus 20,000 a second: six times a servo's top speed."""
 
 
 @functools.cache
 def _layout(address: int, size: int) -> struct.Struct:
-    """Of one reply: alarms, position, velocity, load, voltage, temperature."""
+    """The layout of one reply: alarms, position, velocity, load, voltage, temperature."""
     return struct.Struct(f"<4xB{START - address}x3H2B{size - 5 - END + address}x")
 
 
@@ -45,10 +45,10 @@ class Feedback:
         )
         """For each joint, angle = (tick - zero) * step + trim."""
         self._time = 0.0
-        self._doubted: list[int] = []
+        self._unconfirmed: list[int] = []
 
     def restart(self) -> None:
-        self.ticks, self._doubted = [], []
+        self.ticks, self._unconfirmed = [], []
 
     def decode(self, replies: bytes, address: int, now: float) -> ArmState:
         rows = list(_layout(address, len(replies) // len(JOINTS)).iter_unpack(replies))
@@ -68,20 +68,20 @@ class Feedback:
             velocity = (0x8000 - speed if speed & 0x8000 else speed) * step
             values += ((last + moved - zero) * step + trim, velocity, duty, degrees, volts / 10)
         if furthest > _JUMP_TICKS and self.ticks:
-            self._doubt(ticks, furthest, now)
-        self.ticks, self.errors, self._time, self._doubted = ticks, errors, now, []
+            self._check_jump(ticks, furthest, now)
+        self.ticks, self.errors, self._time, self._unconfirmed = ticks, errors, now, []
         if self.wrapped or min(ticks) < 0 or max(ticks) >= TICKS_PER_TURN:
             self.wrapped = [joint for joint, tick in enumerate(ticks) if not 0 <= tick < TICKS_PER_TURN]
         table = np.array(values)
         alarms = self._alarms([row[0] for row in rows]) if errors or self.wrapped else ()
         return ArmState(table[0::5], table[1::5], table[2::5], table[3::5], table[4::5], alarms)
 
-    def _doubt(self, ticks: list[int], furthest: int, now: float) -> None:
-        """Two damaged bytes can cancel in the checksum. A real jump is still there at the next read."""
+    def _check_jump(self, ticks: list[int], furthest: int, now: float) -> None:
+        """Reject a jump until the next read confirms it, since two bad bytes can cancel in the checksum."""
         reach = _JUMP_TICKS + _FASTEST_TICKS * (now - self._time)
-        confirmed = self._doubted and np.abs(np.subtract(ticks, self._doubted)).max() <= reach
+        confirmed = self._unconfirmed and np.abs(np.subtract(ticks, self._unconfirmed)).max() <= reach
         if furthest > reach and not confirmed:
-            self._doubted = ticks
+            self._unconfirmed = ticks
             self.jumps += 1
             raise BusError("A position jumped further than a joint can move, so the cycle was dropped.")
 

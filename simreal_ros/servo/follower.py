@@ -19,7 +19,7 @@ from simreal_ros.servo.registers import SPEED_IN_TICKS_BIT, Register
 logger = logging.getLogger(__name__)
 
 AUDIT_SECONDS = 0.1
-"""How often a read takes in the torque registers too, and how old a read may be when a goal is sent."""
+"""The interval between checks of the torque registers, and the oldest read that a goal may follow."""
 CREEP_FROM_TICKS = 5
 CREEP_SPEED = 100
 """Ticks a second, or 9° a second."""
@@ -38,7 +38,7 @@ class ServoFollower(Connection):
 
     @property
     def settings(self) -> ServoSettings:
-        """Those that the arm moves under, once enabled: LeRobot's, as far as the servos took them."""
+        """The settings that apply once the arm is enabled: LeRobot's, as far as the servos took them."""
         found = configuration.settings_of(self.servos)
         if self._configured:
             return found
@@ -68,7 +68,7 @@ class ServoFollower(Connection):
             self._guarded(self._switch_on if on else self._switch_off)
 
     def _guarded(self, action: Callable[..., object], *arguments: object) -> None:
-        """Only the caller's ``read`` reconnects, so that no goal from before a loss is sent after it."""
+        """Run a bus action unless the arm is lost. It never reconnects, so no stale goal is sent."""
         if self._lost:
             raise ArmLostError(self._lost)
         try:
@@ -77,7 +77,7 @@ class ServoFollower(Connection):
             raise self._lose(str(error)) from None
 
     def _refresh(self) -> None:
-        """With retries, since this goal may be the one that freezes the arm."""
+        """Read with retries, since the goal that follows may be the one that freezes the arm."""
         for attempts_left in (2, 1, 0):
             try:
                 self.read()
@@ -199,7 +199,7 @@ class ServoFollower(Connection):
         self._limit_speeds(speeds)
 
     def _catch_up(self, goals: list[int]) -> None:
-        """A creeping joint's goal has run ahead of it. Freed at once, it would snap there at full speed."""
+        """Limit a creeping joint's speed until it nears its goal, so that it does not snap there."""
         speeds = {}
         for (name, servo), goal, tick in zip(self.servos.items(), goals, self._feedback.ticks, strict=True):
             behind = abs(_clamped(servo, goal) - tick) * TICK_RAD > SAG_RAD

@@ -1,4 +1,4 @@
-"""Who is on a bus, and what each servo holds in its memory. Nothing here writes."""
+"""Which servos answer on a bus, and what each holds in its memory. Nothing here writes."""
 
 import contextlib
 import time
@@ -47,7 +47,7 @@ class Servo:
 class RollCall:
     present: list[int] = field(default_factory=list)
     garbled: list[int] = field(default_factory=list)
-    """IDs that drew bytes, but never a sound reply."""
+    """IDs that drew bytes, but never a valid reply."""
     silent: list[int] = field(default_factory=list)
 
 
@@ -65,7 +65,8 @@ def roll_call(bus: Bus, ids: Sequence[int], seconds: float = ROLL_CALL_SECONDS) 
                 bus.read_once(servo_id, 0, Register.ID.address + 1)
                 present.add(servo_id)
             except NoReplyError as error:
-                garbled.update([servo_id] if error.garbled else [])
+                if error.garbled:
+                    garbled.add(servo_id)
         if len(present) == len(ids) or time.monotonic() > deadline:
             return RollCall(
                 present=[each for each in ids if each in present],

@@ -33,7 +33,7 @@ def encode(servo_id: int, code: int, data: bytes | bytearray = b"") -> bytes:
 
 
 def split(stream: bytes) -> tuple[list[Packet], bytes]:
-    """The sound packets in a stream, and the end of it that more bytes may yet make into one."""
+    """The valid packets in a stream, and the end of it that more bytes may yet make into one."""
     packets: list[Packet] = []
     at = 0
     unfinished = None
@@ -43,7 +43,7 @@ def split(stream: bytes) -> tuple[list[Packet], bytes]:
         if end > len(stream):
             # A damaged length byte looks the same, so the search goes on.
             unfinished = start if unfinished is None else unfinished
-        elif end - start >= OVERHEAD and stream[start + 2] != 0xFF and _sums(stream, start, end):
+        elif end - start >= OVERHEAD and stream[start + 2] != 0xFF and _checksum_ok(stream, start, end):
             packets.append(Packet(stream[start + 2], stream[start + 4], stream[start + 5 : end - 1]))
             at, unfinished = end, None
     if unfinished is None:
@@ -52,7 +52,7 @@ def split(stream: bytes) -> tuple[list[Packet], bytes]:
 
 
 def find_replies(stream: bytes, ids: tuple[int, ...], count: int) -> bytes | None:
-    """One sound reply of ``count`` bytes from each servo, in order and back to back, or None.
+    """One valid reply of ``count`` bytes from each servo, in order and back to back, or None.
 
     The checksum alone is too weak. A reply that lost an FF byte borrows the next header's, and sums
     correctly with all its fields shifted. Only the gap that it leaves gives it away.
@@ -77,5 +77,5 @@ def _heads(ids: tuple[int, ...], count: int) -> list[bytes]:
     return [HEADER + bytes((servo_id, count + 2)) for servo_id in ids]
 
 
-def _sums(stream: bytes, start: int, end: int) -> bool:
+def _checksum_ok(stream: bytes, start: int, end: int) -> bool:
     return sum(stream[start + 2 : end]) & 0xFF == 0xFF

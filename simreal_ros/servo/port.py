@@ -1,4 +1,4 @@
-"""The SDK's port handler, made exclusive, blocking and honest about a lost device."""
+"""The SDK's port handler, with exclusive access, blocking reads and an error for a lost device."""
 
 import contextlib
 import errno
@@ -50,7 +50,7 @@ class SerialPort(scservo_sdk.PortHandler):
         self._watched = [self._fd]
 
     def setBaudRate(self, baudrate: int) -> bool:
-        """Without reopening, which would drop the lock."""
+        """Change the baud rate without reopening the port, which would drop the lock."""
         try:
             self.ser.baudrate = self.baudrate = baudrate
         except (ValueError, *_DEVICE_ERRORS):
@@ -58,7 +58,7 @@ class SerialPort(scservo_sdk.PortHandler):
         return True
 
     def clearPort(self) -> None:
-        """The SDK calls this before each request. Its own clears nothing, and waits for the output."""
+        """Do nothing. The SDK's version, called before each request, only waits for the output."""
 
     def discard_input(self) -> bytes:
         """Returns what was waiting."""

@@ -37,7 +37,7 @@ class Bench:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that could change a picture, and not with the files' names or places."""
+        """A hash of all that affects rendering. File names and paths are left out."""
         settings = [self.camera and self.camera.model_dump(), self.colours, sorted(self.textures)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         for picture in (self.photograph, *(self.textures[name] for name in sorted(self.textures))):
@@ -47,7 +47,7 @@ class Bench:
         return digest.hexdigest()[:12]
 
     def apply(self, spec: mujoco.MjSpec) -> None:
-        """Call it once the task's objects are in. Surfaces that the scene lacks are passed over."""
+        """Apply the camera, skin, colours and textures. Call it once the task's objects are in."""
         if self.camera is not None:
             top = spec.camera("top")
             top.pos = self.camera.position
@@ -99,7 +99,7 @@ def load_bench(path: str | Path) -> Bench:
 
 
 def resolve_bench(document: BenchFile, path: Path) -> Bench:
-    """Read what a bench file names."""
+    """Load the pictures and meshes that a bench file names."""
 
     def picture(key: str, name: str) -> Image:
         try:

@@ -71,7 +71,7 @@ class BoardView:
 
 
 def find_board(rgb: Image) -> BoardView | None:
-    """None unless enough corners are seen, and they span the board's plane."""
+    """Detect the board. None if too few corners are seen, or they lie on one line."""
     board, grey = _board(), cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     # At 640x480 a marker on the table has too few pixels a cell for the detector.
     zoom = 2 if grey.shape[0] < 900 else 1

@@ -21,11 +21,11 @@ from simreal_ros.vision.board import CORNERS, SQUARE_M, BoardView
 from simreal_ros.vision.calibration import MAX_SIDE, CameraCalibration
 from simreal_ros.vision.images import Size
 
-LEAST_VIEWS = 5
-LEAST_TILT_DEG = 20
+MIN_VIEWS = 5
+MIN_TILT_DEG = 20
 MAX_REPROJECTION = 0.004
 """As a share of the picture's height: about 2 pixels of 480."""
-MAX_FOCAL_DOUBT = 0.02
+MAX_FOCAL_UNCERTAINTY = 0.02
 TOUCH_WARNING_M, TOUCH_LIMIT_M = 0.005, 0.02
 MAX_ANGLE_RAD = 3.6
 
@@ -57,15 +57,15 @@ class BoardPlace:
 
 def fit_lens(views: Sequence[BoardView]) -> Lens:
     again = "Take more, with the board near the camera and tilted by about 30° to each side."
-    if len(views) < LEAST_VIEWS:
-        raise InputError(f"The lens needs {LEAST_VIEWS} views that show the board, not {len(views)}. {again}")
+    if len(views) < MIN_VIEWS:
+        raise InputError(f"The lens needs {MIN_VIEWS} views that show the board, not {len(views)}. {again}")
     size = views[0].size
     if max(size) > MAX_SIDE:
         raise InputError(
             f"The views are over the limit of {MAX_SIDE} pixels a side. Use the size that you run with."
         )
     # k3 is left at zero: with a hand-held board it trades off against k2, and goes wild in the corners.
-    error, matrix, distortion, turns, _, doubts, *_ = cv2.calibrateCameraExtended(
+    error, matrix, distortion, turns, _, deviations, *_ = cv2.calibrateCameraExtended(
         [view.squares.astype(np.float32) for view in views],
         [view.pixels.astype(np.float32) for view in views],
         size,
@@ -80,7 +80,7 @@ def fit_lens(views: Sequence[BoardView]) -> Lens:
         )
     normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
     tilt = math.degrees(math.acos(np.clip((normals @ normals.T).min(), -1, 1)))
-    if tilt < LEAST_TILT_DEG or not np.ravel(doubts)[0] < MAX_FOCAL_DOUBT * matrix[0, 0]:
+    if tilt < MIN_TILT_DEG or not np.ravel(deviations)[0] < MAX_FOCAL_UNCERTAINTY * matrix[0, 0]:
         raise InputError(f"The views are too alike to tell the focal length. {again}")
     return Lens(size, np.asarray(matrix, dtype=float), np.ravel(distortion).astype(float), error)
 
@@ -97,7 +97,7 @@ def place_board(
     thickness: float = 0.0,
     source: Path | str = "Touches",
 ) -> BoardPlace:
-    """The board is taken to lie flat, since a real arm knows heights far worse than a table is level."""
+    """Fit the board's pose to the touches. It is assumed flat, as an arm measures height poorly."""
     if len({corner for corner, _ in touches}) < 3:
         raise InputError(f"{source}: at least three different corners are needed. Touch all four.")
     tips = np.array([fingertip(position) for _, position in touches])

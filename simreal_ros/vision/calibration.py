@@ -76,7 +76,7 @@ class CameraCalibration(files.Document):
         return rotation_matrix(self.quaternion)
 
     def resized(self, size: Size) -> "CameraCalibration":
-        """For frames that ``fit_image`` has brought to ``size``."""
+        """The calibration of frames that ``fit_image`` has scaled and cropped to ``size``."""
         left, top, width, height = central_crop(self.size, size)
         x, y = size[0] / width, size[1] / height
         centre = ((self.centre[0] - left + 0.5) * x - 0.5, (self.centre[1] - top + 0.5) * y - 0.5)
@@ -84,7 +84,7 @@ class CameraCalibration(files.Document):
         return self.model_copy(update={"size": tuple(size), "focal": focal, "centre": centre})
 
     def for_frames(self, size: Size, source: Path | str = "The camera's picture") -> "CameraCalibration":
-        """For the same camera at another resolution. One of another shape sees another part of the scene."""
+        """The calibration at another resolution. Another aspect ratio is refused: its view differs."""
         if not same_shape(size, self.size):
             raise InputError(
                 f"{source} is {size[0]}x{size[1]}, but the camera was calibrated at {self.size[0]}x"

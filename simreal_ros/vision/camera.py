@@ -281,7 +281,7 @@ def _open_device(source: str, size: Size | None, fps: float | None) -> cv2.Video
 
 
 def device_settings(size: Size | None, fps: float | None) -> list[tuple[int, float]]:
-    """In the order that works: the rates on offer depend on the format and the size, which reset the rate.
+    """OpenCV properties, in the order to set them: setting the format or the size resets the rate.
 
     Two uncompressed 640x480 cameras are more than one USB 2 bus carries, so MJPEG is asked for. A camera
     without it keeps its own format.
@@ -321,7 +321,7 @@ def _to_rgb(content: Image, *, packed: bool) -> Image | None:
 
 
 def _skip_backlog(capture: cv2.VideoCapture) -> None:
-    """FFmpeg keeps the frames that it read to learn the format. They come at once, and are old."""
+    """Discard the old frames that FFmpeg buffered while it probed the format."""
     for _ in range(300):
         wall, work = time.monotonic(), time.thread_time()
         if not capture.grab():
@@ -331,7 +331,7 @@ def _skip_backlog(capture: cv2.VideoCapture) -> None:
 
 
 def _set_up_opencv() -> None:
-    """Done on import, since changing the environment can crash another thread that is reading it."""
+    """Set OpenCV's environment. It runs on import, since a later change could crash another thread."""
     # They would print several lines at every attempt to reconnect. ``status`` says the same once.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     if "OPENCV_LOG_LEVEL" not in os.environ:

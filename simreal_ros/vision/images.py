@@ -26,12 +26,12 @@ def size_of(image: Image) -> Size:
 
 
 def same_shape(first: Size, second: Size) -> bool:
-    """Whether one size is the other scaled, but for rounding."""
+    """Whether two sizes have the same aspect ratio, within 1%."""
     return abs(first[0] * second[1] / (first[1] * second[0]) - 1) < 0.01
 
 
 def read_image(path: Path) -> Image:
-    """Pillow, unlike OpenCV, tells a picture's size before it unpacks it."""
+    """Read a picture as RGB. Pillow, unlike OpenCV, gives its size before decoding it."""
     too_large = InputError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels. Scale it down.")
     try:
         with warnings.catch_warnings():

@@ -17,7 +17,7 @@ from simreal_ros.vision.images import Image, Size, fit_image, warp
 
 
 @dataclass(frozen=True)
-class _Lens:
+class _LensWarp:
     """For one size of frame: a pinhole canvas that holds the view, and where in it each pixel lies."""
 
     canvas: Size
@@ -32,7 +32,7 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
         self.model = model
         self._bench = bench or Bench()
         self._renderer = Renderer(model)
-        self._lenses: dict[Size, _Lens] = {}
+        self._lenses: dict[Size, _LensWarp] = {}
         self._background = [i for i in range(model.ngeom) if model.geom(i).name in BACKGROUND_GEOMS]
 
     def render(self, data: mujoco.MjData, camera: str, size: Size = (640, 480)) -> Image:
@@ -57,7 +57,7 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
             ids = ids[y, x]
         return np.where(np.isin(ids, self._background), -1, ids)
 
-    def _lens(self, size: Size) -> _Lens | None:
+    def _lens(self, size: Size) -> _LensWarp | None:
         size = (size[0], size[1])
         if self._bench.camera is not None and size not in self._lenses:
             check_size(size)
@@ -74,7 +74,7 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
 
 
 @lru_cache(maxsize=8)
-def _make_lens(camera: CameraCalibration, size: Size) -> _Lens:
+def _make_lens(camera: CameraCalibration, size: Size) -> _LensWarp:
     # The model's field of view is that of the whole calibrated frame, whatever part of it is asked for.
     sized, half_height = camera.resized(size), camera.half_view()[1]
     half_width = sized.half_view()[0]
@@ -88,7 +88,7 @@ def _make_lens(camera: CameraCalibration, size: Size) -> _Lens:
         .T.reshape(2, size[1], size[0])
         .astype(np.float32, order="C")
     )
-    return _Lens(canvas, (x, y))
+    return _LensWarp(canvas, (x, y))
 
 
 def camera_model(

@@ -1,4 +1,4 @@
-"""What a photograph of the rig gives the twin, and how well the twin's picture then agrees with one."""
+"""Colours and textures taken from a photograph of the rig, and comparing a render with one."""
 
 import copy
 from dataclasses import dataclass

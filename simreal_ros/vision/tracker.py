@@ -23,7 +23,7 @@ MAX_REACH_M = 0.6
 """Anything further from the base is not on the arm's part of the table."""
 HUE_TOLERANCE_DEG = 16
 MIN_SATURATION = 0.3
-"""Of a colour that can be followed."""
+"""The lowest saturation of a colour that can be tracked."""
 
 _MIN_AREA_PX = 40
 _CARRIED_ABOVE_M = 0.003
@@ -35,7 +35,7 @@ _MARKER_CORNERS = np.array([-1 + 1j, 1 + 1j, 1 - 1j, -1 - 1j]) / 2
 """In OpenCV's order, as x + iy in the object's frame: the marker's top is toward +y."""
 
 
-class _UnseenError(Exception):
+class _NoPoseError(Exception):
     """Why there is no pose, in words for the operator."""
 
 
@@ -46,7 +46,7 @@ class ObjectTracker:
         self._calibration = self._camera = camera
         self._target, self._stands = target, sorted(stands, key=lambda stand: -stand.height)
         self._centre_height = target.extents[2] / 2
-        """Of the object, on the surface that is being tried."""
+        """The height of the object's centre, on the surface that is being tried."""
         self.problem: str | None = None
         """Why the last frame gave no pose."""
         self._hue, saturation, value = colorsys.rgb_to_hsv(*target.colour)
@@ -79,8 +79,8 @@ class ObjectTracker:
         try:
             place = self._on_any_surface(rgb)
             if position is not None and self._may_be_carried(place, position):
-                raise _UnseenError("the object may be in the gripper")
-        except _UnseenError as unseen:
+                raise _NoPoseError("the object may be in the gripper")
+        except _NoPoseError as unseen:
             self.problem = str(unseen)
             return None
         self.problem = None
@@ -88,7 +88,7 @@ class ObjectTracker:
 
     def _on_any_surface(self, rgb: Image) -> FloatArray:
         for stand in self._stands:
-            with contextlib.suppress(_UnseenError):
+            with contextlib.suppress(_NoPoseError):
                 place = self._standing_at(rgb, stand.height)
                 if cv2.pointPolygonTest(stand.outline.astype(np.float32), place[:2].tolist(), False) > 0:
                     return place
@@ -128,15 +128,15 @@ class ObjectTracker:
         ]
         squares = [square for square in squares if abs(square.mean()) < MAX_REACH_M]
         if not squares:
-            raise _UnseenError(f"marker {target.marker} is not in view")
+            raise _NoPoseError(f"marker {target.marker} is not in view")
         if any(abs(square.mean() - squares[0].mean()) > target.marker_size / 2 for square in squares):
-            raise _UnseenError(f"marker {target.marker} is in view more than once")
+            raise _NoPoseError(f"marker {target.marker} is in view more than once")
         centre = squares[0].mean()
         # The best turn and scale of a unit square, as one complex number.
         similarity = np.vdot(_MARKER_CORNERS, squares[0] - centre) / 2
         skew = np.abs(squares[0] - centre - similarity * _MARKER_CORNERS).max()
         if abs(abs(similarity) / target.marker_size - 1) > 0.1 or skew > 0.1 * target.marker_size:
-            raise _UnseenError(
+            raise _NoPoseError(
                 f"marker {target.marker} does not look {target.marker_size * 1000:.3g} mm square: the object "
                 "is lifted or tipped, or the marker has another size"
             )
@@ -148,7 +148,7 @@ class ObjectTracker:
         outline, centre = self._only_patch(hsv, hue)
         try:
             return self._place(outline, centre)
-        except _UnseenError:
+        except _NoPoseError:
             # Where the real hue is near the edge of the tolerance, a shaded face falls outside it.
             inside = cv2.fillPoly(np.zeros(hsv.shape[:2], np.uint8), [outline.astype(np.int32)], (1,)) > 0
             offset = round(float(np.median((hsv[..., 0][inside].astype(int) - hue + 128) % 256 - 128)))
@@ -159,22 +159,22 @@ class ObjectTracker:
     def _only_patch(self, hsv: Image, hue: int) -> tuple[FloatArray, FloatArray]:
         patches = self._patches(hsv, hue)
         if not patches:
-            raise _UnseenError("the object is not in view")
+            raise _NoPoseError("the object is not in view")
         if len(patches) > 1:
-            raise _UnseenError("more than one patch of the object's colour and size is in view")
+            raise _NoPoseError("more than one patch of the object's colour and size is in view")
         return patches[0]
 
     def _place(self, outline: FloatArray, centre: FloatArray) -> FloatArray:
         width, height = self._camera.size
         if outline.min() <= 0 or outline[:, 0].max() >= width - 1 or outline[:, 1].max() >= height - 1:
-            raise _UnseenError("the object is at the edge of the picture")
+            raise _NoPoseError("the object is at the edge of the picture")
         place, misfit = self._fit(self._camera.normalise(outline), centre)
         depth = self._camera.to_optical(centre)[2]
         allowed = max(_OUTLINE_TOLERANCE_M / depth, _OUTLINE_TOLERANCE_PX / self._camera.focal[0])
         # Blur and bevels take more off a corner than off a side.
         fits = math.sqrt(np.mean(misfit**2)) < allowed / 2 and np.abs(misfit).max() < 1.5 * allowed
         if not fits or self._share_seen(outline, place) < 0.88:
-            raise _UnseenError("the object is partly hidden, lifted or tipped over")
+            raise _NoPoseError("the object is partly hidden, lifted or tipped over")
         return place
 
     def _patches(self, hsv: Image, hue: int) -> list[tuple[FloatArray, FloatArray]]:
@@ -228,7 +228,7 @@ class ObjectTracker:
         return place, seen - self._extents(place[None])[0] - margin
 
     def _share_seen(self, outline: FloatArray, place: FloatArray) -> float:
-        """Of the silhouette but for its rim. A finger across the object leaves its extents as they were."""
+        """The visible fraction of the silhouette, without its rim. It shows a finger across the object."""
         whole = silhouette(self._camera, self._target, self._pose(place))
         left, top, width, height = cv2.boundingRect(whole)
         inner = cv2.erode(whole[top : top + height, left : left + width], np.ones((3, 3)), borderValue=(0,))

@@ -5,7 +5,7 @@ import pytest
 from simreal_ros import files
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.errors import InputError
-from simreal_ros.serving.checkpoint import Given, describe_checkpoint, find_checkpoint
+from simreal_ros.serving.checkpoint import TrainingSettings, describe_checkpoint, find_checkpoint
 
 STATED = {"units": "degrees", "rate": 30}
 
@@ -54,7 +54,7 @@ def test_an_incomplete_checkpoint_is_refused(tmp_path, missing, words):
 
 
 def test_rate_units_and_joint_order_come_from_the_dataset(tmp_path):
-    described = describe_checkpoint(trained_on(save(tmp_path), JOINTS[::-1]), Given())
+    described = describe_checkpoint(trained_on(save(tmp_path), JOINTS[::-1]), TrainingSettings())
     assert (described.rate, described.units, described.joints) == (15, "percent", JOINTS[::-1])
     assert described.cameras["top"].size == (64, 48)
 
@@ -68,7 +68,7 @@ def test_rate_units_and_joint_order_come_from_the_dataset(tmp_path):
 )
 def test_a_flag_that_contradicts_the_dataset_is_refused(tmp_path, given, words):
     with pytest.raises(InputError, match=words):
-        describe_checkpoint(trained_on(save(tmp_path)), Given(**given))
+        describe_checkpoint(trained_on(save(tmp_path)), TrainingSettings(**given))
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_flag_that_contradicts_the_dataset_is_refused(tmp_path, given, words):
 )
 def test_a_checkpoint_that_does_not_fit_says_why(tmp_path, saved, given, words):
     with pytest.raises(InputError, match=words):
-        describe_checkpoint(save(tmp_path, **saved), Given(**given))
+        describe_checkpoint(save(tmp_path, **saved), TrainingSettings(**given))
 
 
 def test_a_fine_tuned_base_model_reads_the_cameras_of_its_dataset(tmp_path):
@@ -97,7 +97,7 @@ def test_a_fine_tuned_base_model_reads_the_cameras_of_its_dataset(tmp_path):
         image_resolution=[224] * 2,
     )
     trained_on(tmp_path, **{"observation.images.front": {"shape": [720, 1280, 3]}})
-    cameras = describe_checkpoint(tmp_path, Given(cameras={"front": "top"})).cameras
+    cameras = describe_checkpoint(tmp_path, TrainingSettings(cameras={"front": "top"})).cameras
     assert {name: (camera.key, camera.size) for name, camera in cameras.items()} == {
         "top": ("observation.images.front", (1280, 720)),
         "wrist": ("observation.images.wrist", (640, 480)),
@@ -105,16 +105,16 @@ def test_a_fine_tuned_base_model_reads_the_cameras_of_its_dataset(tmp_path):
 
 
 def test_the_digest_follows_the_weights(tmp_path):
-    before = describe_checkpoint(save(tmp_path), Given(**STATED)).digest
+    before = describe_checkpoint(save(tmp_path), TrainingSettings(**STATED)).digest
     (tmp_path / "model.safetensors").write_bytes(b"better weights")
-    assert describe_checkpoint(tmp_path, Given(**STATED)).digest != before
+    assert describe_checkpoint(tmp_path, TrainingSettings(**STATED)).digest != before
 
 
 def test_a_large_export_gives_its_units_and_a_newer_one_is_refused(tmp_path):
     folder = trained_on(save(tmp_path))
     sidecar = folder / "data/meta/simreal.json"
     files.write_json(sidecar, {"units": "percent", "episodes": [{"policy": "x" * 600}] * 2000})
-    assert describe_checkpoint(folder, Given()).units == "percent"
+    assert describe_checkpoint(folder, TrainingSettings()).units == "percent"
     files.write_json(sidecar, {"version": 2, "units": "percent"})
     with pytest.raises(InputError, match="newer release"):
-        describe_checkpoint(folder, Given())
+        describe_checkpoint(folder, TrainingSettings())

@@ -223,10 +223,10 @@ def test_ping_needs_no_second_packet_and_may_be_broadcast(arm, link):
         assert sdk.ping(patient(port), 4) == (777, scservo_sdk.COMM_SUCCESS, 0)
         assert sdk.ping(port, 254)[1] == scservo_sdk.COMM_NOT_AVAILABLE
     with Bus(str(link)) as bus:
-        wait_for(lambda: bus.hail() is not None, "an answer to the broadcast")
+        wait_for(lambda: bus.broadcast_ping() is not None, "an answer to the broadcast")
         arm.inject("power-loss")
         arm.inject("echo")
-        wait_for(lambda: bus.hail() is None, "silence but for the echo")
+        wait_for(lambda: bus.broadcast_ping() is None, "silence but for the echo")
 
 
 def test_goals_that_nobody_hears_do_not_pass_for_success(arm, connect):
