@@ -2,12 +2,9 @@
 
 import argparse
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import Any
 
 from simreal_ros.cli._graph import add_graph_arguments, graph_options
 from simreal_ros.graph.options import LEADER_OPTIONS, RIG_OPTIONS, RigOptions
-from simreal_ros.nodes import startup
 
 _OPTIONS = tuple(name for name in RIG_OPTIONS if name != "auto_enable")
 
@@ -25,7 +22,3 @@ def add_rig_arguments(
 
 def rig_options(args: argparse.Namespace) -> RigOptions:
     return RigOptions(graph=graph_options(args, _OPTIONS + LEADER_OPTIONS), attach=args.attach, yes=args.yes)
-
-
-def open_rig(args: argparse.Namespace, **keywords: Any) -> AbstractContextManager[Any]:
-    return startup.open_rig(rig_options(args), **keywords)

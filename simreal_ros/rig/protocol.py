@@ -17,8 +17,6 @@ from simreal_ros.rig.episode import EpisodeOutcome
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
 
-RunOutcome = EpisodeOutcome
-
 
 class Rig(Protocol):
     """Calls block until done, have deadlines, and raise SimrealError with the arm's own reason.

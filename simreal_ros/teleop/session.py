@@ -12,7 +12,8 @@ from pathlib import Path
 from simreal_ros.episodes.bags.writer import bag_folders, bag_number, mark_success, next_bag_folder
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.policies.protocol import Observation
-from simreal_ros.rig.protocol import Rig, RunOutcome
+from simreal_ros.rig.episode import EpisodeOutcome
+from simreal_ros.rig.protocol import Rig
 from simreal_ros.rig.terminal import KeyTerminal
 from simreal_ros.teleop.controls import Controls
 
@@ -166,7 +167,7 @@ class TeleopSession:
         self._prepare(options.reset_time if options.unattended or command == "redo" else None)
         return True
 
-    def _keep(self, success: bool | None, outcome: RunOutcome) -> None:
+    def _keep(self, success: bool | None, outcome: EpisodeOutcome) -> None:
         known = {"success": success, "arm_fault": outcome.arm_fault, "leader_lost": self._leader_lost or None}
         with _as_recorder_error():
             folder = self._rig.stop_recording({key: v for key, v in known.items() if v is not None})
@@ -207,7 +208,7 @@ class TeleopSession:
         self._say(f"Discarded {self._last.name}.")
         self._last = self._to_confirm = None
 
-    def _drive(self, duration: float | None) -> tuple[str, RunOutcome]:
+    def _drive(self, duration: float | None) -> tuple[str, EpisodeOutcome]:
         """Let the person drive until a command, a fault or the end of ``duration``. Returns which it was."""
         self._command = None
         outcome = self._rig.run_policy(self._controls, duration=duration, until=self._tick)
@@ -256,7 +257,7 @@ class TeleopSession:
             parts.insert(0, f"DISK: {free // 2**20} MB left")
         return " | ".join([state, *parts])
 
-    def _recover(self, outcome: RunOutcome) -> bool:
+    def _recover(self, outcome: EpisodeOutcome) -> bool:
         """Wait for the person to enable the arm after a stop, heat or a lost port. False if they quit."""
         if not self._terminal.attended or self._options.unattended:
             raise SimrealError(f"The arm no longer follows commands. {outcome.arm_fault}")
