@@ -16,6 +16,7 @@ from simreal_ros.stats.planning import EXTRA_PER_TRIAL
 from simreal_ros.stats.samples import check_alpha
 from simreal_ros.trials import log as trial_log
 from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.operator.blinding import divert_output
 from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE, DEFAULT_TRIALS, MAX_TRIALS, Plan
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,9 @@ def prepare(panel: Panel, folder: Path, request: Request, hardware_type: str) ->
             wanted,
             EXTRA_PER_TRIAL,
         )
-        panel.extend(wanted)
+        folder.mkdir(parents=True, exist_ok=True)
+        with divert_output(folder) as terminal, contextlib.redirect_stderr(terminal):  # for the progress bar
+            panel.extend(wanted)
     document = {
         "created": trial_log.now(),
         "panel": os.path.relpath(panel.folder.resolve(), folder.resolve()),

@@ -15,6 +15,7 @@ from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.protocol import Policy, spec_of
 from simreal_ros.rig.episode import EpisodeOutcome
 from simreal_ros.trials.log import Attempt, TrialLog
+from simreal_ros.trials.operator.blinding import divert_output
 from simreal_ros.trials.operator.prompts import (
     PLACING_TOLERANCE,
     Answer,
@@ -198,12 +199,14 @@ class TrialRunner:
         """Run a turn, and log it as scored by the tracker or as unscored. A fault logs it as interrupted."""
         log, policy = self._log, self._policies[turn.policy]
         attempt = log.begin(turn.trial, turn.policy, placed_by)
+        unblinded = ""  # A reason that names the policy, and so is only for the log.
         try:
             bag = self._rig.start_recording(self._metadata(attempt))
             attempt = log.update(replace(attempt, recording=f"{bag.parent.name}/{bag.name}"))
             self._tell("a policy is running.")
             try:
-                run = self._run_episode(policy, attempt.seed)
+                with divert_output(log.folder):
+                    run = self._run_episode(policy, attempt.seed)
             except SimrealError as fault:
                 self._rig.stop_recording({"arm_fault": str(fault)})
                 raise
@@ -212,9 +215,10 @@ class TrialRunner:
                 raise SimrealError(run.outcome.arm_fault)
             # The policy never saw the start, so running the trial again hides no bad result.
             if (failure := run.outcome.failure) and failure.kind is FailureKind.ABSENT:
-                raise _Leave(f"A policy could not begin: {failure.detail}. Serve it again.")
+                unblinded = f"A policy could not begin: {failure.detail}. Serve it again."
+                raise _Leave("A policy's server is gone or replaced. Check that all of them are served.")
         except (SimrealError, _Leave, KeyboardInterrupt) as fault:
-            log.update(replace(attempt, status="interrupted", reason=str(fault) or "Ctrl-C"))
+            log.update(replace(attempt, status="interrupted", reason=unblinded or str(fault) or "Ctrl-C"))
             raise
         if picture := self._console.picture():
             with files.replacing(self._photograph(attempt)) as scratch:

@@ -19,6 +19,7 @@ from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.log import TrialLog
+from simreal_ros.trials.operator.blinding import divert_output
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
 from simreal_ros.trials.operator.terminal import terminal_operator
 from simreal_ros.trials.run import TrialRunner
@@ -81,7 +82,8 @@ def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: 
         _warn_of_differences(panel, rig)
         policies = {}
         for name in log.plan.policies:
-            policies[name] = panel.load_policy(name, rig.calibration)
+            with divert_output(log.folder):
+                policies[name] = panel.load_policy(name, rig.calibration)
             stack.callback(close_policy, policies[name])
             _check(rig, spec_of(policies[name]), f"Policy {name} cannot run")
         if options.scripted_reset:

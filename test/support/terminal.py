@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import struct
 import subprocess
 import termios
 import threading
@@ -11,14 +12,15 @@ from support import SIMREAL, wait_for
 
 
 class OnTerminal:
-    """As under ``ros2 launch``, stdin is not the terminal: only ``/dev/tty`` leads to it."""
+    """As under ``ros2 launch``, only ``/dev/tty`` leads to the terminal, unless ``stdin_too``."""
 
-    def __init__(self, *arguments, program=SIMREAL):
+    def __init__(self, *arguments, program=SIMREAL, stdin_too=False):
         self._master, self._slave = os.openpty()
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
         self._output, self._seen = b"", 0
         self.process = subprocess.Popen(
             [*program, *map(str, arguments)],
-            stdin=subprocess.DEVNULL,
+            stdin=self._slave if stdin_too else subprocess.DEVNULL,
             stdout=self._slave,
             stderr=self._slave,
             start_new_session=True,

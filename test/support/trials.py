@@ -9,9 +9,10 @@ from simreal_ros.share import share_path
 POLICIES = ("scripted", "hold")
 
 
-def short_panel(folder, *, time_limit=1.5, policies=POLICIES, **object_keys):
+def short_panel(folder, *, time_limit=1.5, policies=POLICIES, instruction=None, **object_keys):
     document = files.read_yaml(share_path("config", "tasks", "reach.yaml"))
     document |= {"time_limit": time_limit, "object": document["object"] | object_keys}
+    document["instruction"] = instruction or document["instruction"]
     files.write_yaml(folder / "task.yaml", document)
     run_panel(folder / "panel", Order(task=str(folder / "task.yaml"), policies=policies, seeds=2), workers=1)
     return folder / "panel"

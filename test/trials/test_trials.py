@@ -18,7 +18,7 @@ from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import background
 from support.openpi_server import OpenpiServer
 from support.scores import command
-from support.trials import POLICIES, logged, short_panel
+from support.trials import logged, short_panel
 
 pytestmark = pytest.mark.skipif(bool(gl_problem()), reason="the tracker needs rendered cameras")
 
@@ -89,21 +89,6 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     ]
 
 
-def test_the_terminal_asks_without_naming_a_policy_and_logs_a_redo(tmp_path):
-    panel = short_panel(tmp_path, time_limit=0.5)
-    answers = "\nredo\nredo the cable snagged\n\n\n"
-    done = simreal("trials", panel, *ON_THE_TWIN, "--trials=1", "--terminal", input=answers)
-    log = logged(panel / "trials-mujoco")
-    assert [(row["status"], row["reason"]) for row in log] == [
-        ("redone", "the cable snagged"),
-        ("scored", ""),
-    ]
-    assert log[0]["policy"] == log[1]["policy"] and log[0]["recording"] != log[1]["recording"]
-    assert "cm ahead of the base" in done.stderr and "Give a reason" in done.stderr
-    assert not set(POLICIES) & set((done.stdout + done.stderr).split())
-    assert "1 left" in done.stdout and "no evidence" in done.stdout
-
-
 def test_a_slow_camera_gives_no_policy_away_and_refused_goals_are_logged(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from simreal_ros import PolicySpec\n"
@@ -131,7 +116,9 @@ def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path)
     with OpenpiServer(act_and_be_replaced, {"simreal": announced}) as server:
         panel = short_panel(tmp_path, time_limit=0.5, policies=[server.url])
         flags = [*ON_THE_TWIN, "--trials=2", "--unattended", "--reset=hand"]
-        assert "another policy than runs/act" in simreal("trials", panel, *flags, expect=2).stderr
+        said = simreal("trials", panel, *flags, expect=2).stderr
+    assert "gone or replaced" in said and "runs/act" not in said and server.url not in said
+    assert "another policy than runs/act" in logged(folder)[1]["reason"]
     assert [row["status"] for row in logged(folder)] == ["scored", "interrupted"]
     assert f"{server.url} is runs/act." in command("verdict", folder)
 

@@ -1,0 +1,25 @@
+"""Keeping a policy's own output from the operator, who could tell from it which policy is running."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+
+@contextmanager
+def divert_output(folder: Path) -> Iterator[TextIO]:
+    """Send stdout and stderr to a file in ``folder``. Yields the real stderr, where our own log stays."""
+    with (folder / "policy_output.log").open("ab") as file, ExitStack() as restore:
+        for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
+            stream.flush()
+            terminal = restore.enter_context(open(os.dup(descriptor), "w"))
+            restore.callback(os.dup2, terminal.fileno(), descriptor)
+            restore.callback(stream.flush)
+            os.dup2(file.fileno(), descriptor)
+            for handler in logging.getLogger("simreal_ros").handlers:
+                if isinstance(handler, logging.StreamHandler) and handler.stream is stream:
+                    restore.callback(handler.setStream, handler.setStream(terminal))
+        yield terminal
