@@ -1,22 +1,29 @@
 """Reading users' text files as they really save them, and writing ours so that a crash loses nothing."""
 
-import codecs
 import contextlib
 import difflib
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pydantic
 import yaml
+from bs4.dammit import UnicodeDammit
 
 from simreal_ros.errors import InputError, SimrealError
 
 MAX_DOCUMENT_BYTES = 1 << 20
 MAX_DOCUMENT_VALUES = 200_000
+
+# The unquoted values that YAML 1.1 and 1.2 read alike. Any other (010, 1e3, no, 2026-01-05) stays text until
+# a model gives it its key's type. That is 1.2's reading, and keeps a digest such as 12e45678 whole.
+_TYPED = re.compile(r"|~|null|true|false|<<|[-+]?(0|[1-9]\d*|0x[\da-f]+|\d*\.(\d*(e.\d+)?|inf|nan))", re.I)
+_COMMENTED_VALUE = re.compile(r" +(#[\da-f]+)[ \t]*( #|$)", re.I | re.M)
 
 ModelT = TypeVar("ModelT", bound=pydantic.BaseModel)
 
@@ -37,10 +44,7 @@ def read_text(path: Path, *, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if too_large or len(raw) > max_bytes:
         raise InputError(f"{path} is over the limit of {max_bytes / 2**20:g} MiB. Is it the right file?")
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -50,53 +54,74 @@ def read_json(path: Path, *, max_bytes: int = MAX_DOCUMENT_BYTES) -> dict[str, A
     """A JSON object. A key given twice is refused, since either reading could be wrong."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        _refuse_repeats([key for key, _ in pairs], path)
+        _refuse_repeats(key for key, _ in pairs)
         return dict(pairs)
 
-    try:
-        return _mapping(json.loads(read_text(path, max_bytes=max_bytes), object_pairs_hook=unique), path)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend it.") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested too deeply. Is it the right file?") from error
+    text = read_text(path, max_bytes=max_bytes)
+    with _parsing(path):
+        document = json.loads(text, object_pairs_hook=unique)
+    return _mapping(document, path)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+class YamlLoader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml's parser, with YAML 1.2's values and our limits."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        self.anchors, self._text, self._values = {}, text, 0
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        is_text = kind is yaml.ScalarNode and not _TYPED.fullmatch(value)
+        return self.DEFAULT_SCALAR_TAG if is_text else super().resolve(kind, value, implicit)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """An alias counts as all that it stands for, so that a small file cannot expand into a huge one."""
+        before, is_alias = self._values, self.check_event(yaml.AliasEvent)
+        node: Any = super().compose_node(parent, index)
+        self._values += self._sizes.get(node, MAX_DOCUMENT_VALUES) if is_alias else 1
+        self._sizes[node] = self._values - before
+        if self._values > MAX_DOCUMENT_VALUES:
+            raise ValueError(f"it holds more than {MAX_DOCUMENT_VALUES:,} values")
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeats(key.value for key, _ in node.value if isinstance(key.value, str))
+        elif node.tag.endswith(":null") and (
+            lost := _COMMENTED_VALUE.match(self._text, node.start_mark.index)
+        ):
+            problem = f"# starts a comment, so {lost[1]} needs quotes: '{lost[1]}'"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return node
+
+
+def read_yaml(path: Path, loader: type[YamlLoader] = YamlLoader) -> dict[str, Any]:
     """A YAML mapping of plain values. A key given twice is refused."""
     text = read_text(path)
+    with _parsing(path):
+        document = yaml.load(text, loader)  # noqa: S506 (it is a safe loader)
+    return _mapping(document, path)
+
+
+@contextlib.contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    """Turn a parser's errors into messages that name the file."""
     try:
-        _check_nodes(yaml.compose(text, yaml.SafeLoader), path)
-        return _mapping(yaml.safe_load(text), path)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else str(path)
-        problem = getattr(error, "problem", None) or error
-        raise InputError(f"{where}: not valid YAML ({problem}). Mend it.") from error
+        yield
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend it.") from error
+    except yaml.MarkedYAMLError as error:
+        # libyaml puts the end of the file on a line of its own.
+        mark = error.context_mark if "flow" in str(error.context) else error.problem_mark
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        raise InputError(f"{where}: not valid YAML ({error.problem}). Mend it.") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested too deeply. Is it the right file?") from error
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # as a mistagged value raises
+        raise InputError(f"Cannot read {path}: {str(error).partition(';')[0]}. Mend it.") from error
 
 
-def _check_nodes(root: yaml.Node | None, path: Path) -> None:
-    """Walk aliases as a reader would, so that a small file cannot expand into a huge one."""
-    pending = [root]
-    for _ in range(MAX_DOCUMENT_VALUES):
-        if not pending:
-            return
-        node = pending.pop()
-        if isinstance(node, yaml.MappingNode):
-            _refuse_repeats([key.value for key, _ in node.value if isinstance(key.value, str)], path)
-            pending.extend(child for pair in node.value for child in pair)
-        elif isinstance(node, yaml.SequenceNode):
-            pending.extend(node.value)
-    raise InputError(f"{path} holds more than {MAX_DOCUMENT_VALUES:,} values. Is it the right file?")
-
-
-def _refuse_repeats(keys: list[str], path: Path) -> None:
-    seen = set()
-    for key in keys:
-        if key in seen:
-            raise InputError(f"{path} gives the key {key!r} twice. Keep one.")
-        seen.add(key)
+def _refuse_repeats(keys: Iterable[str]) -> None:
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise ValueError(f"it gives the key {repeated[0]!r} twice")
 
 
 def _mapping(value: object, path: Path) -> dict[str, Any]:
@@ -123,7 +148,7 @@ def tidy_keys(section: Any) -> Any:
 def check_version(document: Mapping[str, Any], *, newest: int, source: Path | str) -> int:
     """The document's ``version`` (1 if it gives none). One from a later release is refused."""
     given = document.get("version", 1)
-    if not str(given).removesuffix(".0").isdecimal() or (version := int(float(given))) < 1:
+    if not re.fullmatch(r"\d{1,9}(\.0)?", str(given)) or (version := int(float(given))) < 1:
         raise InputError(f"{source}: version should be a whole number from 1, not {given!r}.")
     if version > newest:
         raise InputError(
@@ -193,16 +218,15 @@ def write_yaml(path: Path, document: Mapping[str, Any]) -> None:
 
 @contextlib.contextmanager
 def locked(folder: Path, *, busy: str) -> Iterator[None]:
-    """Keep a second process out of a folder. ``busy`` is what that one is told."""
-    import fcntl
+    """Keep a second process out of a folder. ``busy`` is the message that it gets."""
+    import portalocker  # slow to import, and absent where `serve` runs
 
-    descriptor = os.open(folder, os.O_RDONLY)
+    descriptor: Any = os.open(folder, os.O_RDONLY)
     try:
-        # Some network file systems have no locks.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(portalocker.LockException):  # Some network file systems have no locks.
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                portalocker.lock(descriptor, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            except portalocker.AlreadyLocked:
                 raise SimrealError(busy) from None
         yield
     finally:

@@ -47,14 +47,14 @@ def find_source(module: str, folder: Path) -> Path:
 
 
 def _search_first(folder: Path) -> None:
-    """As ``python -m`` does. It stays on the path, for whatever the class imports later."""
+    """Put ``folder`` first on ``sys.path``, and leave it there for whatever the class imports later."""
     if (entry := os.path.abspath(folder)) not in sys.path:
         sys.path.insert(0, entry)
     importlib.invalidate_caches()
 
 
 def find_class(module: str, name: str, folder: Path, *, having: str) -> Any:
-    """For a misspelt ``name``, the classes that have the attribute ``having`` are suggested."""
+    """Import a class. For a misspelt ``name``, those that have the attribute ``having`` are suggested."""
     source = find_source(module, folder)
     try:
         loaded = _import_file(source) if module.endswith(".py") else importlib.import_module(module)
@@ -97,4 +97,5 @@ def describe_error(error: BaseException) -> str:
     place = (own or theirs)[-1:]
     where = f" ({Path(place[0].filename).name}, line {place[0].lineno})" if place else ""
     text = " ".join(str(error).split())[:400]
-    return f"{type(error).__name__}{': ' if text else ''}{text}{where}"
+    line = f"{type(error).__name__}{': ' if text else ''}{text}{where}"
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

@@ -1,12 +1,11 @@
 """The one CSV reader and writer: tables as people and spreadsheets really save them."""
 
 import csv
-import io
 import itertools
+import logging
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ from numpy.typing import NDArray
 from simreal_ros import files
 from simreal_ros.errors import InputError
 
+logger = logging.getLogger(__name__)
+
 MAX_BYTES = 64 << 20
 MAX_COLUMNS = 1000
 MAX_TITLE_LINES = 50
@@ -27,35 +28,26 @@ _SEPARATORS = (",", ";", "\t", "|", " ")
 _BLANKS = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—")
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d+)?$"
-# A spreadsheet runs a cell that starts so as a formula. A leading apostrophe keeps it text.
-_FORMULA = r"'*[=+\-@\t\r]"
-_ROWS_A_BATCH = 20_000
-_END = "\uffff"
-
-
-@dataclass(frozen=True)
-class _Layout:
-    """Where the header is, and how cells are separated."""
-
-    separator: str
-    line: int
-    start: int
-    """The offset of the first character after the header."""
-    header: tuple[str, ...]
+# A leading apostrophe keeps a cell from being run as a formula, or read as a comment.
+_ESCAPED = r"'*[=+\-@\t\r#]"
 
 
 class Table:
     """Columns are named in lower case, with underscores for spaces. Rows count from 0."""
 
-    def __init__(self, path: Path, text: str, layout: _Layout, names: Sequence[str]) -> None:
+    def __init__(self, path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> None:
         self.path = path
-        self._text, self._layout = text, layout
-        cells = _read_cells(path, text, layout)
-        self._kept = _data_rows(cells, layout.header)
-        if len(self._kept) < len(cells[0]):
-            cells = [column.take(self._kept) for column in cells]
+        self._separator, match = _find_header(path, text, required, aliases)
+        line = text.count("\n", 0, match.start()) + 1
+        header = _split_header(path, match[0], self._separator)
+        names = _names(header, aliases)
+        _check_header(path, line, header, names, required)
+        cells, lines = _read_cells(path, text[match.end() + 1 :], self._separator, len(header), line + 1)
+        kept = _data_rows(path, cells, header, lines)
+        self._lines = lines[kept]
+        cells = [column.filter(kept) if not kept.all() else column for column in cells]
         self._cells = {name: column for name, column in zip(names, cells, strict=True) if name}
-        self.headings = {name: cell for name, cell in zip(names, layout.header, strict=True) if name}
+        self.headings = {name: cell for name, cell in zip(names, header, strict=True) if name}
         """Each column's name as the file spells it."""
 
     @property
@@ -63,13 +55,13 @@ class Table:
         return tuple(self._cells)
 
     def __len__(self) -> int:
-        return len(self._kept)
+        return len(self._lines)
 
     def __contains__(self, column: str) -> bool:
         return column in self._cells
 
     def text(self, column: str) -> list[str]:
-        return pc.replace_substring_regex(self._cells[column], f"^'({_FORMULA})", r"\1").to_pylist()
+        return pc.replace_substring_regex(self._cells[column], f"^'({_ESCAPED})", r"\1").to_pylist()
 
     def rows(self) -> list[dict[str, str]]:
         return [
@@ -98,9 +90,8 @@ class Table:
         return values.astype(np.int64)
 
     def line(self, row: int) -> int:
-        """The line of the file on which a row starts. It reads the file again, so keep it for errors."""
-        records = _records(self.path, self._text, self._layout)
-        return next(itertools.islice(records, int(self._kept[row]), None))[0]
+        """The line of the file on which a row starts."""
+        return int(self._lines[row])
 
     def error(self, row: int, column: str, problem: str) -> InputError:
         """``problem`` continues the sentence "the cell ...", as in "should be 0 or 1"."""
@@ -137,9 +128,10 @@ class Table:
             return cells
         thousands = matches(_GROUPED.format(group=",", point=r"\."))
         if thousands[comma].all():
-            if point.any() or matches(r",.*[,.]").any():
+            # Semicolons go with decimal commas, so there a point elsewhere in the column proves nothing.
+            if matches(r",.*[,.]").any() or (point.any() and self._separator != ";"):
                 return pc.replace_substring(cells, ",", "")
-            if self._layout.separator != ";":
+            if point.any() or self._separator != ";":
                 problem = "could have a decimal comma or a thousands separator. Write it without the comma"
                 self._refuse(comma, column, problem)
         point_thousands = matches(_GROUPED.format(group=r"\.", point=","))
@@ -167,20 +159,20 @@ def read_table(
     path = Path(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a spreadsheet. Save it as CSV, and give that file.")
-    text = files.read_text(path, max_bytes=max_bytes)
-    layout = _find_header(path, text, required, aliases or {})
-    names = _names(layout.header, aliases or {})
+    return Table(path, files.read_text(path, max_bytes=max_bytes), required, aliases or {})
+
+
+def _check_header(
+    path: Path, line: int, header: list[str], names: list[str], required: Sequence[str]
+) -> None:
     if missing := [name for name in required if name not in names]:
-        found = ", ".join(cell for cell in layout.header if cell)[:300]
+        found = ", ".join(cell for cell in header if cell)[:300]
         raise InputError(
-            f"{path} lacks the column{'s' * (len(missing) > 1)} {', '.join(missing)}. Its header seems to be "
-            f"line {layout.line}, which has: {found}. It needs: {', '.join(required)}."
+            f"{path} lacks the {'columns' if missing[1:] else 'column'} {', '.join(missing)}. "
+            f"Its header seems to be line {line}, which has: {found}. It needs: {', '.join(required)}."
         )
-    if len(names) > MAX_COLUMNS:
-        raise InputError(f"{path} has more than {MAX_COLUMNS} columns. Is it the right file?")
     if twice := [name for name in names if name and names.count(name) > 1]:
-        raise InputError(f"{path}, line {layout.line}: the column {twice[0]!r} appears twice. Keep one.")
-    return Table(path, text, layout, names)
+        raise InputError(f"{path}, line {line}: the column {twice[0]!r} appears twice. Keep one.")
 
 
 def _names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
@@ -191,143 +183,168 @@ def _names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
     return names
 
 
-def _lines(text: str, start: int = 0) -> Iterator[re.Match[str]]:
-    return re.compile(r"[^\n]*\n|[^\n]+").finditer(text, start)
-
-
-def _find_header(path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> _Layout:
-    """Of the first lines under each separator, the one with most required names, then most words."""
-    best, best_score = None, (-1, False, 0)
-    filled = ((number, line) for number, line in enumerate(_lines(text), 1) if line[0].strip())
-    for number, line in itertools.islice(filled, MAX_TITLE_LINES + 1):
-        heading = line[0][:100_000].removeprefix("# ")  # as numpy.savetxt writes it
+def _find_header(
+    path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]
+) -> tuple[str, re.Match[str]]:
+    """The separator, and the header: of the first lines, that with most required names, then most words."""
+    best, best_score = None, (-math.inf, False, 0)
+    for line in itertools.islice(re.finditer(r"(?m)^[^\S\n]*\S.*", text), MAX_TITLE_LINES + 1):
         for separator in _SEPARATORS:
-            cells = next(csv.reader([heading], delimiter=separator, skipinitialspace=True), [])
-            header = tuple(cell.strip() for cell in cells)
-            names = set(_names(header, aliases))
+            names = set(_names(line[0][:100_000].replace('"', "").split(separator), aliases))
             words = sum(bool(re.match(r"[^\W\d]", name)) for name in names)
+            found = len(names.intersection(required))
+            if found < len(required):  # A row of data may hold such a name too, but among numbers.
+                found -= sum(bool(re.fullmatch(_NUMBER, name)) for name in names)
             # Any title is words between spaces, so a space separates only where nothing else does.
-            score = (len(names.intersection(required)), separator != " " and words > 1, words)
-            if header and score > best_score:
-                best, best_score = _Layout(separator, number, line.end(), header), score
+            if (score := (found, separator != " " and words > 1, words)) > best_score:
+                best, best_score = (separator, line), score
     if best is None:
         raise InputError(f"{path} is empty. It needs a header line and then one line for each row.")
     return best
 
 
-def _records(path: Path, text: str, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and its cells, made as many as the header's."""
-    width, line = len(layout.header), layout.line + 1
-    lines = (match[0] for match in _lines(text, layout.start))
-    # csv's strict mode would refuse a space after a closing quote. This last row shows an open quote instead.
-    reader = csv.reader(
-        itertools.chain(lines, ["\n", _END]), delimiter=layout.separator, skipinitialspace=True
+def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
+    """The rows that have ``width`` cells, as text, and the other rows."""
+    names, ragged = [str(number) for number in range(width)], []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "skip"
+
+    if (
+        separator == " " or ' "' in text
+    ):  # Drop the spaces that open a cell: Arrow would miss a quote after them.
+        text = re.sub(rf'(?m)(?:^|(?<=[{separator}])) *("[^"]*(?:""[^"]*)*")?', r"\1", text)
+    data = text.encode()
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    try:
-        for cells in reader:
-            if cells == [_END]:
-                return
-            if cells and cells[-1].endswith(_END):
-                raise csv.Error("a quote is never closed")
-            if any(cell.strip() for cell in cells[width:]) and not cells[0].startswith("#"):
-                raise InputError(
-                    f"{path}, line {line}: {len(cells)} cells, but the header has {width}. "
-                    f"Put quotes around any cell that holds {layout.separator!r}."
-                )
-            if cells:
-                is_comment = cells[0].startswith("#") and len(cells) != width
-                yield line, [""] * width if is_comment else cells[:width] + [""] * (width - len(cells))
-            line = layout.line + 1 + reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: not valid CSV ({error}). Check its quotes.") from error
+    return table, ragged
 
 
-def _read_cells(path: Path, text: str, layout: _Layout) -> list[pa.Array]:
-    columns = _read_regular(text, layout) or _read_irregular(path, text, layout)
-    return [pc.utf8_trim_whitespace(column).combine_chunks() for column in columns]
+def _split_header(path: Path, line: str, separator: str) -> list[str]:
+    line = line.removeprefix("# ") + "\n"  # as numpy.savetxt writes it
+    width = max((row.actual_columns for row in _parse(line, separator, 1)[1]), default=1)
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has more than {MAX_COLUMNS} columns. Is it the right file?")
+    return [column[0].as_py().strip() for column in _parse(line, separator, width)[0].columns]
 
 
-def _read_regular(text: str, layout: _Layout) -> list[pa.ChunkedArray] | None:
-    """Arrow's parser, ten times faster than csv's, for a file with no quotes and no ragged rows."""
-    if layout.separator == " " or text.find('"', layout.start) >= 0:
-        return None
-    names = [str(number) for number in range(len(layout.header))]
-    try:
-        return pyarrow.csv.read_csv(
-            io.BytesIO(text.encode()),
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=layout.line, use_threads=False, block_size=8 << 20
-            ),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        ).columns
-    except pa.ArrowInvalid:
-        return None
+def _read_cells(path: Path, text: str, separator: str, width: int, first_line: int) -> tuple[list[Any], Any]:
+    """Each column's cells, and the line on which each row starts."""
+    # A quote that is never closed swallows this last row, which then spans several lines.
+    table, ragged = _parse(text + ("-\n" if text.endswith("\n") else "\n-\n"), separator, width)
+    is_ragged = np.zeros(len(table) + len(ragged), dtype=bool)
+    is_ragged[[row.number - 1 for row in ragged]] = True
+    spans = np.ones(len(is_ragged), dtype=int)
+    if '"' in text:
+        spans[is_ragged] += np.array([row.text.count("\n") for row in ragged], dtype=int)
+        spans[~is_ragged] += sum(np.asarray(pc.count_substring(column, "\n")) for column in table.columns)
+    lines = first_line + np.cumsum(spans) - spans
+    if spans[-1] > 1:
+        raise InputError(f"{path}, line {lines[-1]}: a quote is never closed. Check its quotes.")
+    if ragged[:-1]:
+        fitted = "".join(_fitted(row, separator, f"{path}, line {lines[row.number - 1]}") for row in ragged)
+        table = pa.concat_tables([table, _parse(fitted, separator, width)[0]])
+        table = table.take(np.argsort(np.argsort(is_ragged, kind="stable")))
+    columns = table[: len(lines) - 1].columns
+    return [pc.utf8_trim_whitespace(column).combine_chunks() for column in columns], lines[:-1]
 
 
-def _read_irregular(path: Path, text: str, layout: _Layout) -> list[pa.ChunkedArray]:
-    records = (cells for _, cells in _records(path, text, layout))
-    chunks: list[list[pa.Array]] = [[] for _ in layout.header]
-    while batch := list(itertools.islice(records, _ROWS_A_BATCH)):
-        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-            column.append(pa.array(cells, pa.string()))
-    return [pa.chunked_array(column, pa.string()) for column in chunks]
+def _fitted(row: pyarrow.csv.InvalidRow, separator: str, where: str) -> str:
+    """The row as a line with as many cells as the header. Only empty cells and remarks are dropped."""
+    extra = row.actual_columns - row.expected_columns
+    if extra < 0:
+        return row.text + (separator + '""') * -extra + "\n"
+    kept, *dropped = row.text.rsplit(separator, extra)
+    if not "".join(dropped).strip('" \t'):
+        return kept + "\n"
+    if row.text.startswith("#"):
+        return "\n"
+    raise InputError(
+        f"{where}: {row.actual_columns} cells, but the header has {row.expected_columns}. "
+        f"Put quotes around any cell that holds {separator!r}."
+    )
 
 
-def _data_rows(cells: Sequence[pa.Array], header: Sequence[str]) -> NDArray[np.intp]:
-    """Not the empty rows, nor the header again, as joining files leaves it."""
-    empty, again = np.ones((2, len(cells[0])), dtype=bool)
-    for column, heading in zip(cells, header, strict=True):
+def _data_rows(path: Path, cells: Sequence[pa.Array], header: Sequence[str], lines: Any) -> NDArray[np.bool_]:
+    """Which rows hold data: not empty rows, comments, or the header again, as joining files leaves it."""
+    marked = np.asarray(pc.starts_with(cells[0], "#"))
+    empty, again = np.ones((2, len(marked)), dtype=bool)
+    for place, (column, heading) in enumerate(zip(cells, header, strict=True)):
         if empty.any():
-            empty &= np.asarray(pc.equal(column, ""))
+            empty &= np.asarray(pc.equal(column, "")) | (marked if place == 0 else False)
         if again.any():
-            again &= np.asarray(pc.is_in(column, pa.array([heading, f"\ufeff{heading}"])))
-    return np.flatnonzero(~(empty | again))
+            again &= np.asarray(pc.is_in(column, pa.array([heading, f"\ufeff{heading}", f"# {heading}"])))
+    kept = ~(empty | again)
+    if (kept & marked).any():
+        others = set(cells[0].filter(kept & ~marked).unique().to_pylist())
+        names = [cell for cell in cells[0].filter(marked).unique().to_pylist() if _is_name(cell, others)]
+        comments = kept & marked & ~np.asarray(pc.is_in(cells[0], pa.array(names, pa.string())))
+        if listed := ", ".join(map(str, lines[comments][:10])):
+            logger.warning("%s: rows that start with # are skipped, on lines: %s.", path, listed)
+        kept &= ~comments
+    return kept
 
 
-def _cell(value: object) -> object:
+def _is_name(cell: str, others: set[str]) -> bool:
+    """Whether a first cell such as ``#1`` is data, given the first cells that do not start with ``#``."""
+    among_names = (
+        not all(re.fullmatch(_NUMBER, other) for other in others if other) and cell[1:] not in others
+    )
+    return bool(re.match(r"#\d", cell) and among_names if others else re.match(r"#\S", cell))
+
+
+def _cell(value: object, first: bool) -> object:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
         return "" if math.isnan(value) else value
     if value is None or isinstance(value, int):
         return "" if value is None else int(value)
-    text = str(value)
-    return f"'{text}" if re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text) else text
+    text = str(value).replace("\0", r"\x00").replace("\r", "\n")
+    is_safe = re.fullmatch(_NUMBER, text) or (text.startswith("#") and not first)
+    return f"'{text}" if re.match(_ESCAPED, text) and not is_safe else text
 
 
-def format_rows(rows: Iterable[Iterable[object]]) -> str:
-    """CSV lines, for a caller that appends to a file. None and NaN are empty, and a bool is 0 or 1."""
-    stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return stream.getvalue()
+def _cells(row: Iterable[object]) -> list[object]:
+    return [_cell(value, place == 0) for place, value in enumerate(row)]
+
+
+def _write(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    with (
+        files.replacing(Path(path)) as scratch,
+        open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
+    ):
+        csv.writer(stream, lineterminator="\n").writerows(itertools.chain([_cells(header)], rows))
 
 
 def write_table(
     path: Path, header: Sequence[str], rows: Iterable[Iterable[object] | Mapping[str, object]]
 ) -> None:
-    """Write atomically. A row is a sequence of cells, or a mapping that may lack some columns."""
-    cells = ([row.get(name) for name in header] if isinstance(row, Mapping) else row for row in rows)
-    with files.replacing(Path(path)) as scratch, open(scratch, "w", encoding="utf-8", newline="") as stream:
-        stream.write(format_rows([header]))
-        while batch := list(itertools.islice(cells, _ROWS_A_BATCH)):
-            stream.write(format_rows(batch))
+    """Write atomically. A row is a sequence of cells, or a mapping that may lack some columns.
+
+    None and NaN are written as empty cells, and a bool as 0 or 1.
+    """
+    _write(path, header, (_cells(map(row.get, header) if isinstance(row, Mapping) else row) for row in rows))
 
 
 def write_columns(path: Path, columns: Mapping[str, NDArray[np.float64] | Sequence[str]]) -> None:
     """As ``write_table``, for long columns of numbers, which Arrow formats far faster than Python."""
-    arrays = [
-        pa.array(column, from_pandas=True) if isinstance(column, np.ndarray) else _text_column(column)
-        for column in columns.values()
+    texts = [
+        pa.array(column, from_pandas=True).cast(pa.string())
+        if isinstance(column, np.ndarray)
+        else pa.array([_cell(text, place == 0) for text in column], pa.string())
+        for place, column in enumerate(columns.values())
     ]
-    cells = [pc.fill_null(pc.cast(array, pa.string()), "") for array in arrays]
-    lines = pc.binary_join_element_wise(*cells, ",")
-    with files.replacing(Path(path)) as scratch, open(scratch, "w", encoding="utf-8", newline="") as stream:
-        stream.write(format_rows([list(columns)]))
-        for start in range(0, len(lines), _ROWS_A_BATCH):
-            stream.write("\n".join(lines[start : start + _ROWS_A_BATCH].to_pylist()) + "\n")
-
-
-def _text_column(cells: Sequence[str]) -> pa.Array:
-    written = {cell: format_rows([[cell]])[:-1] if cell else "" for cell in set(cells)}
-    return pa.array([written[cell] for cell in cells], pa.string())
+    batches = pa.table(texts, names=list(columns)).to_batches(20_000)
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    _write(path, columns, rows)

@@ -85,6 +85,38 @@ def test_unusable_files_are_refused(tmp_path, content, word):
         table_of(tmp_path, content, max_bytes=1000)
 
 
+def test_a_comma_beside_a_point_in_a_semicolon_file_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"line 2.*thousands"):
+        table_of(tmp_path, "a;b\nx;1,234\ny;0.5\n", ("a", "b")).numbers("b")
+
+
+@pytest.mark.parametrize(
+    ("body", "names", "skipped"),
+    [
+        ("push,1,\n# push,2,\n#push,3,\n#stack,4\n", ["push"], "3, 4, 5"),
+        ("0,1,\n#0,2,\n#1,3,\n", ["0"], "3, 4"),
+        ("#1,1,x\nact,2\n#1,3\n# a remark\n", ["#1", "act", "#1"], None),
+        ("#push,1,\n#push,2,\n", ["#push", "#push"], None),
+    ],
+)
+def test_commented_rows_are_skipped_with_a_note_and_names_are_kept(tmp_path, caplog, body, names, skipped):
+    assert table_of(tmp_path, "name,x,remark\n" + body, ("name",)).text("name") == names
+    assert f"lines: {skipped}." in caplog.text if skipped else not caplog.text
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(tmp_path):
+    with pytest.raises(InputError, match="line 1, which has: trial, result"):
+        table_of(tmp_path, "trial,result,seconds\n1,Success,20\n", ("policy", "success"))
+
+
+def test_any_text_leaves_a_table_readable(tmp_path):
+    write_table(tmp_path / "t.csv", "ab", [["x\0y", "\udcff.pt"], ["x\ry", ""]])
+    assert read_table(tmp_path / "t.csv").rows() == [
+        {"a": r"x\x00y", "b": r"\udcff.pt"},
+        {"a": "x\ny", "b": ""},
+    ]
+
+
 def test_blanks_aliases_and_whole_numbers(tmp_path):
     table = table_of(tmp_path, "n,x\n1,N/A\n2.0,\n3,1.5\n", ("seed",), aliases={"n": "seed"})
     assert table.integers("seed").tolist() == [1, 2, 3]

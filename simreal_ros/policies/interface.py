@@ -15,6 +15,7 @@ from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.errors import InputError
+from simreal_ros.policies.arguments import OptionsLoader
 from simreal_ros.policies.protocol import MAX_RATE, MIN_RATE
 
 VERSION = 1
@@ -76,7 +77,7 @@ class Interface(files.Document):
 
 
 class Announcement(Interface):
-    """What a server says of itself, under ``simreal`` in its first message."""
+    """The interface that a server announces, under ``simreal`` in its first message."""
 
     history: int = pydantic.Field(default=1, ge=1, le=MAX_HISTORY)
     """Above 1, a request carries the observations of the ticks before it, oldest first, as ``history``."""
@@ -89,7 +90,7 @@ class Announcement(Interface):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """All that bears on its actions. Without defaults, so that a later release's key changes nothing."""
+        """The fields that affect its actions. Defaults are left out, so that a new key changes no digest."""
         return self.model_dump(exclude_defaults=True, exclude={"checkpoint"})
 
 
@@ -100,7 +101,7 @@ class PolicyFile(Interface):
 
 
 def read_policy_file(path: Path) -> PolicyFile:
-    document = files.tidy_keys(files.read_yaml(path))
+    document = files.tidy_keys(files.read_yaml(path, OptionsLoader))
     version = files.check_version(document, newest=VERSION, source=path)
     if isinstance(cameras := files.tidy_keys(document.get("cameras")), dict):
         document["cameras"] = {name: files.tidy_keys(camera) for name, camera in cameras.items()}
@@ -121,7 +122,7 @@ def read_announcement(metadata: Mapping[str, Any], source: str) -> Announcement:
 
 
 def combine(own: Announcement, given: Interface, *, own_source: str, given_source: str) -> Announcement:
-    """What the policy says of itself, completed by a policy YAML. Where both speak they must agree."""
+    """The policy's own interface, completed by a policy YAML. A key that both give must agree."""
     shared = set(Interface.model_fields) - {"version"}
     conflicts: list[tuple[str, Any, Any]] = []
     merged = _merge(
@@ -132,7 +133,9 @@ def combine(own: Announcement, given: Interface, *, own_source: str, given_sourc
     if "cameras" in own.model_fields_set and not set(given.cameras) <= set(own.cameras):
         conflicts.append(("cameras", list(own.cameras) or "none", list(given.cameras)))
     if conflicts:
-        lines = [f"- {key}: the policy expects {_say(a)}; the file says {_say(b)}" for key, a, b in conflicts]
+        lines = [
+            f"- {key}: the policy expects {_shown(a)}; the file says {_shown(b)}" for key, a, b in conflicts
+        ]
         raise InputError(
             "\n".join([f"{given_source} contradicts {own_source}. Correct or remove these keys:", *lines])
         )
@@ -156,7 +159,7 @@ def _merge(
     return merged
 
 
-def _say(value: Any) -> str:
+def _shown(value: Any) -> str:
     return f"[{', '.join(map(str, value))}]" if isinstance(value, tuple | list) else str(value)
 
 

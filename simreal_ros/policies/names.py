@@ -1,9 +1,7 @@
-"""What a ``--policy`` name can stand for. Each kind can be checked, loaded and told apart from another."""
+"""Parsing a ``--policy`` name into a class, server, replay or policy YAML that can be checked and loaded."""
 
-import contextlib
 import hashlib
 import inspect
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -15,7 +13,7 @@ from simreal_ros import plugins
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.policies import builtin, remote
+from simreal_ros.policies import arguments, builtin, remote
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.builtin import BUILT_IN
 from simreal_ros.policies.interface import (
@@ -38,7 +36,7 @@ _WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".npz", ".n
 _REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
 
 
-class Named(Protocol):
+class PolicySource(Protocol):
     def check(self) -> None: ...
 
     def load(self, task: object, calibration: Calibration) -> Policy: ...
@@ -47,8 +45,8 @@ class Named(Protocol):
         """Plain data that changes when the policy does."""
 
 
-def parse(name: str, folder: Path = Path()) -> Named:
-    """Relative paths and modules are sought from ``folder``."""
+def parse(name: str, folder: Path = Path()) -> PolicySource:
+    """Relative paths and modules are looked up from ``folder``."""
     head, _, rest = name.partition(":")
     if head.lower() in ("ws", "wss"):
         return _Server(name)
@@ -76,14 +74,7 @@ def _is_yaml(name: str) -> bool:
 
 
 def _options(text: str, name: str) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for key, value in _pairs(text, name).items():
-        options[key] = value
-        for convert in (lambda word: json.loads(word.lower() if word.isalpha() else word), float):
-            with contextlib.suppress(ValueError):
-                options[key] = convert(value)
-                break
-    return options
+    return {key: arguments.word(value) for key, value in _pairs(text, name).items()}
 
 
 def _pairs(text: str, name: str) -> dict[str, str]:
@@ -109,9 +100,9 @@ class _Class:
 
     def load(self, task: object, calibration: Calibration) -> Policy:
         factory = plugins.find_class(self.module, self.name, self.folder, having="act")
-        arguments = self._arguments(factory, {"task": task, "calibration": calibration})
+        keywords = self._keywords(factory, {"task": task, "calibration": calibration})
         try:
-            policy = factory(**arguments)
+            policy = factory(**keywords)
         except (Exception, SystemExit) as error:
             reason = plugins.describe_error(error).rstrip(".")
             raise InputError(f"Policy {self.label} did not start: {reason}.") from error
@@ -123,7 +114,7 @@ class _Class:
         spec_of(policy)
         return policy
 
-    def _arguments(self, factory: Any, context: Mapping[str, Any]) -> dict[str, Any]:
+    def _keywords(self, factory: Any, context: Mapping[str, Any]) -> dict[str, Any]:
         """The user's options, and those parts of ``context`` that the constructor names."""
         parameters = inspect.signature(factory).parameters
         settable = [name for name in parameters if name not in context]
@@ -132,32 +123,47 @@ class _Class:
             if key not in parameters and not takes_any:
                 hint = unknown_choice("option", key, settable) if settable else "It takes no options."
                 raise InputError(f"Policy {self.label}: {hint}")
-        arguments = {key: value for key, value in context.items() if key in parameters and value is not None}
-        arguments |= self.options
-        if (
-            "task" in parameters
-            and "task" not in arguments
-            and parameters["task"].default is inspect.Parameter.empty
-        ):
+        keywords = {key: value for key, value in context.items() if key in parameters and value is not None}
+        keywords |= {key: self._option(factory, key) for key in self.options}
+        needs_task = "task" in parameters and parameters["task"].default is inspect.Parameter.empty
+        if needs_task and "task" not in keywords:
             raise InputError(f"Policy {self.label} needs a task. Give one with --task.")
-        return arguments
+        return keywords
+
+    def _option(self, factory: Any, key: str) -> Any:
+        try:
+            return arguments.convert(factory, key, self.options[key])
+        except InputError as error:
+            raise InputError(f"Policy {self.label}: {error}.") from error
+
+    def _digested_options(self) -> dict[str, Any]:
+        """Each option's guess, as stored digests have it, unless the class gets digits that it loses."""
+        options = arguments.each_word(self.options, lambda word: word.guess)
+        for key, value in arguments.each_word(self.options, lambda word: word.value).items():
+            if value != options[key]:
+                given = self._option(
+                    plugins.find_class(self.module, self.name, self.folder, having="act"), key
+                )
+                options[key] = options[key] if given == options[key] else value
+        return options
 
     def identity(self) -> Any:
-        named = [self.folder / value for value in self.options.values() if isinstance(value, str) and value]
+        options = self._digested_options()
+        named = [self.folder / value for value in options.values() if isinstance(value, str) and value]
         paths = [
             *named,
             *(inner for path in named if os.path.isdir(path) for inner in sorted(path.iterdir())),
         ]
         weights = [path for path in paths if path.suffix in _WEIGHTS and os.path.isfile(path)]
         source = plugins.find_source(self.module, self.folder)
-        return [self.name, self.options, digest_files([source, *weights])]
+        return [self.name, options, digest_files([source, *weights])]
 
 
 class _BuiltIn(_Class):
     def identity(self) -> Any:
         found = plugins.find_class(self.module, self.name, self.folder, having="act")
         revision = vars(found).get("revision")
-        return super().identity() if revision is None else [self.label, self.options, revision]
+        return super().identity() if revision is None else [self.label, self._digested_options(), revision]
 
 
 @dataclass(frozen=True)
@@ -173,7 +179,7 @@ class _Server:
         return remote.load_remote(self.url, calibration, self.given, self.source)
 
     def identity(self) -> Any:
-        """Other servers' metadata may hold a start time, and says nothing of their weights."""
+        """The URL stands in for a digest of the weights where the server announces none."""
         announced = remote.announcement_of(self.url)
         return [
             announced.digest or self.url,
@@ -192,7 +198,7 @@ class _Replay:
             raise InputError(f"There is no {self.path} to replay. Check the path.")
 
     def load(self, task: object, calibration: Calibration) -> Policy:
-        from simreal_ros.policies.replay import Replay
+        from simreal_ros.policies.replay import Replay  # which loads Arrow and the bag readers
 
         return Replay(self._episode(calibration), calibration)
 
@@ -219,10 +225,10 @@ def _parse_replay(text: str, folder: Path) -> _Replay:
 
 
 @dataclass(frozen=True)
-class _Described:
+class _WithInterface:
     """A policy in this process, with the units and images that a policy YAML gives it."""
 
-    inner: Named
+    inner: PolicySource
     given: Interface
     source: str
 
@@ -247,7 +253,7 @@ class _Described:
         return [self.inner.identity(), _stated(self.given)]
 
 
-def _parse_file(path: Path) -> Named:
+def _parse_file(path: Path) -> PolicySource:
     document = read_policy_file(path)
     if _is_yaml(document.policy):
         raise InputError(f"{path}: policy names another YAML file. Name a server or a class.")
@@ -263,14 +269,16 @@ def _parse_file(path: Path) -> Named:
         raise InputError(f"{path}: only a class takes options. Remove the key.")
     if isinstance(inner, _Server):
         return _Server(inner.url, document, str(path))
-    return _Described(inner, document, str(path))
+    return _WithInterface(inner, document, str(path))
 
 
-def _beside(file: Path, value: Any) -> Any:
+def _beside(file: Path, option: Any) -> Any:
+    """An option that names a file or folder next to ``file``, made absolute."""
+    value = option.guess if isinstance(option, arguments.Word) else option
     is_path = isinstance(value, str) and ("/" in value or Path(value).suffix in _WEIGHTS)
-    return str(file.parent.resolve() / value) if is_path and os.path.exists(file.parent / value) else value
+    return str(file.parent.resolve() / value) if is_path and os.path.exists(file.parent / value) else option
 
 
 def _stated(interface: Interface) -> dict[str, Any]:
-    """Without defaults, so that a key added in a later release changes no digest."""
+    """The keys that differ from their defaults, so that a key added later changes no digest."""
     return interface.model_dump(exclude_defaults=True, exclude={"policy", "options"})

@@ -16,6 +16,7 @@ FOLDER = ROOT / ".venv-lerobot"
 CONDA_PACKAGES = ("python=3.12", "pip", "pytorch-cpu", "torchvision=*=cpu*")
 PIP_PACKAGES = (
     "lerobot[dataset,feetech,accelerate-dep,diffusion,smolvla]==0.7.1",
+    "beautifulsoup4",
     "msgpack",
     "pydantic",
     "pyyaml",
@@ -41,13 +42,16 @@ def lerobot_python():
     if given := os.environ.get("SIMREAL_LEROBOT_PYTHON"):
         return Path(given)
     FOLDER.mkdir(exist_ok=True)
-    prefix, receipt = FOLDER / "env", FOLDER / "packages.txt"
-    wanted = "\n".join(CONDA_PACKAGES + PIP_PACKAGES)
+    prefix, made, installed = FOLDER / "env", FOLDER / "packages.txt", FOLDER / "pip-packages.txt"
     with open(FOLDER / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not receipt.is_file() or receipt.read_text() != wanted:
-            _build(prefix)
-            receipt.write_text(wanted)
+        if not _lists(made, CONDA_PACKAGES):
+            installed.unlink(missing_ok=True)
+            _create(prefix)
+            made.write_text("\n".join(CONDA_PACKAGES))
+        if not _lists(installed, PIP_PACKAGES):
+            _run([prefix / "bin" / "python", "-m", "pip", "install", "-q", "--no-compile", *PIP_PACKAGES])
+            installed.write_text("\n".join(PIP_PACKAGES))
     return prefix / "bin" / "python"
 
 
@@ -61,7 +65,15 @@ def run_lerobot(*arguments, timeout=240, **options):
     return done.stdout
 
 
-def _build(prefix):
+def _lists(receipt, packages):
+    return receipt.is_file() and set(packages) <= set(receipt.read_text().splitlines())
+
+
+def _run(command):
+    subprocess.run(command, env=_clean_environ(), stdout=sys.stderr, check=True)
+
+
+def _create(prefix):
     shutil.rmtree(prefix, ignore_errors=True)
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
     python = next(filter(None, map(shutil.which, ("python3.12", "python3.13"))), None)
@@ -74,9 +86,7 @@ def _build(prefix):
         raise RuntimeError(
             "LeRobot needs Python 3.12. Install micromamba or python3.12, or set SIMREAL_LEROBOT_PYTHON."
         )
-    install = [prefix / "bin" / "python", "-m", "pip", "install", "-q", "--no-compile", *PIP_PACKAGES]
-    for command in (create, install):
-        subprocess.run(command, env=_clean_environ(), stdout=sys.stderr, check=True)
+    _run(create)
 
 
 if __name__ == "__main__":
