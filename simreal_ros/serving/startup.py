@@ -18,7 +18,8 @@ def load_server(checkpoint: str, given: TrainingSettings, *, device: str | None,
     if importlib.util.find_spec("lerobot") is None:
         raise SimrealError(
             "LeRobot is not installed here. In LeRobot's environment, from a clone of simreal_ros, run\n"
-            "  pip install msgpack pydantic pyyaml 'websockets>=15' && pip install --no-deps .\n"
+            "  pip install beautifulsoup4 msgpack pydantic pyyaml 'websockets>=15'\n"
+            "  pip install --no-deps .\n"
             "and then `simreal serve` there."
         )
     folder = find_checkpoint(checkpoint)
