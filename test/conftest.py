@@ -8,7 +8,7 @@ import hypothesis
 import pytest
 
 from simreal_ros.graph.isolation import private_domain
-from simreal_ros.policies.loading import close_policy
+from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.policies.options import LoopOptions
 from support import ROOT

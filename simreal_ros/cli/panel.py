@@ -17,7 +17,7 @@ from pathlib import Path
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
 from simreal_ros.panels.reruns import best_and_worst_clips
-from simreal_ros.panels.run import Order, run_panel
+from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.panels.summary import summarise
 from simreal_ros.report.panel_tables import as_json, as_text
 from simreal_ros.tasks import TASK_HELP
@@ -67,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     report = None if args.no_report else args.out / "report.html"
     with contextlib.redirect_stdout(sys.stderr):  # Users' modules may print as they are imported.
-        order = Order(
+        order = PanelRequest(
             task=args.task,
             policies=args.policy,
             seeds=args.seeds,

@@ -69,7 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    request = trial_folder.Request(
+    request = trial_folder.TrialRequest(
         policies=args.policy,
         trials=args.trials,
         alpha=args.alpha,

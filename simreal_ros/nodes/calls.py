@@ -1,4 +1,4 @@
-"""Blocking on other nodes, from a thread other than the one that runs the callbacks."""
+"""Blocking service calls and waits, from a thread other than the one that runs the callbacks."""
 
 import json
 import threading
@@ -19,7 +19,7 @@ from simreal_ros.nodes.base import GraphNode
 ResultT = TypeVar("ResultT")
 
 START_S = 120.0
-"""For a node to appear. On a first run, it compiles its dynamics."""
+"""Seconds for a node to appear. On a first run, it compiles its dynamics."""
 ANSWER_S = 30.0
 
 
@@ -79,7 +79,7 @@ class ServiceCaller:
         return str(future.result().message)
 
     def attempt(self, kind: Any, service: str, **request: Any) -> None:
-        """A last call, to a node that may be gone already and is not worth more than a second."""
+        """Call a service whose node may be gone already, and wait a second at most."""
         if (client := self.client(kind, service)).service_is_ready():
             answered = threading.Event()
             client.call_async(kind.Request(**request)).add_done_callback(lambda _: answered.set())
@@ -107,9 +107,8 @@ class RecorderClient:
 
     def start(self, metadata: Mapping[str, Any]) -> Path:
         self._metadata = dict(metadata)
-        self._caller.client(
-            Trigger, "episode_recorder/stop_recording"
-        )  # to be found by the time it is needed
+        # Made ahead, so that it has been discovered by the time it is needed.
+        self._caller.client(Trigger, "episode_recorder/stop_recording")
         folder, self._recording = self._call("start_recording"), True
         return folder
 

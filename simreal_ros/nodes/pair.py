@@ -1,4 +1,4 @@
-"""Conducts a paired run: the twin under ``sim`` and the arm under ``real``, episode by episode."""
+"""Runs a pair: the twin under ``sim`` and the arm under ``real``, episode by episode."""
 
 import json
 import logging
@@ -40,7 +40,7 @@ class PairNode(ScriptNode):
         rest_or_explain(self._real)
 
     def _episode(self, seed: int) -> bool:
-        """Whether it ran to its end."""
+        """Run one episode, and return whether it reached its end."""
         for side in self._driven:
             self._root.set_parameters(f"{side}/policy", seed=seed)
             # A policy answers only once it has loaded and found that it fits its rig: before anything moves.

@@ -15,7 +15,9 @@ from simreal_ros.graph.options import LOOP_OPTIONS, loop_options
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.calls import ServiceCaller
 from simreal_ros.nodes.rig import RosRig
-from simreal_ros.policies.loading import check_policy_name, close_policy, load_policy, spec_of
+from simreal_ros.policies.caller import close_policy
+from simreal_ros.policies.loading import check_policy_name, load_policy
+from simreal_ros.policies.protocol import spec_of
 from simreal_ros.policies.timing import describe_timing
 from simreal_ros.rig.episode import EpisodeOutcome
 
@@ -123,7 +125,7 @@ class PolicyNode(ScriptNode):
 
 
 def rest_or_explain(rig: RosRig) -> None:
-    """An arm that cannot rest goes on holding, which is no failure of the run."""
+    """Rest the arm, or warn that it goes on holding. That is no failure of the run."""
     try:
         rig.rest()
     except SimrealError as error:

@@ -27,10 +27,9 @@ from simreal_ros.nodes.conversions import image_array, joint_message
 from simreal_ros.nodes.status import Status
 from simreal_ros.nodes.stepping import SILENCE_S, RosArm
 from simreal_ros.nodes.subscriptions import FRAMES_KEPT, SensorSubscriptions
-from simreal_ros.policies.loading import spec_of
 from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.policies.options import LoopOptions
-from simreal_ros.policies.protocol import Observation, Policy, PolicySpec
+from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, spec_of
 from simreal_ros.rig.checks import Offered, check_rig
 from simreal_ros.rig.episode import EpisodeOutcome, run_episode
 
@@ -47,7 +46,7 @@ class RosRig:
     def __init__(
         self, caller: ServiceCaller, *, record: Path | None = None, options: LoopOptions | None = None
     ) -> None:
-        """``caller``'s node must be spinning. Returns once the arm has been heard."""
+        """Wait for the arm's first state. ``caller``'s node must be spinning."""
         self._caller = caller
         self._options = options or LoopOptions()
         self._recorder = RecorderClient(caller, record)
@@ -115,7 +114,7 @@ class RosRig:
 
     def enable(self) -> None:
         self._caller.set_bool("follower/enable", True)
-        self._settle(Mode.ACTIVE)
+        self._await_mode(Mode.ACTIVE)
 
     def release(self) -> None:
         """Switch torque off where the arm is. A raised arm falls."""
@@ -123,11 +122,11 @@ class RosRig:
 
     def home(self) -> None:
         self._caller.trigger("follower/home")
-        self._settle(Mode.ACTIVE)
+        self._await_mode(Mode.ACTIVE)
 
     def rest(self) -> None:
         self._caller.trigger("follower/rest")
-        self._settle(Mode.OFF)
+        self._await_mode(Mode.OFF)
 
     def stop(self) -> None:
         self._caller.trigger("follower/stop")
@@ -137,8 +136,8 @@ class RosRig:
         self._caller.attempt(Trigger, "follower/stop")
         self._recorder.abandon()
 
-    def _settle(self, mode: Mode) -> None:
-        """A service's answer can overtake the status that it changed."""
+    def _await_mode(self, mode: Mode) -> None:
+        """Wait for the status to show a mode, since a service's answer can overtake it."""
         self._caller.poll(lambda: self.status.mode is mode, SILENCE_S)
 
     def await_enable(self) -> None:
@@ -160,10 +159,10 @@ class RosRig:
         self._caller.set_parameters("backend", seed=int(seed), position=position.tolist(), **parameters)
         stamp = int(self._caller.trigger("backend/reset"))
         self._caller.wait(lambda: self.inputs.state.stamp >= stamp, "the reset twin")
-        self._settle(Mode.ACTIVE)
+        self._await_mode(Mode.ACTIVE)
 
     def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
-        """The start of a panel's episode, stepped at the policy's rate and rendered at its sizes."""
+        """Reset the twin as a panel does, to step at the policy's rate and render at its sizes."""
         sizes = {f"{camera}_size": f"{width}x{height}" for camera, (width, height) in spec.cameras.items()}
         self.reset_twin(
             seed, self.profile.home_rad, rate=float(spec.rate), **({} if spec.resizes_images else sizes)

@@ -34,7 +34,7 @@ _TOPICS = {
 
 
 class SensorSubscriptions:
-    """Callbacks only store messages, and readers convert them. Any thread may read."""
+    """One arm's topics. Callbacks only store messages and readers convert them, from any thread."""
 
     def __init__(self, caller: ServiceCaller) -> None:
         self._caller = caller
@@ -48,7 +48,7 @@ class SensorSubscriptions:
         self._subscribe(DiagnosticArray, topics.DIAGNOSTICS, self._on_diagnostics, 10)
 
     def connect(self) -> None:
-        """Wait for the backend, then listen as its pacing demands."""
+        """Wait for the backend, then subscribe: losslessly if it runs in lockstep."""
         caller = self._caller
         self._lossless = caller.wait(lambda: self._status, caller.name(topics.STATUS), START_S).lockstep
         for kind in ("state", "pose", "leader"):
@@ -64,7 +64,7 @@ class SensorSubscriptions:
         return Inbox(self._caller.node, kind, self._caller.name(topic), topics.LATEST).latest
 
     def _pushed(self, kind: type, topic: str) -> Callable[[], Received | None]:
-        """In lockstep each message is waited for, so it must wake its reader."""
+        """Subscribe with a callback that wakes the reader, who in lockstep waits for each message."""
         latest: Received | None = None
 
         def store(message: Any) -> None:
@@ -165,7 +165,7 @@ class Snapshot:
 
     @property
     def frame_stamps(self) -> dict[str, int]:
-        """Of the frames that the policy was shown."""
+        """The stamps of the frames that the policy was shown."""
         return {camera: frame.stamp for camera, frame in self._shown.items()}
 
     @property

@@ -31,7 +31,7 @@ from simreal_ros.twin.file import Twin, load_twin
 logger = logging.getLogger(__name__)
 
 SAVE_EVERY = 1.0
-"""Seconds, and so the most work that a crash loses. A large panel saves less often."""
+"""Seconds between saves, and so the most work that a crash loses. A large panel saves less often."""
 
 
 class Panel:
@@ -44,7 +44,7 @@ class Panel:
 
     @property
     def policies(self) -> dict[str, str]:
-        """Each one's digest, by name."""
+        """Each policy's digest, by name."""
         return {name: entry.digest for name, entry in self.plan.policies.items()}
 
     @property
@@ -85,7 +85,7 @@ class Panel:
         return task
 
     def check_policy(self, name: str) -> None:
-        """Refuse one that is not the panel's, or has changed since it was scored."""
+        """Refuse a policy that is not the panel's, or has changed since it was scored."""
         if name not in self.policies:
             raise InputError(f"{self.folder}: {unknown_choice('policy', name, self.policies)}")
         with _inside(self.directory):

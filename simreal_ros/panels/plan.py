@@ -43,7 +43,7 @@ class Run(NamedTuple):
 
 
 class NamedInput(files.Document):
-    """Something that the user named, and the digest that it had."""
+    """A task or bench as the user named it, and the digest that it had."""
 
     given: str
     digest: str
@@ -52,7 +52,7 @@ class NamedInput(files.Document):
 class PolicyEntry(files.Document):
     digest: str
     checkpoint: str = ""
-    """What its server said that it serves."""
+    """The checkpoint that its server announced."""
     family: str = ""
     repeatable: bool = True
     cameras: tuple[str, ...] = ()
@@ -99,7 +99,7 @@ class PanelPlan(files.Document):
     time_limit: float = pydantic.Field(gt=0)
     setup: Setup
     software: str = ""
-    """The releases that stepped it. Another MuJoCo gives scores that are as valid, but not the same."""
+    """The versions that ran it. Another MuJoCo gives scores that are as valid, but not the same."""
     policies: dict[str, PolicyEntry] = pydantic.Field(min_length=1)
     seeds: int = pydantic.Field(ge=1, le=MAX_SEEDS)
     """Every policy meets the seeds from 0 up to this."""
@@ -120,7 +120,7 @@ class PanelPlan(files.Document):
         return self
 
     def runs(self) -> Iterator[Run]:
-        """One policy after another, so that a worker holds one in memory. Unperturbed runs come first."""
+        """Every planned run, the unperturbed first, and by policy so that a worker holds one in memory."""
         for policy in self.policies:
             yield from (Run(policy, seed) for seed in range(self.seeds))
         for policy in self.policies:

@@ -83,7 +83,7 @@ class _Process:
 
 
 _processes: dict[tuple[str, int], _Process] = {}
-"""By pool and thread. It is global because a Dask worker keeps nothing else between calls."""
+"""Worker processes by pool and thread. Global, since a Dask worker keeps nothing else between calls."""
 _closed: set[str] = set()
 _lock = threading.Lock()
 
@@ -111,7 +111,7 @@ def _close(pool: str) -> None:
 
 
 class Pool:
-    """Use it as a context manager. ``opening`` is each worker's first request."""
+    """A context manager for worker processes. ``opening`` is each worker's first request."""
 
     def __init__(self, opening: Message, *, workers: int | None = None, scheduler: str | None = None) -> None:
         if workers is not None and workers < 1:
@@ -130,7 +130,7 @@ class Pool:
         return self._workers if self._client is None else max(sum(self._client.nthreads().values()), 1)
 
     def map(self, requests: Iterable[tuple[KeyT, Message]]) -> Iterator[tuple[KeyT, Message]]:
-        """Answers as they come. Only a few requests wait at a time, however many there are."""
+        """Yield answers as they come. Only a few requests are queued at a time, however many there are."""
         waiting, window = iter(requests), 4 * self.size
         running: dict[Future[Message], KeyT] = {}
         while True:

@@ -26,7 +26,7 @@ _CONDITIONS = {
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Result:
-    """Metres and degrees. Measures are NaN for an episode that took its process down with it."""
+    """One episode's measures, in metres and degrees. They are NaN if its process died."""
 
     progress: float = 0.0
     success: bool = False
@@ -70,7 +70,7 @@ def _header(name: str) -> tuple[str, ...]:
 
 
 def write_results(folder: Path, name: str, plan: PanelPlan, results: Mapping[Run, Result]) -> None:
-    """In the plan's order, whatever the order in which they finished."""
+    """Write one table in the plan's order, whatever the order in which its episodes finished."""
 
     def cells(run: Run) -> dict[str, object]:
         policy, result = plan.policies[run.policy], results[run]
@@ -91,7 +91,7 @@ def write_results(folder: Path, name: str, plan: PanelPlan, results: Mapping[Run
 
 
 def read_results(folder: Path, plan: PanelPlan) -> dict[Run, Result]:
-    """Refuses rows and columns that the panel did not write, which its next write would lose."""
+    """Read all tables. Rows and columns that the panel did not write are refused: a save would lose them."""
     planned = set(plan.runs())
     results: dict[Run, Result] = {}
     for name in _CONDITIONS:

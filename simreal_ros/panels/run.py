@@ -32,7 +32,7 @@ WORTH_A_WORKER = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Order:
+class PanelRequest:
     """What a user asks of a panel."""
 
     task: str
@@ -44,10 +44,10 @@ class Order:
     bench: str | None = None
     options: LoopOptions = dataclasses.field(default_factory=LoopOptions)
     ramps: Sequence[str] = ()
-    """Factors."""
+    """The factors to ramp."""
     variants: bool = False
     perturbed_seeds: int = 20
-    """For each step of a ramp and each variant, if the panel has as many."""
+    """Seeds for each step of a ramp and each variant, if the panel has as many."""
     retry_failed: bool = False
 
     def __post_init__(self) -> None:
@@ -65,25 +65,25 @@ class Order:
 
 
 def run_panel(
-    folder: Path, order: Order, *, workers: int | None = None, scheduler: str | None = None
+    folder: Path, request: PanelRequest, *, workers: int | None = None, scheduler: str | None = None
 ) -> Panel:
     """Start, resume or enlarge the panel in ``folder``. Policies, ramps and rows that it has are kept."""
-    task, twin = load_task(order.task), load_twin(order.twin)
-    setup = _setup(folder, order, task, twin)
+    task, twin = load_task(request.task), load_twin(request.twin)
+    setup = _setup(folder, request, task, twin)
     with Pool(opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
         _earlier(folder, setup)
-        policies = _describe(pool, order.policies, workers=order.seeds // WORTH_A_WORKER)
+        policies = _describe(pool, request.policies, workers=request.seeds // WORTH_A_WORKER)
         folder.mkdir(parents=True, exist_ok=True)
         with locked(folder):
             earlier = _earlier(folder, setup)
-            plan = _plan(folder, order, task, setup, policies, earlier)
+            plan = _plan(folder, request, task, setup, policies, earlier)
             waiting = {run.policy for run in plan.runs() if earlier and run not in earlier.results}
             others = _describe(pool, [name for name in plan.policies if name in waiting - set(policies)])
             _refuse_changed_policies(folder, policies | others, earlier)
             save_twin(folder / panel_plan.TWIN_FILE_NAME, twin)
             panel_plan.write_plan(folder, plan)
             panel = Panel(folder)
-            if order.retry_failed:
+            if request.retry_failed:
                 panel.results = {run: result for run, result in panel.results.items() if not result.failure}
             if panel.results:
                 logger.info("Keeping the %d episodes that %s already has.", len(panel.results), folder)
@@ -91,29 +91,29 @@ def run_panel(
     return panel
 
 
-def _setup(folder: Path, order: Order, task: Task, twin: Twin) -> Setup:
+def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin) -> Setup:
     bench = None
-    if order.bench is not None:
+    if request.bench is not None:
         from simreal_ros.vision.bench import load_bench  # which loads OpenCV
 
-        bench = NamedInput(given=order.bench, digest=load_bench(Path(order.bench)).digest)
+        bench = NamedInput(given=request.bench, digest=load_bench(Path(request.bench)).digest)
     calibration = twin.likely_calibration or DEFAULT_CALIBRATION
     profile: ArmProfile | None = ArmProfile()
-    if order.calibration:
-        calibration = load_calibration(order.calibration)
-        profile = load_profile(find_calibration(order.calibration)).without_rest()
+    if request.calibration:
+        calibration = load_calibration(request.calibration)
+        profile = load_profile(find_calibration(request.calibration)).without_rest()
     if panel_plan.has_plan(folder) and panel_plan.read_plan(folder).setup.profile is None:
         if profile != ArmProfile():
             logger.warning("%s was begun without the arm's profile, and goes on without it.", folder)
         profile = None
     return Setup(
         directory=os.getcwd(),
-        task=NamedInput(given=order.task, digest=task.digest),
+        task=NamedInput(given=request.task, digest=task.digest),
         twin=twin.digest,
         calibration=calibration.to_dict(),
         profile=profile,
         bench=bench,
-        options=order.options,
+        options=request.options,
     )
 
 
@@ -134,7 +134,7 @@ def _earlier(folder: Path, setup: Setup) -> Panel | None:
 
 def _describe(pool: Pool, names: Sequence[str], *, workers: int = 1) -> dict[str, PolicyEntry]:
     """Load each policy once, so that one that cannot start is refused before any row is written."""
-    # That many workers get a request, so that they start up meanwhile.
+    # Repeat a request for each further worker, so that all start up at the same time.
     asked = [*names, *list(names[:1]) * (min(workers, pool.size) - len(names))]
     answers = dict(pool.map((name, {"method": "describe", "policy": name}) for name in asked))
     for name in names:
@@ -157,21 +157,21 @@ def _refuse_changed_policies(folder: Path, now: Mapping[str, PolicyEntry], earli
 
 def _plan(
     folder: Path,
-    order: Order,
+    request: PanelRequest,
     task: Task,
     setup: Setup,
     policies: Mapping[str, PolicyEntry],
     earlier: Panel | None,
 ) -> PanelPlan:
     before = earlier.plan if earlier else None
-    few = min(order.perturbed_seeds, order.seeds)
+    few = min(request.perturbed_seeds, request.seeds)
     ramps = dict(before.ramps if before else {})
-    for factor in order.ramps:
+    for factor in request.ramps:
         if factor == "instruction" and not task.definition.rewordings:
             logger.warning("The task has no 'rewordings', so the instruction ramp is left out.")
         else:
             ramps[factor] = max(few, ramps.get(factor, 0))
-    variants = max(few if order.variants else 0, before.variants if before else 0)
+    variants = max(few if request.variants else 0, before.variants if before else 0)
     reached = max((run.seed + 1 for run in earlier.results), default=0) if earlier else 0
     if before and before.software != SOFTWARE:
         logger.warning(
@@ -183,7 +183,7 @@ def _plan(
         "setup": setup,
         "software": before.software if before else SOFTWARE,
         "policies": {**(before.policies if before else {}), **policies},
-        "seeds": max(order.seeds, reached, variants, *ramps.values()),
+        "seeds": max(request.seeds, reached, variants, *ramps.values()),
         "ramps": ramps,
         "variants": variants,
     }

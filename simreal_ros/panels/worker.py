@@ -24,8 +24,9 @@ from simreal_ros.panels.plan import Run, Setup
 from simreal_ros.panels.pool import Message
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.adapter import Adapted
+from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.failure import Failure, FailureKind
-from simreal_ros.policies.loading import close_policy, load_policy, policy_digest
+from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.policies.watchdog import Watchdog
 from simreal_ros.rig.checks import Offered, check_rig

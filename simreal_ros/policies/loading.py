@@ -5,24 +5,15 @@ import json
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
-from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.names import parse
-from simreal_ros.policies.protocol import Policy, spec_of
+from simreal_ros.policies.protocol import Policy
 
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
 
-__all__ = [
-    "check_policy_name",
-    "close_policy",
-    "load_policy",
-    "policy_digest",
-    "spec_of",
-]
-
 
 def load_policy(name: str, *, task: "Task | None" = None, calibration: Calibration | None = None) -> Policy:
-    """``calibration`` is that of the arm to be driven. Close the result with ``close_policy``."""
+    """Load a policy for an arm with this calibration. Close it with ``caller.close_policy``."""
     return parse(name).load(task, calibration or DEFAULT_CALIBRATION)
 
 
@@ -32,6 +23,6 @@ def check_policy_name(name: str) -> None:
 
 
 def policy_digest(name: str) -> str:
-    """Changes with the policy's source file, options, files named in them, or its server's weights."""
+    """A digest of the policy's source file, its options, the files they name, or its server's weights."""
     identity = json.dumps(parse(name).identity(), sort_keys=True, default=repr)
     return hashlib.sha256(identity.encode()).hexdigest()[:16]

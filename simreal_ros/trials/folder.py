@@ -1,4 +1,4 @@
-"""Beginning a set of trials from a panel, or checking that one which was begun can go on."""
+"""Planning trials from a panel, or checking that an existing plan can resume."""
 
 import contextlib
 import logging
@@ -17,13 +17,13 @@ from simreal_ros.stats.samples import check_alpha
 from simreal_ros.trials import log as trial_log
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.operator.blinding import divert_output
-from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE, DEFAULT_TRIALS, MAX_TRIALS, Plan
+from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE, DEFAULT_TRIALS, MAX_TRIALS, TrialPlan
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class TrialRequest:
     """What the user asked for. None is the plan's value, or the default for a new plan."""
 
     policies: Sequence[str] | None = None
@@ -42,8 +42,8 @@ class Request:
             check_alpha(self.alpha)
 
 
-def prepare(panel: Panel, folder: Path, request: Request, hardware_type: str) -> Plan:
-    """The folder's plan, or a new one that is not yet written. For that, the panel is extended first."""
+def prepare(panel: Panel, folder: Path, request: TrialRequest, hardware_type: str) -> TrialPlan:
+    """The folder's plan, or a new one, not yet written, for which the panel is first extended."""
     plan = trial_plan.read_plan(folder) if trial_plan.has_plan(folder) else None
     names = list(plan.policies if plan else dict.fromkeys(request.policies or panel.policies))
     for name in names:
@@ -54,10 +54,8 @@ def prepare(panel: Panel, folder: Path, request: Request, hardware_type: str) ->
     ours = (scores.FILE_NAME, trial_log.FILE_NAME)
     if taken := [name for name in ours if (folder / name).exists()]:
         raise InputError(f"{folder} has a {taken[0]} but no plan of trials. Give another folder with --out.")
-    trials, seed = (
-        request.trials or DEFAULT_TRIALS,
-        secrets.randbits(32) if request.seed is None else request.seed,
-    )
+    trials = request.trials or DEFAULT_TRIALS
+    seed = secrets.randbits(32) if request.seed is None else request.seed
     if len(panel.seeds) < (wanted := (1 + EXTRA_PER_TRIAL) * trials) or panel.missing():
         logger.info(
             "Extending the panel to %d seeds, %d unpaired for each trial. Its report is redrawn only by "
@@ -85,11 +83,11 @@ def prepare(panel: Panel, folder: Path, request: Request, hardware_type: str) ->
         "seed": seed,
         "starts": trial_plan.drawn(panel.seeds, f"{seed} starts")[:trials],
     }
-    return files.validate(Plan, document, source="The plan")
+    return files.validate(TrialPlan, document, source="The plan")
 
 
-def commit(panel: Panel, folder: Path, plan: Plan, hardware_type: str) -> Plan:
-    """Write a new plan. ``hardware_type`` is the rig's own word: a port may turn out to be an emulator's."""
+def commit(panel: Panel, folder: Path, plan: TrialPlan, hardware_type: str) -> TrialPlan:
+    """Write a new plan with the type that the rig reports, since a port may turn out to be an emulator's."""
     if trial_plan.has_plan(folder):
         if plan.hardware_type != hardware_type:
             raise InputError(
@@ -104,7 +102,7 @@ def commit(panel: Panel, folder: Path, plan: Plan, hardware_type: str) -> Plan:
     return plan
 
 
-def _check_unchanged(plan: Plan, panel: Panel, folder: Path, request: Request) -> None:
+def _check_unchanged(plan: TrialPlan, panel: Panel, folder: Path, request: TrialRequest) -> None:
     digests = {name: panel.policies[name] for name in plan.policies}
     now = {"twin": panel.twin.digest, "task_digest": panel.task.digest, "policies": digests}
     for key, value in now.items():
@@ -126,7 +124,7 @@ def _check_unchanged(plan: Plan, panel: Panel, folder: Path, request: Request) -
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Keep a second run out of the folder. One that was made for nothing is removed again."""
+    """Create and lock the folder. It is removed again if it stays empty."""
     folder.mkdir(parents=True, exist_ok=True)
     with files.locked(folder, busy=f"Trials are already running in {folder}. End them first."):
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from simreal_ros import tables
 from simreal_ros.panels import scores
 from simreal_ros.panels.scores import ScoreRow
-from simreal_ros.trials.plan import Plan
+from simreal_ros.trials.plan import TrialPlan
 
 FILE_NAME = "log.csv"
 SETTLED = ("scored", "unscored", "discarded")
@@ -47,9 +47,9 @@ _COLUMNS = [column.name for column in fields(Attempt)]
 
 
 class TrialLog:
-    """Every change is on disk, with the scores that follow from it, before the call returns."""
+    """A folder's attempts. Each change, and the scores that follow, is on disk before the call returns."""
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: TrialPlan) -> None:
         self.folder, self.plan = folder, plan
         path = folder / FILE_NAME
         self.attempts = _read_attempts(path, plan) if path.exists() else []
@@ -73,7 +73,7 @@ class TrialLog:
         scores.write_scores(self.folder / scores.FILE_NAME, self.score_rows())
 
     def settled(self, policy: str) -> list[Attempt]:
-        """In trial order, up to the first trial that the policy has yet to run."""
+        """The policy's finished attempts in trial order, up to the first trial that it has yet to run."""
         own = {one.trial: one for one in self.attempts if one.policy == policy and one.status in SETTLED}
         done = next(count for count in range(len(own) + 1) if count + 1 not in own)
         return [own[trial] for trial in range(1, done + 1)]
@@ -96,7 +96,7 @@ class TrialLog:
         ]
 
 
-def _read_attempts(path: Path, plan: Plan) -> list[Attempt]:
+def _read_attempts(path: Path, plan: TrialPlan) -> list[Attempt]:
     table = tables.read_table(path, _COLUMNS)
     columns: dict[str, list] = {name: table.text(name) for name in _COLUMNS}
     for name in ("attempt", "trial", "seed"):

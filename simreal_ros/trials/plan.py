@@ -18,13 +18,13 @@ DEFAULT_TRIALS, MAX_TRIALS = 30, 1000
 DEFAULT_ALPHA = 0.05
 DEFAULT_SCORE = "progress"
 HARDWARE_TYPES = ("real", "emulated", "mujoco")
-"""From the most telling to the least."""
+"""From the strongest evidence to the weakest."""
 
 ScoreName = Literal["progress", "success"]
 ItemT = TypeVar("ItemT")
 
 
-class Plan(files.Document):
+class TrialPlan(files.Document):
     version: int = VERSION
     created: str
     panel: str
@@ -35,28 +35,28 @@ class Plan(files.Document):
     twin_fitted: bool
     hardware_type: Literal["real", "emulated", "mujoco"]
     policies: dict[str, str] = pydantic.Field(min_length=1)
-    """Each one's digest, by name."""
+    """Each policy's digest, by name."""
     checkpoints: dict[str, str] = pydantic.Field(default_factory=dict)
-    """What the served ones were, by name."""
+    """The checkpoint that each served policy was, by name."""
     trials: int = pydantic.Field(ge=1, le=MAX_TRIALS)
-    """For each policy."""
+    """The number of trials of each policy."""
     alpha: float = pydantic.Field(gt=0, lt=1)
     score: ScoreName
     stop_early: bool
     seed: int = pydantic.Field(ge=0)
-    """Of the draw of starts, and of the policies' order on each."""
+    """Seeds the draw of starts, and the policies' order on each."""
     starts: tuple[int, ...]
     """The panel's seeds to run, in order."""
 
     @pydantic.model_validator(mode="after")
-    def _one_start_a_trial(self) -> "Plan":
+    def _one_start_a_trial(self) -> "TrialPlan":
         if not len(self.starts) == len(set(self.starts)) == self.trials:
             raise ValueError(f"starts should list {self.trials} different seeds; a plan cannot be edited")
         return self
 
     @property
     def backend(self) -> str:
-        """As the scores CSV spells it."""
+        """The hardware type as the scores CSV spells it."""
         return "sim" if self.hardware_type == "mujoco" else self.hardware_type
 
     @property
@@ -64,7 +64,7 @@ class Plan(files.Document):
         return count_claims(len(self.policies))
 
     def order(self, start: int) -> list[str]:
-        """The policies as they take turns on one start."""
+        """The order in which the policies run on one start."""
         return drawn(self.policies, f"{self.seed} order {start}")
 
 
@@ -74,7 +74,7 @@ def count_claims(policies: int) -> int:
 
 
 def drawn(items: Iterable[ItemT], salt: str) -> list[ItemT]:
-    """In a random order that depends on the salt alone, in every release of every library."""
+    """The items in a random order that depends on the salt alone, whatever the libraries' versions."""
     return sorted(items, key=lambda item: hashlib.sha256(f"{salt} {item}".encode()).digest())
 
 
@@ -86,14 +86,14 @@ def has_plan(folder: Path) -> bool:
     return (folder / FILE_NAME).is_file()
 
 
-def read_plan(folder: Path) -> Plan:
+def read_plan(folder: Path) -> TrialPlan:
     path = folder / FILE_NAME
     document = files.read_yaml(path)
     files.check_version(document, newest=VERSION, source=path)
     if "created" in document:  # YAML reads a time without quotes as a date.
         document["created"] = str(document["created"])
-    return files.validate(Plan, document, source=path)
+    return files.validate(TrialPlan, document, source=path)
 
 
-def write_plan(folder: Path, plan: Plan) -> None:
+def write_plan(folder: Path, plan: TrialPlan) -> None:
     files.write_yaml(folder / FILE_NAME, plan.model_dump(mode="json"))

@@ -18,7 +18,7 @@ class Turn:
 
 
 def score_values(attempts: Sequence[Attempt], score: str) -> FloatArray:
-    """NaN where a trial ran and has no score."""
+    """Each attempt's score, with NaN where a trial ran and has none."""
     return np.array(
         [getattr(one, score) if one.status == "scored" else np.nan for one in attempts], dtype=float
     )
@@ -27,7 +27,7 @@ def score_values(attempts: Sequence[Attempt], score: str) -> FloatArray:
 def compare_cautiously(
     first: FloatArray, second: FloatArray, *, alpha: float, shuffle: bool
 ) -> stats.Comparison:
-    """A policy must win even if each unscored trial went wholly against it.
+    """Compare two policies. A winner must win even if every unscored trial went wholly against it.
 
     Leaving those trials out would flatter a policy that knocks the object out of sight.
     """
@@ -44,7 +44,7 @@ def compare_cautiously(
 
 
 def remaining_turns(log: TrialLog) -> list[Turn]:
-    """In the order to run them. A policy leaves once all its comparisons are decided, if the plan says so."""
+    """The trials left, in order. With ``stop_early``, a policy leaves once its comparisons are decided."""
     plan = log.plan
     values = {policy: score_values(log.settled(policy), plan.score) for policy in plan.policies}
     last = dict.fromkeys(plan.policies, plan.trials)

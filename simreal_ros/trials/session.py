@@ -13,8 +13,8 @@ from simreal_ros.errors import InputError
 from simreal_ros.graph.options import RigOptions
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import TWIN_FILE_NAME
-from simreal_ros.policies.loading import close_policy, spec_of
-from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.policies.caller import close_policy
+from simreal_ros.policies.protocol import PolicySpec, spec_of
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
@@ -52,7 +52,11 @@ class SessionOptions:
 
 
 def run_trials(
-    panel: Panel, folder: Path, request: trial_folder.Request, options: SessionOptions, open_rig: RigOpener
+    panel: Panel,
+    folder: Path,
+    request: trial_folder.TrialRequest,
+    options: SessionOptions,
+    open_rig: RigOpener,
 ) -> tuple[TrialLog, str | None]:
     """Plan or resume the trials in ``folder``. Returns their log, and why they had to end early, if so."""
     with trial_folder.claimed(folder):

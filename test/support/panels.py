@@ -4,7 +4,7 @@ import shutil
 
 import yaml
 
-from simreal_ros.panels.run import Order, run_panel
+from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.share import share_path
 
 POLICIES = '''
@@ -92,7 +92,7 @@ def workspace(folder):
 
 def run_quick(folder, policies, seeds, *, workers=1, scheduler=None, **order):
     """Call it from inside a workspace."""
-    order = Order(**{"task": "quick.yaml", "policies": policies, "seeds": seeds, **order})
+    order = PanelRequest(**{"task": "quick.yaml", "policies": policies, "seeds": seeds, **order})
     return run_panel(folder, order, workers=workers, scheduler=scheduler)
 
 

@@ -3,7 +3,7 @@
 import csv
 
 from simreal_ros import files
-from simreal_ros.panels.run import Order, run_panel
+from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.share import share_path
 
 POLICIES = ("scripted", "hold")
@@ -14,7 +14,9 @@ def short_panel(folder, *, time_limit=1.5, policies=POLICIES, instruction=None, 
     document |= {"time_limit": time_limit, "object": document["object"] | object_keys}
     document["instruction"] = instruction or document["instruction"]
     files.write_yaml(folder / "task.yaml", document)
-    run_panel(folder / "panel", Order(task=str(folder / "task.yaml"), policies=policies, seeds=2), workers=1)
+    run_panel(
+        folder / "panel", PanelRequest(task=str(folder / "task.yaml"), policies=policies, seeds=2), workers=1
+    )
     return folder / "panel"
 
 

@@ -7,7 +7,7 @@ from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.scores import read_scores
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
-from simreal_ros.trials.folder import Request
+from simreal_ros.trials.folder import TrialRequest
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.operator.prompts import Answer, Prompt
 from simreal_ros.trials.operator.terminal import parse_answer
@@ -50,13 +50,13 @@ def test_a_log_with_rows_removed_or_repeated_is_refused(tmp_path, edit, message)
 
 def test_a_plan_extends_its_panel_and_then_cannot_change(tmp_path):
     panel, folder = Panel(short_panel(tmp_path, time_limit=0.5)), tmp_path / "trials"
-    plan = trial_folder.prepare(panel, folder, Request(trials=3, policies=["hold"]), "real")
+    plan = trial_folder.prepare(panel, folder, TrialRequest(trials=3, policies=["hold"]), "real")
     assert len(panel.seeds) == 33 and len(set(plan.starts) & set(panel.seeds)) == 3
-    draws = {trial_folder.prepare(panel, folder, Request(trials=3), "real").starts for _ in range(5)}
+    draws = {trial_folder.prepare(panel, folder, TrialRequest(trials=3), "real").starts for _ in range(5)}
     assert len(draws) > 1
     trial_folder.commit(panel, folder, plan, "real")
     assert [row.policy for row in read_scores(folder / "sim.csv")] == ["hold"] * 33
-    assert trial_folder.prepare(panel, folder, Request(trials=3), "real") == plan
+    assert trial_folder.prepare(panel, folder, TrialRequest(trials=3), "real") == plan
     for change in (
         {"trials": 4},
         {"alpha": 0.1},
@@ -65,11 +65,11 @@ def test_a_plan_extends_its_panel_and_then_cannot_change(tmp_path):
         {"policies": ["scripted"]},
     ):
         with pytest.raises(InputError, match="cannot change"):
-            trial_folder.prepare(panel, folder, Request(**change), "real")
+            trial_folder.prepare(panel, folder, TrialRequest(**change), "real")
     with pytest.raises(InputError, match="must not be mixed"):
         trial_folder.commit(panel, folder, plan, "emulated")
     with pytest.raises(InputError, match="no plan of trials"):
-        trial_folder.prepare(panel, panel.folder, Request(), "real")
+        trial_folder.prepare(panel, panel.folder, TrialRequest(), "real")
     with (
         trial_folder.claimed(folder),
         pytest.raises(SimrealError, match="already running"),
