@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tabulate
 
 from simreal_ros.report import Block
+
+tabulate.MIN_PADDING = 0
 
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +41,6 @@ def _plain(value: Any) -> Any:
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns: the first to the left, the rest to the right."""
-    cells = [list(header), *([str(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in cells
-    )
+    cells = [[str(cell) for cell in row] for row in rows]
+    align = ["left", *["right"] * (len(header) - 1)] if cells else None
+    return tabulate.tabulate(cells, header, "plain", disable_numparse=True, colalign=align)

@@ -17,10 +17,10 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+from simreal_ros.arm.cameras import parse_size
 from simreal_ros.arm.units import UNITS
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import parse_size
 from simreal_ros.rig import terminal
 from simreal_ros.vision.bench_file import check_textured
 from simreal_ros.vision.board import PAPERS_MM, SQUARE_M, write_board

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from simreal_ros.episodes.trajectory import write_prediction
+    from simreal_ros.episodes.prediction import write_prediction
     from simreal_ros.sysid.replay import replay
     from simreal_ros.twin.file import load_twin, settings_warning
 
@@ -40,4 +40,4 @@ def run(args: argparse.Namespace) -> None:
     emulated = twin.emulated or source.backend == "emulated"
     result = {"out": args.out, "rows": rows, "units": source.units, "twin": twin.name, "emulated": emulated}
     text = f"Wrote {rows:,} rows in {source.units} to {args.out}, as the twin {twin.name!r} predicts them"
-    emit(args, result, f"{text}{' (emulated)' * emulated}.")
+    emit(args, result, f"{text}{' (emulated)' if emulated else ''}.")

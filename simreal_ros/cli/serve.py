@@ -8,10 +8,11 @@ Example:
 """
 
 import argparse
-import re
 from pathlib import Path
 
+from simreal_ros.arm.cameras import parse_size
 from simreal_ros.arm.units import UNITS
+from simreal_ros.errors import InputError
 from simreal_ros.serving.checkpoint import TrainingSettings
 from simreal_ros.serving.startup import load_server
 
@@ -45,9 +46,10 @@ def _camera(text: str) -> tuple[str, str]:
 
 
 def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)[xX](\d+)", text)):
-        raise argparse.ArgumentTypeError(f"write it like 640x480, not {text!r}")
-    return int(match[1]), int(match[2])
+    try:
+        return parse_size(text, smallest=1)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def run(args: argparse.Namespace) -> None:

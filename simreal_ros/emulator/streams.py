@@ -7,7 +7,6 @@ a start. ``GET /object`` gives the true pose, against which a tracker can be che
 import contextlib
 import json
 import logging
-import re
 import threading
 import time
 from collections.abc import Generator
@@ -20,7 +19,7 @@ from urllib.parse import parse_qs, urlsplit
 import mujoco
 import numpy as np
 
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import CAMERAS, parse_size
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.emulator.scene import Scene
 from simreal_ros.errors import InputError
@@ -150,11 +149,10 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
 
 def _stream_options(query: str) -> tuple[Size, float]:
     options = {key: values[0] for key, values in parse_qs(query).items()}
-    sides = re.fullmatch(r"(\d{1,5})x(\d{1,5})", options.get("size", "{}x{}".format(*SIZE)))
+    size = parse_size(options["size"], smallest=1) if "size" in options else SIZE
     rate = float(options.get("fps", RATE))
-    if not sides or not 1 <= rate <= MAX_RATE:
+    if not 1 <= rate <= MAX_RATE:
         raise InputError(f"Ask as in ?size=320x240&fps=10, for 1 to {MAX_RATE:g} frames a second.")
-    size = (int(sides[1]), int(sides[2]))
     check_size(size)
     return size, rate
 

@@ -1,4 +1,4 @@
-"""From a take as it was stored to continuous episodes: what cannot be used is dropped, and counted."""
+"""Splitting raw episodes into continuous ones. Frames that cannot be used are dropped and counted."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.convention import Convention
 from simreal_ros.episodes.episode import Episode
-from simreal_ros.episodes.take import Notes, Rows, Take
+from simreal_ros.episodes.raw import Notes, RawEpisode, Rows
 
 GAP_PERIODS = 3.5
 TABLE_GAP = 0.1
@@ -23,15 +23,15 @@ _IMPOSSIBLE_RAD = 7.0
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
-    """An episode, and where it came from."""
+class Segment:
+    """A continuous episode, and the rows of the raw episode that it came from."""
 
     episode: Episode
-    take: Take
+    raw: RawEpisode
     rows: Rows
-    """The take's rows that the episode covers, those with a repeated stamp among them."""
+    """The raw episode's rows that the episode covers, those with a repeated stamp among them."""
     goals: tuple[FloatArray, FloatArray] | None
-    """The take's ``goals``, in radians."""
+    """The raw episode's ``goals``, in radians."""
 
 
 class Cleaner:
@@ -41,21 +41,21 @@ class Cleaner:
         self._convention, self._commands_only = convention, commands_only
         self._counts: Counter[str] = Counter()
 
-    def pieces(self, take: Take) -> list[Piece]:
-        position, command = self._radians(take.position), self._radians(take.command)
-        usable = np.isfinite(take.time)
+    def segments(self, raw: RawEpisode) -> list[Segment]:
+        position, command = self._radians(raw.position), self._radians(raw.command)
+        usable = np.isfinite(raw.time)
         if not self._commands_only:
             usable &= _complete(position)
-        if take.command_time is None and not self._commands_only:
+        if raw.command_time is None and not self._commands_only:
             usable &= _complete(command)
         self._counts["read"] += len(usable)
         self._counts["invalid"] += int(np.sum(~usable))
-        least_gap = TABLE_GAP if take.command_time is None else BAG_GAP
-        runs = list(self._runs(take.time, np.flatnonzero(usable), least_gap))
-        if take.command_time is not None:
-            runs = [part for rows in runs for part in self._while_commanded(take, rows)]
+        least_gap = TABLE_GAP if raw.command_time is None else BAG_GAP
+        runs = list(self._runs(raw.time, np.flatnonzero(usable), least_gap))
+        if raw.command_time is not None:
+            runs = [part for rows in runs for part in self._while_commanded(raw, rows)]
         self._counts["splits"] += max(len(runs) - 1, 0)
-        return [piece for rows in runs if (piece := self._piece(take, rows, position, command))]
+        return [segment for rows in runs if (segment := self._segment(raw, rows, position, command))]
 
     def _radians(self, values: FloatArray) -> FloatArray:
         radians = self._convention.to_radians(np.where(np.abs(values) < 1e9, values, np.nan))
@@ -74,27 +74,29 @@ class Cleaner:
             gap = np.inf if self._commands_only else max(GAP_PERIODS * period(time[run]), least_gap)
             yield from np.split(run, np.flatnonzero(np.diff(time[run]) > gap) + 1)
 
-    def _while_commanded(self, take: Take, rows: Rows) -> Iterator[Rows]:
+    def _while_commanded(self, raw: RawEpisode, rows: Rows) -> Iterator[Rows]:
         """From the last position before a first command. Without torque the arm obeys nothing."""
-        assert take.command_time is not None
-        sent, time = np.sort(take.command_time), take.time[rows]
-        pauses = np.flatnonzero((np.diff(sent) > BAG_GAP) & take.applied) + 1
+        assert raw.command_time is not None
+        sent, time = np.sort(raw.command_time), raw.time[rows]
+        pauses = np.flatnonzero((np.diff(sent) > BAG_GAP) & raw.applied) + 1
         kept = 0
         for stretch in np.split(sent, pauses) if len(sent) else []:
             first = max(int(np.searchsorted(time, stretch[0], "right")) - 1, 0)
-            end = np.searchsorted(time, stretch[-1] + 1.5 * period(time), "right") if take.applied else None
+            end = np.searchsorted(time, stretch[-1] + 1.5 * period(time), "right") if raw.applied else None
             if stretch[0] <= time[-1] and len(part := rows[first:end]):
                 kept += len(part)
                 yield part
         self._counts["uncommanded"] += max(len(rows) - kept, 0)
 
-    def _piece(self, take: Take, rows: Rows, position: FloatArray, command: FloatArray) -> Piece | None:
+    def _segment(
+        self, raw: RawEpisode, rows: Rows, position: FloatArray, command: FloatArray
+    ) -> Segment | None:
         if self._commands_only:
             known = np.flatnonzero(_complete(position[rows]))
             start = known[0] if len(known) else len(rows)
             self._counts["unstarted"] += int(start)
             rows = rows[start:]
-        time, first = np.unique(take.time[rows], return_index=True)
+        time, first = np.unique(raw.time[rows], return_index=True)
         self._counts["repeated"] += len(rows) - len(time)
         if len(time) < (1 if self._commands_only else 2):
             self._counts["single"] += len(time)
@@ -102,17 +104,17 @@ class Cleaner:
         measured = position[rows[first]]
         if self._commands_only:
             measured[1:] = np.nan
-        sent = (take.time[rows], command[rows]) if take.command_time is None else (take.command_time, command)
+        sent = (raw.time[rows], command[rows]) if raw.command_time is None else (raw.command_time, command)
         command_time, goals = _in_force(*fill_forward(*sent, measured[0]), time[0], time[-1] + period(time))
         episode = Episode(
-            index=take.index,
+            index=raw.index,
             time=time,
             position=measured,
             command_time=command_time,
             command=goals,
-            metadata=take.metadata,
+            metadata=raw.metadata,
         )
-        return Piece(episode, take, rows, take.goals and (take.goals[0], self._radians(take.goals[1])))
+        return Segment(episode, raw, rows, raw.goals and (raw.goals[0], self._radians(raw.goals[1])))
 
     def report(self, path: Path, notes: Notes) -> None:
         counts = self._counts

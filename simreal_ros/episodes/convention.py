@@ -11,8 +11,8 @@ from simreal_ros.arm import units as unit_maps
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, TICK_RAD, FloatArray
 from simreal_ros.arm.units import LEROBOT_DEGREE_TICKS, Units
-from simreal_ros.episodes.lattice import SIGNIFICANT, Fit, fit_span, fit_step, informative
-from simreal_ros.episodes.take import Notes
+from simreal_ros.episodes.lattice import SIGNIFICANT, LatticeFit, fit_span, fit_step, informative
+from simreal_ros.episodes.raw import Notes
 from simreal_ros.errors import InputError
 
 _ARM = slice(0, GRIPPER)
@@ -50,7 +50,7 @@ class Convention:
         return unit_maps.from_radians(radians, self.units, self.calibration)
 
 
-class Evidence:
+class JointSamples:
     """The positions of a source, or its commands: shape (N, 6), with NaN where there is none."""
 
     def __init__(self, values: FloatArray) -> None:
@@ -73,17 +73,17 @@ class Evidence:
     def reach(self) -> float:
         return float(np.nan_to_num(np.abs(self.extremes[:, _ARM]).max()))
 
-    def on_step(self, step: float) -> list[Fit] | None:
+    def on_step(self, step: float) -> list[LatticeFit] | None:
         """The five arm joints' fits, if together they sit on this lattice."""
         return self._together([fit_step(sample, step) for sample in self.samples[_ARM]])
 
-    def span(self, joint: int, *, either_phase: bool = False) -> Fit:
+    def span(self, joint: int, *, either_phase: bool = False) -> LatticeFit:
         sample = self.samples[joint]
         usual = DEFAULT_CALIBRATION.range_max[joint] - DEFAULT_CALIBRATION.range_min[joint]
         shares = sample / 100 if joint == GRIPPER else sample / 200 + 0.5
         return fit_span(shares, usual, either_phase=either_phase)
 
-    def _together(self, fits: list[Fit]) -> list[Fit] | None:
+    def _together(self, fits: list[LatticeFit]) -> list[LatticeFit] | None:
         tested = [fit for fit, sample in zip(fits, self.samples, strict=False) if len(sample) >= _FEW_VALUES]
         against = sum(fit.log_chance == 0 for fit in tested)
         agreed = 2 * against < max(len(tested), 1) and sum(fit.log_chance for fit in fits) < SIGNIFICANT
@@ -105,7 +105,7 @@ class Evidence:
         return "percent" if spans and (len(set(spans)) > 1 or len(spans) == 1) else None
 
 
-def infer_units(positions: Evidence, commands: Evidence, path: Path) -> tuple[Units, str]:
+def infer_units(positions: JointSamples, commands: JointSamples, path: Path) -> tuple[Units, str]:
     """The unit, and how we know."""
     reach = max(positions.reach, commands.reach)
     if reach > 720:
@@ -128,7 +128,9 @@ def infer_units(positions: Evidence, commands: Evidence, path: Path) -> tuple[Un
     )
 
 
-def check_units(units: Units, positions: Evidence, commands: Evidence, path: Path, notes: Notes) -> None:
+def check_units(
+    units: Units, positions: JointSamples, commands: JointSamples, path: Path, notes: Notes
+) -> None:
     """Refuse a unit in which the values are impossible, and doubt one that their lattice contradicts."""
     reach = max(positions.reach, commands.reach)
     low, high = {"radians": (0, 7), "degrees": (0, 400), "percent": (0, 150), "ticks": (400, 5000)}[units]
@@ -143,7 +145,7 @@ def check_units(units: Units, positions: Evidence, commands: Evidence, path: Pat
 
 
 def has_old_zero(
-    convention: Convention, positions: Evidence, commands: Evidence, arm: str, path: Path
+    convention: Convention, positions: JointSamples, commands: JointSamples, arm: str, path: Path
 ) -> bool:
     """Decided by which zero keeps the arm within its reach, and then by the old name of the arm."""
     if convention.units not in ("degrees", "radians"):
@@ -171,7 +173,7 @@ def has_old_zero(
     )
 
 
-def mismatched_joints(convention: Convention, positions: Evidence) -> dict[str, str]:
+def mismatched_joints(convention: Convention, positions: JointSamples) -> dict[str, str]:
     """For each joint whose positions cannot have come from this calibration, why not."""
     calibration, found = convention.calibration, {}
     spans = (calibration.range_max - calibration.range_min).astype(int)
@@ -189,7 +191,7 @@ def mismatched_joints(convention: Convention, positions: Evidence) -> dict[str, 
     return {JOINTS[joint]: found[joint] for joint in sorted(found)}
 
 
-def _half_ticks(units: Units, positions: Evidence) -> dict[int, bool]:
+def _half_ticks(units: Units, positions: JointSamples) -> dict[int, bool]:
     fits = positions.on_step(1 / LEROBOT_DEGREE_TICKS) if units == "degrees" else None
     return {joint: fit.half for joint, fit in enumerate(fits or []) if fit.log_chance < 0}
 
@@ -199,15 +201,15 @@ def _scaled_joints(units: Units) -> Sequence[int]:
     return {"percent": range(len(JOINTS)), "degrees": [GRIPPER]}.get(units, [])
 
 
-def _spans(units: Units, evidence: Evidence, *, either_phase: bool = False) -> dict[int, int]:
+def _spans(units: Units, evidence: JointSamples, *, either_phase: bool = False) -> dict[int, int]:
     fits = {joint: evidence.span(joint, either_phase=either_phase) for joint in _scaled_joints(units)}
     return {joint: fit.span for joint, fit in fits.items() if fit.log_chance < SIGNIFICANT}
 
 
 def recover_calibration(
     convention: Convention,
-    positions: Evidence,
-    commands: Evidence,
+    positions: JointSamples,
+    commands: JointSamples,
     *,
     trusted: bool,
     path: Path,
@@ -240,7 +242,7 @@ def recover_calibration(
     return _with_spans(start, spans)
 
 
-def _cover(spans: np.ndarray, convention: Convention, positions: Evidence) -> None:
+def _cover(spans: np.ndarray, convention: Convention, positions: JointSamples) -> None:
     """Widen the arm's ranges to hold every position, and put their middles on the data's ticks."""
     needed = np.nan_to_num(2 * np.abs(convention.to_radians(positions.extremes)).max(axis=0) / TICK_RAD)
     halves = _half_ticks(convention.units, positions)

@@ -19,7 +19,7 @@ class Episode:
     """
 
     index: int
-    """The episode's number in its source. The pieces of one that was split at a gap share it."""
+    """The episode's number in its source. The segments of one that was split at a gap share it."""
     time: FloatArray
     """Shape (N,): when each position was sampled."""
     position: FloatArray

@@ -13,13 +13,13 @@ from tqdm import tqdm
 from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.units import Units, from_radians
-from simreal_ros.episodes.cleaning import Piece
+from simreal_ros.episodes.cleaning import Segment
 from simreal_ros.episodes.lerobot.sidecar import Sidecar
 from simreal_ros.episodes.lerobot.writer import DatasetWriter
+from simreal_ros.episodes.raw import Notes
 from simreal_ros.episodes.resampling import Frames, natural_rate, resample
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
-from simreal_ros.episodes.take import Notes
 from simreal_ros.errors import InputError
 
 NO_INSTRUCTION = "Unspecified task"
@@ -62,23 +62,23 @@ def export_dataset(
     successful_only: bool = False,
 ) -> Exported:
     notes = Notes(source.notes)
-    pieces = _successful(source) if successful_only else list(source.pieces)
+    segments = _successful(source) if successful_only else list(source.segments)
     for key, what in _MISHAPS.items():
-        if affected := [piece.episode.index for piece in pieces if piece.episode.metadata.get(key)]:
+        if affected := [segment.episode.index for segment in segments if segment.episode.metadata.get(key)]:
             notes.warn(f"{what} in episodes {describe(affected)}. --episodes can leave them out.")
-    cameras = _cameras(pieces, notes) if videos else []
-    fps = fps or natural_rate(pieces, source.rate, cameras)
+    cameras = _cameras(segments, notes) if videos else []
+    fps = fps or natural_rate(segments, source.rate, cameras)
     if not source.calibration_known and units in ("percent", "ticks") and units != source.units:
         notes.warn(f"Values in {units} depend on the arm's ranges, which are assumed. Give --calibration.")
     calibration = source.calibration.to_dict() if source.calibration_known else None
     writer = DatasetWriter(out, fps, Sidecar(units=units, calibration=calibration, backend=source.backend))
     dropped = Counter(dict.fromkeys(["joints", *cameras], 0))
-    for piece in tqdm(pieces, desc="Exporting", unit="episode", leave=False, disable=None):
+    for segment in tqdm(segments, desc="Exporting", unit="episode", leave=False, disable=None):
         try:
-            frames = _frames(piece, fps, cameras)
-            _write(writer, source, piece, frames, units, instruction or _instruction(piece, notes))
+            frames = _frames(segment, fps, cameras)
+            _write(writer, source, segment, frames, units, instruction or _instruction(segment, notes))
         except InputError as error:
-            notes.warn(f"Episode {piece.episode.index} is left out: {error}.")
+            notes.warn(f"Episode {segment.episode.index} is left out: {error}.")
         else:
             dropped.update(frames.dropped)
     if not writer.episodes:
@@ -101,24 +101,24 @@ def export_dataset(
     )
 
 
-def _successful(source: Source) -> list[Piece]:
-    if pieces := [piece for piece in source.pieces if piece.episode.metadata.get("success")]:
-        return pieces
+def _successful(source: Source) -> list[Segment]:
+    if segments := [segment for segment in source.segments if segment.episode.metadata.get("success")]:
+        return segments
     raise InputError(f"No episode of {source.path} is marked as a success. Leave out --successful-only.")
 
 
-def _has(piece: Piece, camera: str) -> bool:
-    return camera in piece.take.cameras and len(piece.take.cameras[camera].time) > 0
+def _has(segment: Segment, camera: str) -> bool:
+    return camera in segment.raw.cameras and len(segment.raw.cameras[camera].time) > 0
 
 
-def _cameras(pieces: Sequence[Piece], notes: Notes) -> list[str]:
+def _cameras(segments: Sequence[Segment], notes: Notes) -> list[str]:
     """A dataset has the same cameras throughout: those that at least half of the episodes have."""
     kept = []
-    for name in dict.fromkeys(name for piece in pieces for name in piece.take.cameras):
-        lacking = [piece.episode.index for piece in pieces if not _has(piece, name)]
+    for name in dict.fromkeys(name for segment in segments for name in segment.raw.cameras):
+        lacking = [segment.episode.index for segment in segments if not _has(segment, name)]
         if not re.fullmatch(r"\w[\w. -]*", name):
             notes.warn(f"The camera {name!r} is left out, since its name cannot be a folder's.")
-        elif 2 * len(lacking) > len(pieces):
+        elif 2 * len(lacking) > len(segments):
             notes.warn(
                 f"The camera {name} is left out: its video is missing for episodes {describe(lacking)}."
             )
@@ -127,17 +127,17 @@ def _cameras(pieces: Sequence[Piece], notes: Notes) -> list[str]:
     return kept
 
 
-def _frames(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
-    if lacking := [name for name in cameras if not _has(piece, name)]:
+def _frames(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
+    if lacking := [name for name in cameras if not _has(segment, name)]:
         raise InputError(f"it has no video of {', '.join(lacking)}. --no-videos exports it")
-    frames = resample(piece, fps, cameras)
+    frames = resample(segment, fps, cameras)
     if len(frames.time) < 2:
         raise InputError("fewer than two of its observations are followed by a command")
     return frames
 
 
-def _instruction(piece: Piece, notes: Notes) -> str:
-    metadata = piece.episode.metadata
+def _instruction(segment: Segment, notes: Notes) -> str:
+    metadata = segment.episode.metadata
     if text := metadata.get("instruction") or metadata.get("task"):
         return str(text)
     notes.warn(f"Episodes with no task text get {NO_INSTRUCTION!r}. Give one with --instruction.")
@@ -145,18 +145,18 @@ def _instruction(piece: Piece, notes: Notes) -> str:
 
 
 def _write(
-    writer: DatasetWriter, source: Source, piece: Piece, frames: Frames, units: Units, task: str
+    writer: DatasetWriter, source: Source, segment: Segment, frames: Frames, units: Units, task: str
 ) -> None:
     def converted(radians: FloatArray) -> FloatArray:
         values = from_radians(radians, units, source.calibration)
         # float32 hides the dust of converting there and back, except around zero.
         return np.where(np.abs(values) < 1e-10, 0.0, values)
 
-    metadata = {key: value for key, value in piece.episode.metadata.items() if key not in _KEPT_ELSEWHERE}
-    metadata |= {"source_episode": piece.episode.index, "dropped_frames": frames.dropped}
+    metadata = {key: value for key, value in segment.episode.metadata.items() if key not in _KEPT_ELSEWHERE}
+    metadata |= {"source_episode": segment.episode.index, "dropped_frames": frames.dropped}
     with contextlib.ExitStack() as stack:
         images = {
-            name: stack.enter_context(contextlib.closing(piece.take.cameras[name].frames(numbers.tolist())))
+            name: stack.enter_context(contextlib.closing(segment.raw.cameras[name].frames(numbers.tolist())))
             for name, numbers in frames.images.items()
         }
         writer.add_episode(converted(frames.position), converted(frames.action), images, task, metadata)

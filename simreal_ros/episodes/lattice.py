@@ -17,7 +17,7 @@ _SPANS = np.arange(600, 4096)
 
 
 @dataclass(frozen=True)
-class Fit:
+class LatticeFit:
     """How well one joint's values sit on one lattice."""
 
     log_chance: float
@@ -51,17 +51,17 @@ def _log_chance(steps: FloatArray, hypotheses: int, finest: float = 1e-4) -> flo
     return min(0.0, kept * math.log(2 * max(residuals[kept - 1], finest)) + math.log(hypotheses))
 
 
-def fit_step(values: FloatArray, step: float) -> Fit:
+def fit_step(values: FloatArray, step: float) -> LatticeFit:
     """Against multiples of a known step, whole or offset by a half. ``values`` are ``informative``."""
     # Lattices share points, as degrees do with percentages of a full turn, so one exact value proves little.
     whole, half = (_log_chance(values / step + offset, 2, finest=0.01) for offset in (0.0, 0.5))
-    return Fit(min(whole, half), half < whole)
+    return LatticeFit(min(whole, half), half < whole)
 
 
-def fit_span(shares: FloatArray, usual: float, *, either_phase: bool = False) -> Fit:
+def fit_span(shares: FloatArray, usual: float, *, either_phase: bool = False) -> LatticeFit:
     """The span in ticks that makes whole ticks of these shares of a range, which lie in 0..1."""
     if not len(shares):
-        return Fit(0.0)
+        return LatticeFit(0.0)
     coherence = np.cos(2 * np.pi * np.outer(_SPANS, shares)).mean(axis=1)
     best = int(_SPANS[np.argmax(np.abs(coherence) if either_phase else coherence)])
     # Every multiple of the true span fits as well, so take the smallest that does.
@@ -72,5 +72,5 @@ def fit_span(shares: FloatArray, usual: float, *, either_phase: bool = False) ->
             if (chance := _log_chance(shares * span + offset, 2 * len(_SPANS))) < 0:
                 # A few values may all be on even ticks by chance, so there the usual span decides.
                 multiple = max(1, round(usual / span)) if len(shares) < _MANY_VALUES else 1
-                return Fit(chance, offset > 0, span * min(multiple, int(_SPANS[-1]) // span))
-    return Fit(0.0)
+                return LatticeFit(chance, offset > 0, span * min(multiple, int(_SPANS[-1]) // span))
+    return LatticeFit(0.0)

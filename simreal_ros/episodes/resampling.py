@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.episodes.cleaning import Piece, fill_forward, period
-from simreal_ros.episodes.take import Rows
+from simreal_ros.episodes.cleaning import Segment, fill_forward, period
+from simreal_ros.episodes.raw import Rows
 
 DEFAULT_FPS = 30
 
@@ -38,16 +38,16 @@ def measured_rate(time: FloatArray) -> float:
     return float(1 / usual.mean())
 
 
-def natural_rate(pieces: Sequence[Piece], stated: float | None, cameras: Sequence[str]) -> float:
+def natural_rate(segments: Sequence[Segment], stated: float | None, cameras: Sequence[str]) -> float:
     """The rate that the source states, or else that of its slowest stream."""
-    longest = max(pieces, key=lambda piece: len(piece.rows))
+    longest = max(segments, key=lambda segment: len(segment.rows))
     states = measured_rate(longest.episode.time)
-    if longest.take.command_time is None:
+    if longest.raw.command_time is None:
         rate = stated if stated and _same(stated, states) else states
     elif stated:
         rate = stated
     else:
-        footage = [longest.take.cameras[name].time for name in cameras if name in longest.take.cameras]
+        footage = [longest.raw.cameras[name].time for name in cameras if name in longest.raw.cameras]
         others = [measured_rate(time) for time in (_issued(longest)[0], *footage)]
         rate = min(states, *(other if other >= _SLOWEST_STREAM else DEFAULT_FPS for other in others))
         # A camera or a loop that is set to 30 seldom achieves it exactly.
@@ -61,20 +61,20 @@ def _same(rate: float, other: float) -> bool:
     return abs(other / rate - 1) < _SAME_RATE
 
 
-def _issued(piece: Piece) -> tuple[FloatArray, FloatArray]:
+def _issued(segment: Segment) -> tuple[FloatArray, FloatArray]:
     """The commands as a policy or a person gave them, before the safety envelope."""
-    episode = piece.episode
-    if piece.goals is None:
+    episode = segment.episode
+    if segment.goals is None:
         return episode.command_time, episode.command
-    time, values = fill_forward(*piece.goals, episode.position[0])
+    time, values = fill_forward(*segment.goals, episode.position[0])
     kept = (time >= episode.time[0]) & (time <= episode.time[-1] + period(episode.time))
     return time[kept], values[kept]
 
 
-def resample(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
-    episode = piece.episode
-    sent, commands = _issued(piece)
-    answered = _answers_observations(sent, episode.time, fps) and piece.take.command_time is not None
+def resample(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
+    episode = segment.episode
+    sent, commands = _issued(segment)
+    answered = _answers_observations(sent, episode.time, fps) and segment.raw.command_time is not None
     by_state = not answered and _same(fps, measured_rate(episode.time))
     if by_state:
         ticks, dropped = _fill_gaps(episode.time, fps)
@@ -88,13 +88,13 @@ def resample(piece: Piece, fps: float, cameras: Sequence[str]) -> Frames:
     if len(sent):
         # Observations before the one that the first command answered were never acted on.
         kept &= samples >= np.searchsorted(episode.time, sent[0], "right") - 1
-    if not by_state and piece.take.command_time is not None:
+    if not by_state and segment.raw.command_time is not None:
         # No policy acts before its cameras have a frame.
         for name in cameras:
-            kept &= _image_times(piece, name, episode.time[samples]) >= piece.take.cameras[name].time.min()
+            kept &= _image_times(segment, name, episode.time[samples]) >= segment.raw.cameras[name].time.min()
     time = episode.time[samples[kept]]
-    images = {name: _images(piece, name, time) for name in cameras}
-    missed = {name: _missed(piece.take.cameras[name].time, time, fps) for name in cameras}
+    images = {name: _images(segment, name, time) for name in cameras}
+    missed = {name: _missed(segment.raw.cameras[name].time, time, fps) for name in cameras}
     return Frames(
         time, episode.position[samples[kept]], commands[answers[kept]], images, {"joints": dropped, **missed}
     )
@@ -123,18 +123,18 @@ def _grid(time: FloatArray, sent: FloatArray, fps: float) -> tuple[FloatArray, i
     return ticks, int(np.sum(silent[0] | silent[1]))
 
 
-def _image_times(piece: Piece, camera: str, time: FloatArray) -> FloatArray:
+def _image_times(segment: Segment, camera: str, time: FloatArray) -> FloatArray:
     """For each observation, its own time, unless the recording names the very image that the policy saw."""
-    seen = piece.take.seen.get(camera, {})
+    seen = segment.raw.seen.get(camera, {})
     return np.array([seen.get(moment, moment) for moment in time.tolist()])
 
 
-def _images(piece: Piece, camera: str, time: FloatArray) -> Rows:
+def _images(segment: Segment, camera: str, time: FloatArray) -> Rows:
     """The newest image at each observation, as a live policy gets it."""
-    if piece.take.command_time is None:
-        return piece.rows[np.searchsorted(piece.take.time[piece.rows], time)]
-    captured = np.maximum.accumulate(piece.take.cameras[camera].time)
-    newest = np.maximum(np.searchsorted(captured, _image_times(piece, camera, time), "right") - 1, 0)
+    if segment.raw.command_time is None:
+        return segment.rows[np.searchsorted(segment.raw.time[segment.rows], time)]
+    captured = np.maximum.accumulate(segment.raw.cameras[camera].time)
+    newest = np.maximum(np.searchsorted(captured, _image_times(segment, camera, time), "right") - 1, 0)
     # A frame that was filled in must not show a later image than the policy saw next.
     return np.minimum.accumulate(newest[::-1])[::-1]
 

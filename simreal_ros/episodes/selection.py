@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from simreal_ros.episodes.take import Notes
+from simreal_ros.episodes.raw import Notes
 from simreal_ros.errors import InputError
 
 

@@ -15,11 +15,12 @@ from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.episodes import convention as conventions
-from simreal_ros.episodes.cleaning import Cleaner, Piece
-from simreal_ros.episodes.convention import Convention, Evidence
+from simreal_ros.episodes.cleaning import Cleaner, Segment
+from simreal_ros.episodes.convention import Convention, JointSamples
 from simreal_ros.episodes.episode import Episode
+from simreal_ros.episodes.raw import Contents, Notes, RawEpisode
 from simreal_ros.episodes.selection import Selection
-from simreal_ros.episodes.take import Contents, Notes, Take
+from simreal_ros.episodes.trajectory import read_trajectory
 from simreal_ros.errors import InputError, check_type, unknown_choice
 
 Kind = Literal["bag", "lerobot", "csv"]
@@ -42,7 +43,7 @@ class Source:
     """What was inferred, assumed or dropped. Each has been logged."""
     convention: Convention = dataclasses.field(repr=False)
     contents: Contents = dataclasses.field(repr=False)
-    pieces: tuple[Piece, ...] = dataclasses.field(repr=False)
+    segments: tuple[Segment, ...] = dataclasses.field(repr=False)
     """Where in ``contents`` each episode came from."""
 
     @property
@@ -88,11 +89,13 @@ def load_source(
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = load_calibration(calibration)
     kind, contents = _read(path, arm, Selection(episodes), notes)
-    positions, commands = _evidence(contents, path)
+    positions, commands = _joint_samples(contents, path)
     settled = _settle_units(units, contents, positions, commands, path, notes)
     if commands_only:
         # No later position may reach a prediction, not even through the zero pose or the calibration.
-        positions = Evidence(np.concatenate([_first_position(take, contents) for take in contents.takes]))
+        positions = JointSamples(
+            np.concatenate([_first_position(raw, contents) for raw in contents.raw_episodes])
+        )
     if not contents.units:
         conventions.check_units(settled, positions, commands, path, notes)
     fallback = contents.calibration or likely_calibration or DEFAULT_CALIBRATION
@@ -106,69 +109,73 @@ def load_source(
             convention, positions, commands, trusted=likely_calibration is not None, path=path, notes=notes
         )
         convention = dataclasses.replace(convention, calibration=found)
-    pieces = _clean(contents.takes, convention, commands_only, path, notes)
+    segments = _clean(contents.raw_episodes, convention, commands_only, path, notes)
     sim = Cleaner(convention, commands_only=commands_only)
     return Source(
         path=path,
         kind=kind,
-        episodes=tuple(piece.episode for piece in pieces),
-        sim_episodes=tuple(piece.episode for take in contents.sim_takes for piece in sim.pieces(take)),
+        episodes=tuple(segment.episode for segment in segments),
+        sim_episodes=tuple(
+            segment.episode for raw in contents.sim_raw_episodes for segment in sim.segments(raw)
+        ),
         calibration_known=known,
-        settings=_settings(contents.takes, path, notes),
-        backend=_backend(contents.takes, path, notes),
+        settings=_settings(contents.raw_episodes, path, notes),
+        backend=_backend(contents.raw_episodes, path, notes),
         notes=tuple(notes),
         convention=convention,
         contents=contents,
-        pieces=tuple(pieces),
+        segments=tuple(segments),
     )
 
 
 def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tuple[Kind, Contents]:
-    """Each reader is imported only when it is needed, since their libraries are slow to load."""
+    """The dataset and bag readers are imported only when needed, since their libraries are slow to load."""
     if not path.exists():
         from_hub = len(path.parts) == 2 and not path.suffix and not path.parent.exists()
         hint = f"Download a Hub dataset first: hf download {path} --repo-type dataset --local-dir DIR"
         raise InputError(f"There is no file or folder {path}. {hint if from_hub else 'Check the path'}.")
     if path.name in ("metadata.yaml", "info.json"):
-        path = path.absolute().parents[path.name == "info.json"]
+        path = path.absolute().parents[1 if path.name == "info.json" else 0]
     if (path / "meta" / "info.json").is_file():
         from simreal_ros.episodes.lerobot.reader import read_lerobot
 
         return "lerobot", read_lerobot(path, arm=arm, selection=selection, notes=notes)
     if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag", ".yaml", ".yml"):
-        from simreal_ros.episodes.trajectory import read_trajectory
-
         return "csv", read_trajectory(path, arm=arm, selection=selection, notes=notes)
     from simreal_ros.episodes.bags.reader import read_bags
     from simreal_ros.episodes.bags.storage import find_bags
 
     if bags := find_bags(path):
         return "bag", read_bags(path, bags, arm=arm, selection=selection, notes=notes)
+    hint = " A twin goes after --twin." if path.suffix in (".yaml", ".yml") else ""
     raise InputError(
         f"{path} is not a source. Give a recording or rosbag2 (with .mcap or .db3 files), the folder of a "
-        "LeRobot dataset (with meta/info.json), or a trajectory CSV."
-        + " A twin goes after --twin."
-        * (path.suffix in (".yaml", ".yml"))
+        f"LeRobot dataset (with meta/info.json), or a trajectory CSV.{hint}"
     )
 
 
-def _evidence(contents: Contents, path: Path) -> tuple[Evidence, Evidence]:
-    positions = np.concatenate([take.position for take in contents.takes])
-    commands = np.concatenate([take.command for take in contents.takes])
+def _joint_samples(contents: Contents, path: Path) -> tuple[JointSamples, JointSamples]:
+    positions = np.concatenate([raw.position for raw in contents.raw_episodes])
+    commands = np.concatenate([raw.command for raw in contents.raw_episodes])
     for name, values in (("positions", positions), ("commands", commands)):
         empty = [
             joint for joint, known in zip(JOINTS, np.isfinite(values).any(axis=0), strict=True) if not known
         ]
         # A bag's commands may name only some joints, and the others then stay where they are.
-        if empty and (name == "positions" or contents.takes[0].command_time is None):
+        if empty and (name == "positions" or contents.raw_episodes[0].command_time is None):
             raise InputError(
                 f"{path} has no {name} for {', '.join(empty)}: all are empty or NaN. Fill them in."
             )
-    return Evidence(positions), Evidence(commands)
+    return JointSamples(positions), JointSamples(commands)
 
 
 def _settle_units(
-    given: Units | None, contents: Contents, positions: Evidence, commands: Evidence, path: Path, notes: Notes
+    given: Units | None,
+    contents: Contents,
+    positions: JointSamples,
+    commands: JointSamples,
+    path: Path,
+    notes: Notes,
 ) -> Units:
     if contents.units:
         if given not in (None, contents.units):
@@ -184,7 +191,12 @@ def _settle_units(
 
 
 def _settle_zero(
-    convention: Convention, positions: Evidence, commands: Evidence, arm: str, path: Path, notes: Notes
+    convention: Convention,
+    positions: JointSamples,
+    commands: JointSamples,
+    arm: str,
+    path: Path,
+    notes: Notes,
 ) -> Convention:
     if not conventions.has_old_zero(convention, positions, commands, arm, path):
         return convention
@@ -195,17 +207,17 @@ def _settle_zero(
     return dataclasses.replace(convention, old_zero=True)
 
 
-def _first_position(take: Take, contents: Contents) -> FloatArray:
-    complete = np.flatnonzero(np.isfinite(take.position).all(axis=1) & np.isfinite(take.time))
-    if not len(complete) and contents.table is not None and take.rows is not None:
-        column = contents.columns[1][int(np.argmin(np.isfinite(take.position[0])))]
+def _first_position(raw: RawEpisode, contents: Contents) -> FloatArray:
+    complete = np.flatnonzero(np.isfinite(raw.position).all(axis=1) & np.isfinite(raw.time))
+    if not len(complete) and contents.table is not None and raw.rows is not None:
+        column = contents.columns[1][int(np.argmin(np.isfinite(raw.position[0])))]
         raise contents.table.error(
-            take.rows[0], column, f"should give the first position of episode {take.index}"
+            raw.rows[0], column, f"should give the first position of episode {raw.index}"
         )
-    return take.position[complete[np.argsort(take.time[complete], kind="stable")[:1]]]
+    return raw.position[complete[np.argsort(raw.time[complete], kind="stable")[:1]]]
 
 
-def _matches(convention: Convention, positions: Evidence, path: Path, notes: Notes) -> bool:
+def _matches(convention: Convention, positions: JointSamples, path: Path, notes: Notes) -> bool:
     """Whether to go on with a calibration that the user gave."""
     if convention.old_zero:
         notes.warn(f"The calibration does not match {path}, which is older than that format. It is not used.")
@@ -220,30 +232,30 @@ def _matches(convention: Convention, positions: Evidence, path: Path, notes: Not
 
 
 def _clean(
-    takes: Sequence[Take], convention: Convention, commands_only: bool, path: Path, notes: Notes
-) -> list[Piece]:
+    raw_episodes: Sequence[RawEpisode], convention: Convention, commands_only: bool, path: Path, notes: Notes
+) -> list[Segment]:
     cleaner = Cleaner(convention, commands_only=commands_only)
-    pieces = [piece for take in takes for piece in cleaner.pieces(take)]
+    segments = [segment for raw in raw_episodes for segment in cleaner.segments(raw)]
     cleaner.report(path, notes)
-    if not pieces:
+    if not segments:
         raise InputError(
             f"{path} has no episode with two frames that each have a time, all positions and a command. "
             "A file with only each episode's first position can be replayed, "
             "but not fitted, scored or exported."
         )
-    return pieces
+    return segments
 
 
-def _settings(takes: Sequence[Take], path: Path, notes: Notes) -> ServoSettings | None:
-    stated = [take.metadata["settings"] for take in takes if take.metadata.get("settings")]
+def _settings(raw_episodes: Sequence[RawEpisode], path: Path, notes: Notes) -> ServoSettings | None:
+    stated = [raw.metadata["settings"] for raw in raw_episodes if raw.metadata.get("settings")]
     found = [files.validate(ServoSettings, settings, source=f"{path}, settings") for settings in stated]
     if differences := next(filter(None, (found[0].differences(other) for other in found)), None):
         notes.warn(f"{path} mixes servo settings: {', '.join(differences)}.")
     return found[0] if found else None
 
 
-def _backend(takes: Sequence[Take], path: Path, notes: Notes) -> str | None:
-    stated = [take.metadata.get("backend") for take in takes]
+def _backend(raw_episodes: Sequence[RawEpisode], path: Path, notes: Notes) -> str | None:
+    stated = [raw.metadata.get("backend") for raw in raw_episodes]
     found = [backend for backend in ("emulated", "mujoco", "real") if backend in stated]
     if len(found) > 1:
         notes.warn(f"{path} mixes {' and '.join(found)} episodes, so it counts as {found[0]}.")

@@ -1,9 +1,7 @@
 """The trajectory CSV: ``episode,time,<joint>.cmd...,<joint>.pos...``."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +10,9 @@ from simreal_ros import tables
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.episodes import naming
 from simreal_ros.episodes.cleaning import period
+from simreal_ros.episodes.raw import Contents, Notes, RawEpisode, group_rows
 from simreal_ros.episodes.selection import Selection
-from simreal_ros.episodes.take import Contents, Notes, Take, group_rows
 from simreal_ros.errors import InputError
-
-if TYPE_CHECKING:
-    from simreal_ros.episodes.source import Source
 
 MAX_BYTES = 512 << 20
 COMMAND_COLUMNS = tuple(f"{joint}.cmd" for joint in JOINTS)
@@ -43,8 +38,8 @@ def read_trajectory(path: Path, *, arm: str | None, selection: Selection, notes:
     )
     groups = group_rows(_episode_numbers(table))
     tasks = table.text("task") if "task" in table else None
-    takes = [
-        Take(
+    raw_episodes = [
+        RawEpisode(
             index=index,
             time=time[rows],
             position=position[rows],
@@ -55,8 +50,10 @@ def read_trajectory(path: Path, *, arm: str | None, selection: Selection, notes:
         for index in selection.choose(groups, path, notes)
         for rows in [groups[index]]
     ]
-    _check_seconds(max(takes, key=lambda take: len(take.time)).time, path, notes)
-    return Contents(takes=takes, arm=arm, table=table, columns=(command_columns, position_columns))
+    _check_seconds(max(raw_episodes, key=lambda raw: len(raw.time)).time, path, notes)
+    return Contents(
+        raw_episodes=raw_episodes, arm=arm, table=table, columns=(command_columns, position_columns)
+    )
 
 
 def _check_seconds(time: FloatArray, path: Path, notes: Notes) -> None:
@@ -94,54 +91,3 @@ def _episode_numbers(table: tables.Table) -> NDArray[np.int64]:
         numbers = np.array([seen.setdefault(name, len(seen)) if name else np.nan for name in names])
     above = np.maximum.accumulate(np.where(np.isnan(numbers), 0, np.arange(len(numbers))))
     return np.nan_to_num(numbers[above]).astype(np.int64)
-
-
-def write_prediction(path: Path, source: "Source", positions: Sequence[FloatArray]) -> int:
-    """Write the source again with these positions in place of its own, and return the number of rows.
-
-    ``positions`` has radians at ``episode.time`` for each of ``source.episodes``. There is one row for each
-    row that was read, in the source's units. A row that no episode covers has empty positions.
-    """
-    takes = source.contents.takes
-    predicted = {take: np.full_like(take.position, np.nan) for take in takes}
-    for piece, radians in zip(source.pieces, positions, strict=True):
-        samples = np.searchsorted(piece.episode.time, piece.take.time[piece.rows])
-        # Rounding hides the dust of converting there and back, and is far below one tick in any unit.
-        values = np.round(source.convention.from_radians(np.asarray(radians)), 9) + 0.0
-        predicted[piece.take][piece.rows] = values[samples]
-    position = np.concatenate(list(predicted.values()))
-    command = np.concatenate([_row_commands(take) for take in takes])
-    time = np.concatenate([take.time for take in takes])
-    if source.contents.table is None:
-        episode = np.concatenate([np.full(len(take.time), take.index) for take in takes])
-        names = ["episode", "time", *COMMAND_COLUMNS, *POSITION_COLUMNS]
-        tables.write_columns(path, dict(zip(names, [episode, time, *command.T, *position.T], strict=True)))
-    else:
-        names = ["time", *source.contents.columns[0], *source.contents.columns[1]]
-        numbers = dict(zip(names, [time, *command.T, *position.T], strict=True))
-        _write_over(path, source.contents.table, takes, numbers)
-    return len(time)
-
-
-def _write_over(
-    path: Path, table: tables.Table, takes: Sequence[Take], numbers: dict[str, FloatArray]
-) -> None:
-    """The table's own columns and order of rows, with ``numbers`` in the place of some."""
-    rows = np.concatenate([take.rows for take in takes if take.rows is not None])
-    order = np.argsort(rows)
-    columns: dict[str, FloatArray | Sequence[str]] = {}
-    for name, heading in table.headings.items():
-        if name in numbers:
-            columns[heading] = numbers[name][order]
-        else:
-            columns[heading] = np.array(table.text(name), dtype=object)[rows[order]].tolist()
-    tables.write_columns(path, columns)
-
-
-def _row_commands(take: Take) -> FloatArray:
-    """For each position of a bag, the command that followed it in its cycle, or else the one in force."""
-    if take.command_time is None:
-        return take.command
-    order = np.argsort(take.command_time, kind="stable")
-    sent = np.searchsorted(take.command_time[order], take.time + 0.75 * period(take.time), "right")
-    return np.vstack([np.full(len(JOINTS), np.nan), take.command[order]])[sent]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from simreal_ros.arm.cameras import parse_size
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.policies.options import EXECUTIONS, LoopOptions
 
@@ -123,13 +124,6 @@ def parse_option(name: str, text: str) -> Any:
     except (KeyError, ValueError):
         expected = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{name} should be {expected}, not {text!r}.") from None
-
-
-def parse_size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{2,4})\s*[xX×]\s*(\d{2,4})", text.strip())
-    if not match or min(int(match[1]), int(match[2])) < 16:
-        raise InputError(f"camera_size should be a width and a height such as 640x480, not {text!r}.")
-    return int(match[1]), int(match[2])
 
 
 def loop_options(values: Mapping[str, Any]) -> LoopOptions:

@@ -11,11 +11,10 @@ from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.msg import ParameterDescriptor
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import CAMERAS, parse_size
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import parse_size
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.conversions import pose_message

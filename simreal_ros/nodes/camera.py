@@ -4,9 +4,8 @@ import logging
 import time
 from pathlib import Path
 
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import CAMERAS, parse_size
 from simreal_ros.errors import unknown_choice
-from simreal_ros.graph.options import parse_size
 from simreal_ros.nodes import diagnostics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.images import CameraPublisher

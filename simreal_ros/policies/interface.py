@@ -1,7 +1,6 @@
 """What a policy reads and writes, as a policy YAML or a server's metadata states it."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +10,7 @@ import pydantic
 from numpy.typing import ArrayLike
 
 from simreal_ros import files
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import CAMERAS, parse_size
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.errors import InputError
@@ -26,7 +25,7 @@ Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
 
 
 def _size(value: Any) -> Any:
-    return re.split(r"\s*[xX×,]\s*", value.strip()) if isinstance(value, str) else value
+    return parse_size(value, smallest=1) if isinstance(value, str) else value
 
 
 class Camera(files.Document):

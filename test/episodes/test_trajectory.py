@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from simreal_ros.episodes.prediction import write_prediction
 from simreal_ros.episodes.source import load_source
-from simreal_ros.episodes.trajectory import write_prediction
 from simreal_ros.errors import InputError
 from simreal_ros.tables import read_table, write_table
 from support import SAMPLES

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, from_radians
+from simreal_ros.episodes.prediction import write_prediction
 from simreal_ros.episodes.source import load_source
-from simreal_ros.episodes.trajectory import write_prediction
 from simreal_ros.errors import InputError
 from simreal_ros.tables import read_table
 from support.datasets import FOLLOWER, LEADER, calibration_with, motion, teleoperated, write_csv

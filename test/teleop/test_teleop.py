@@ -68,7 +68,7 @@ def test_an_unattended_run_resumes_a_folder_and_exports(tmp_path, leader):
     assert kept == ["000003", "000004"]
     simreal("export", tmp_path / "demos", "--out", tmp_path / "dataset")
     dataset = load_source(tmp_path / "dataset")
-    assert set(dataset.contents.takes[0].cameras) == {"top", "wrist"}
+    assert set(dataset.contents.raw_episodes[0].cameras) == {"top", "wrist"}
     assert {episode.metadata["seed"] for episode in dataset.episodes} == {1_000_003, 1_000_004}
     assert all(np.ptp(episode.position[:, 0]) > 0.3 for episode in dataset.episodes)
     assert all(episode.metadata["task"] == "push" for episode in dataset.episodes)

@@ -20,8 +20,8 @@ from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.episodes import naming
 from simreal_ros.episodes.bags import messages
 from simreal_ros.episodes.bags.storage import Bag, Message
+from simreal_ros.episodes.raw import MAX_FRAMES, CameraFrames, Contents, Notes, RawEpisode
 from simreal_ros.episodes.selection import Selection
-from simreal_ros.episodes.take import MAX_FRAMES, Contents, Footage, Notes, Take
 from simreal_ros.errors import InputError
 
 _STATES = "joint_states"
@@ -121,7 +121,7 @@ class _Scan:
                     found[name] = (base, prefix)
         return found
 
-    def take(self, index: int, arm: str) -> Take:
+    def raw_episode(self, index: int, arm: str) -> RawEpisode:
         base, prefix = self.arms()[arm]
         states = self.joints[base + _STATES][prefix]
         clock = _Clock(states)
@@ -136,7 +136,7 @@ class _Scan:
         seen: dict[str, dict[float, float]] = defaultdict(dict)
         for camera, stamp, captured in self.seen[base + _ISSUED[0]]:
             seen[camera].setdefault(clock.of_stamp(stamp), clock.of_stamp(captured))
-        return Take(
+        return RawEpisode(
             index=index,
             time=clock.seconds(states),
             position=states.matrix,
@@ -164,8 +164,8 @@ class _Scan:
             [s.matrix for s in streams]
         )
 
-    def _cameras(self, namespace: str, clock: "_Clock") -> dict[str, Footage]:
-        cameras: dict[str, Footage] = {}
+    def _cameras(self, namespace: str, clock: "_Clock") -> dict[str, CameraFrames]:
+        cameras: dict[str, CameraFrames] = {}
         for name, topic in messages.CAMERA_TOPICS.items():
             spellings = [f"{root}{topic}{end}" for root in (namespace, "/") for end in ("", "/compressed")]
             # One side of a pair must not borrow a camera from outside its namespace.
@@ -240,19 +240,19 @@ def read_bags(
     named = [re.fullmatch(r"episode_([0-9]+)(_0\.mcap)?", bag.name) for bag in bags]
     numbers = [int(match[1]) for match in named if match]
     by_number = dict(zip(numbers if len(set(numbers)) == len(bags) else range(len(bags)), bags, strict=True))
-    contents, problems = Contents(takes=[]), []
+    contents, problems = Contents(raw_episodes=[]), []
     for index in selection.choose(by_number, root, notes):
         try:
             _add_bag(contents, index, Bag(by_number[index]), arm, notes)
         except _NoEpisodeError as error:
             problems.append(error)
-        if sum(len(take.time) for take in contents.takes) > MAX_FRAMES:
+        if sum(len(raw.time) for raw in contents.raw_episodes) > MAX_FRAMES:
             raise InputError(f"{root} has more than {MAX_FRAMES:,} frames. Choose some with --episodes.")
-    if not contents.takes:
+    if not contents.raw_episodes:
         raise problems[0]
     for problem in problems:
         notes.warn(f"{problem} It is left out.")
-    _describe(contents, [take.metadata for take in contents.takes], root, notes)
+    _describe(contents, [raw.metadata for raw in contents.raw_episodes], root, notes)
     return contents
 
 
@@ -274,10 +274,10 @@ def _add_bag(contents: Contents, index: int, bag: Bag, wanted: str | None, notes
     sides = {arm.rpartition("/")[2]: arm for arm in arms}
     paired = len(arms) == 2 and set(sides) == {"sim", "real"}
     arm = sides["real"] if paired and wanted is None else naming.choose_arm(arms, wanted, bag.path)
-    contents.takes.append(scan.take(index, arm))
+    contents.raw_episodes.append(scan.raw_episode(index, arm))
     contents.arm = arm
     if paired and arm == sides["real"]:
-        contents.sim_takes.append(scan.take(index, sides["sim"]))
+        contents.sim_raw_episodes.append(scan.raw_episode(index, sides["sim"]))
     if bag.metadata:
         contents.units = "radians"
 

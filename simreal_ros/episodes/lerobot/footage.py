@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.bags.messages import Image, decode_picture
-from simreal_ros.episodes.take import Rows
+from simreal_ros.episodes.raw import Rows
 from simreal_ros.errors import InputError
 
 

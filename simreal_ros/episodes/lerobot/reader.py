@@ -18,8 +18,8 @@ from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.episodes import naming
 from simreal_ros.episodes.lerobot.footage import ParquetFootage, VideoFootage
 from simreal_ros.episodes.lerobot.sidecar import MAX_META_BYTES, SIDECAR, read_sidecar
+from simreal_ros.episodes.raw import MAX_FRAMES, CameraFrames, Contents, Notes, RawEpisode, Rows, group_rows
 from simreal_ros.episodes.selection import Selection
-from simreal_ros.episodes.take import MAX_FRAMES, Contents, Footage, Notes, Rows, Take, group_rows
 from simreal_ros.errors import InputError
 
 _STATE_KEYS = ("observation.state", "state", "observation.joint_positions", "observation.qpos")
@@ -77,11 +77,13 @@ class _Dataset:
                 f"{self._root} has {frames:,} frames, over the limit of {MAX_FRAMES:,}. "
                 "Choose some with --episodes."
             )
-        takes = []
+        raw_episodes = []
         for path, groups in by_file.items():
             if wanted := {index: rows for index, rows in groups.items() if index in chosen}:
-                takes += self._takes(path, wanted, {state: state_columns, action: action_columns})
-        contents = Contents(takes=sorted(takes, key=lambda take: take.index), arm=arm, rate=self._info.fps)
+                raw_episodes += self._takes(path, wanted, {state: state_columns, action: action_columns})
+        contents = Contents(
+            raw_episodes=sorted(raw_episodes, key=lambda raw: raw.index), arm=arm, rate=self._info.fps
+        )
         if self._sidecar:
             contents.units = self._sidecar.units
         if self._sidecar and self._sidecar.calibration:
@@ -146,19 +148,21 @@ class _Dataset:
             self._notes.warn(f"{problem} Its episodes are left out.")
         return found
 
-    def _takes(self, path: Path, groups: Mapping[int, Rows], columns: Mapping[str, list[int]]) -> list[Take]:
+    def _takes(
+        self, path: Path, groups: Mapping[int, Rows], columns: Mapping[str, list[int]]
+    ) -> list[RawEpisode]:
         extras = ["timestamp", "frame_index", "task_index", "next.success"]
         table = _read_parquet(path, [*columns, *extras], required=list(columns))
         position, command = (_matrix(table[key], places, f"{path}: {key}") for key, places in columns.items())
         scalars = {name: _scalars(table[name]) for name in extras if name in table.column_names}
-        takes = []
+        raw_episodes = []
         for index, rows in groups.items():
             if "frame_index" in scalars:
                 rows = rows[np.argsort(scalars["frame_index"][rows], kind="stable")]
             own = {name: values[rows] for name, values in scalars.items()}
             time = self._times(own, len(rows))
-            takes.append(
-                Take(
+            raw_episodes.append(
+                RawEpisode(
                     index=index,
                     time=time,
                     position=position[rows],
@@ -167,7 +171,7 @@ class _Dataset:
                     metadata=self._metadata(index, own),
                 )
             )
-        return takes
+        return raw_episodes
 
     def _times(self, scalars: Mapping[str, FloatArray], count: int) -> FloatArray:
         nominal = scalars.get("frame_index", np.arange(count)) / self._info.fps
@@ -191,8 +195,8 @@ class _Dataset:
             metadata |= {"backend": self._sidecar.backend, **own}
         return metadata
 
-    def _cameras(self, index: int, time: FloatArray, data: Path, rows: Rows) -> dict[str, Footage]:
-        cameras: dict[str, Footage] = {}
+    def _cameras(self, index: int, time: FloatArray, data: Path, rows: Rows) -> dict[str, CameraFrames]:
+        cameras: dict[str, CameraFrames] = {}
         for key, feature in self._info.features.items():
             name = re.sub(r"^observation\.(images?[._])?", "", key)
             if feature.dtype == "image":

@@ -4,8 +4,8 @@ import pytest
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.episodes.bags.messages import FLOAT_ARRAY, JOINT_STATE, encode_joint_state
 from simreal_ros.episodes.bags.writer import BagWriter
+from simreal_ros.episodes.prediction import write_prediction
 from simreal_ros.episodes.source import load_source
-from simreal_ros.episodes.trajectory import write_prediction
 from simreal_ros.errors import InputError
 from support import SAMPLES, datasets
 from support.datasets import EPOCH_NS, FOLLOWER, float_array, teleoperated, write_foreign_bag, write_recording

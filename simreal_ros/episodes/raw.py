@@ -33,7 +33,7 @@ class Notes(list[str]):
         self.say(text, logging.WARNING)
 
 
-class Footage(Protocol):
+class CameraFrames(Protocol):
     """One camera's frames in one episode, decoded only on demand."""
 
     @property
@@ -45,7 +45,7 @@ class Footage(Protocol):
 
 
 @dataclass(kw_only=True, eq=False)
-class Take:
+class RawEpisode:
     """One episode as stored. Values may be NaN, and times may repeat or run backwards."""
 
     index: int
@@ -60,7 +60,7 @@ class Take:
     """Whether commands came in every cycle with torque on, so that a pause in them means a limp arm."""
     rows: Rows | None = None
     """Which rows of a CSV these are."""
-    cameras: Mapping[str, Footage] = field(default_factory=dict)
+    cameras: Mapping[str, CameraFrames] = field(default_factory=dict)
     seen: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
     """By camera, then by an observation's time: when the image was captured that the policy saw with it."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
@@ -68,8 +68,8 @@ class Take:
 
 @dataclass(kw_only=True, eq=False)
 class Contents:
-    takes: list[Take]
-    sim_takes: list[Take] = field(default_factory=list)
+    raw_episodes: list[RawEpisode]
+    sim_raw_episodes: list[RawEpisode] = field(default_factory=list)
     """The other side of a paired recording."""
     arm: str = ""
     units: Units | None = None
