@@ -51,6 +51,7 @@ class Link:
 
 
 def rotation_matrix(quaternion: ArrayLike) -> FloatArray:
+    # Written out: the driver starts without SciPy or MuJoCo, and released scores depend on its last bits.
     w, x, y, z = np.asarray(quaternion, dtype=float) / np.linalg.norm(np.asarray(quaternion, dtype=float))
     return np.array(
         [
