@@ -10,10 +10,12 @@ import ast
 import atexit
 import gc
 import importlib
+import inspect
 import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from simreal_ros import __version__
 from simreal_ros.errors import SimrealError, unknown_choice
@@ -29,10 +31,8 @@ def commands() -> dict[str, Path]:
 
 def _overview() -> str:
     lines = [
-        "usage: simreal COMMAND [options]",
-        "",
-        "Which policy is best on my SO-101, and how sure can I be?",
-        "",
+        "usage: simreal COMMAND [options]\n",
+        "Which policy is best on my SO-101, and how sure can I be?\n",
     ]
     for name, source in commands().items():
         summary = ast.get_docstring(ast.parse(source.read_text(encoding="utf-8"))) or ""
@@ -40,18 +40,22 @@ def _overview() -> str:
     return "\n".join([*lines, "", "Example:", "  simreal demo", "  simreal sysid --help"])
 
 
+def documented_by(command: object) -> dict[str, Any]:
+    """The arguments of a parser whose help is the docstring of ``command``."""
+    description, heading, example = (inspect.getdoc(command) or "").partition("Example:")
+    return {
+        "description": description,
+        "epilog": heading + example,
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+
+
 def _run(name: str, arguments: Sequence[str]) -> int:
     if name not in commands():
         raise unknown_choice("command", name, commands())
     module = importlib.import_module(f"{__name__}.{commands()[name].stem}")
-    description, heading, example = (module.__doc__ or "").partition("Example:")
-    parser = argparse.ArgumentParser(
-        prog=f"simreal {name}",
-        description=description,
-        epilog=heading + example,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
+    parser = argparse.ArgumentParser(prog=f"simreal {name}", **documented_by(module))
     module.add_arguments(parser)
     return module.run(parser.parse_args(arguments)) or 0
 

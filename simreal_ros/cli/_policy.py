@@ -6,9 +6,11 @@ import logging
 import os
 import statistics
 
+from simreal_ros.cli._flags import from_flags
+from simreal_ros.cli._rig import add_option
 from simreal_ros.errors import InputError
 from simreal_ros.policies.builtin import BUILT_IN
-from simreal_ros.policies.options import EXECUTIONS, REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
+from simreal_ros.policies.options import REAL_TIME_DEADLINE, SIMULATED_TIME_DEADLINE, LoopOptions
 from simreal_ros.policies.timing import measured_latency
 
 logger = logging.getLogger(__name__)
@@ -20,30 +22,11 @@ POLICY_HELP = (
 
 
 def add_loop_arguments(parser: argparse.ArgumentParser) -> None:
-    defaults = LoopOptions()
     group = parser.add_argument_group("action chunks and latency")
-    group.add_argument(
-        "--execution",
-        choices=EXECUTIONS,
-        default=defaults.execution,
-        help="ask for a chunk when the last has run out, or while it still runs (default: %(default)s)",
-    )
+    for name in ("execution", "prefetch", "blend"):
+        add_option(group, name)
     group.add_argument(
         "--horizon", type=int, metavar="STEPS", help="steps of each chunk to use (default: all)"
-    )
-    group.add_argument(
-        "--prefetch",
-        type=float,
-        default=defaults.prefetch,
-        metavar="SHARE",
-        help="async asks again when this share of a chunk is left (default: %(default)s)",
-    )
-    group.add_argument(
-        "--blend",
-        type=float,
-        default=defaults.blend,
-        metavar="SECONDS",
-        help="async fades from one chunk into the next over this time (default: %(default)s)",
     )
     group.add_argument(
         "--deadline",
@@ -61,14 +44,7 @@ def add_loop_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_loop_options(args: argparse.Namespace) -> LoopOptions:
-    return LoopOptions(
-        execution=args.execution,
-        horizon=args.horizon,
-        prefetch=args.prefetch,
-        blend=args.blend,
-        deadline=args.deadline,
-        latency=_latency(args.latency),
-    )
+    return from_flags(LoopOptions, args, latency=_latency(args.latency))
 
 
 def _latency(text: str) -> float:

@@ -1,19 +1,49 @@
-"""The flags of the commands that drive an arm themselves: capture, teleop and trials."""
+"""The flags that shape a graph, and those of the commands that drive an arm through one."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from simreal_ros.cli._graph import add_graph_arguments, graph_options
-from simreal_ros.graph.options import LEADER_OPTIONS, RIG_OPTIONS, RigOptions
+from simreal_ros.graph.options import LEADER_OPTIONS, OPTIONS, RIG_OPTIONS, GraphOptions, RigOptions
 
-_OPTIONS = tuple(name for name in RIG_OPTIONS if name != "auto_enable")
+_METAVARS = {"duration": "SECONDS", "blend": "SECONDS", "prefetch": "SHARE", "record": "DIR"}
+_DRIVEN = tuple(name for name in RIG_OPTIONS if name != "auto_enable")
+
+
+def add_option(parser: argparse._ActionsContainer, name: str, default: Any = None) -> None:
+    """The flag for one launch argument."""
+    about, default = OPTIONS[name].metadata, default or OPTIONS[name].default
+    flags = ["--usb-port", "--port"] if name == "usb_port" else [f"--{name.replace('_', '-')}"]
+    text, choices = about["description"], about["choices"] or None
+    if about["kind"] is bool:
+        parser.add_argument(*flags, action=argparse.BooleanOptionalAction, default=default, help=text)
+        return
+    if default:
+        text += f" (default: {default})"
+    metavar = None if choices else _METAVARS.get(name, name.rpartition("_")[2].upper())
+    parser.add_argument(
+        *flags, type=about["kind"], default=default, choices=choices, metavar=metavar, help=text
+    )
+
+
+def add_graph_arguments(
+    parser: argparse.ArgumentParser, names: Sequence[str], defaults: Mapping[str, Any] | None = None
+) -> None:
+    for name in names:
+        add_option(parser, name, (defaults or {}).get(name))
+    parser.add_argument("--yes", action="store_true", help="move a real arm without asking first")
+
+
+def graph_options(args: argparse.Namespace, names: Sequence[str], **others: Any) -> GraphOptions:
+    given = {name: getattr(args, name, None) for name in names} | others
+    return GraphOptions(**{name: value for name, value in given.items() if value is not None})
 
 
 def add_rig_arguments(
     parser: argparse.ArgumentParser, *, leader: bool = False, without: Sequence[str] = ()
 ) -> None:
     """``without`` names the options that the command does not offer, or defines itself."""
-    names = _OPTIONS + LEADER_OPTIONS if leader else _OPTIONS
+    names = _DRIVEN + LEADER_OPTIONS if leader else _DRIVEN
     add_graph_arguments(parser, [name for name in names if name not in without])
     parser.add_argument(
         "--attach", action="store_true", help="use the graph that already runs in the namespace"
@@ -21,4 +51,4 @@ def add_rig_arguments(
 
 
 def rig_options(args: argparse.Namespace) -> RigOptions:
-    return RigOptions(graph=graph_options(args, _OPTIONS + LEADER_OPTIONS), attach=args.attach, yes=args.yes)
+    return RigOptions(graph=graph_options(args, _DRIVEN + LEADER_OPTIONS), attach=args.attach, yes=args.yes)

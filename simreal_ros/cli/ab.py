@@ -11,8 +11,8 @@ Example:
 
 import argparse
 
-from simreal_ros.cli._graph import add_graph_arguments, graph_options, loop_values
-from simreal_ros.cli._policy import add_loop_arguments
+from simreal_ros.cli._policy import add_loop_arguments, read_loop_options
+from simreal_ros.cli._rig import add_graph_arguments, graph_options
 from simreal_ros.graph.options import AB_DEFAULTS, AB_OPTIONS
 from simreal_ros.nodes.startup import run_graph
 
@@ -26,4 +26,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    run_graph(graph_options(args, AB_OPTIONS, **loop_values(args)), yes=args.yes, paired=True)
+    run_graph(graph_options(args, AB_OPTIONS, **vars(read_loop_options(args))), yes=args.yes, paired=True)

@@ -17,7 +17,7 @@ from pathlib import Path
 from simreal_ros.arm.calibration import Role, lerobot_path
 from simreal_ros.arm.joints import JOINTS, WRIST_ROLL
 from simreal_ros.arm.profile import profile_path
-from simreal_ros.cli import _port
+from simreal_ros.cli._flags import add_port_argument
 from simreal_ros.cli._output import format_table
 from simreal_ros.errors import InputError
 from simreal_ros.rig import terminal
@@ -27,7 +27,7 @@ from simreal_ros.servo.identity import named_arm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _port.add_port_argument(parser)
+    add_port_argument(parser)
     parser.add_argument("--leader", action="store_true", help="the arm is a leader")
     job = parser.add_mutually_exclusive_group()
     job.add_argument("--id", metavar="NAME", help="the arm's name in LeRobot's folder (default: its role)")

@@ -13,44 +13,42 @@ Example:
 import argparse
 import math
 import os
-from dataclasses import asdict, fields
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from simreal_ros.arm.cameras import parse_size
 from simreal_ros.arm.units import UNITS
+from simreal_ros.cli import documented_by
+from simreal_ros.cli._flags import explained, from_flags
 from simreal_ros.cli._output import add_json_argument, emit, format_table
 from simreal_ros.errors import InputError
 from simreal_ros.rig import terminal
 from simreal_ros.vision.bench_file import check_textured
 from simreal_ros.vision.board import PAPERS_MM, SQUARE_M, write_board
 from simreal_ros.vision.camera import Camera
-from simreal_ros.vision.images import Size, write_image
+from simreal_ros.vision.images import write_image
 
 CAMERA_HELP = "an index such as 0, a device path, a stream's URL, a video or a picture"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     steps = parser.add_subparsers(required=True, metavar="STEP", dest="step")
-    for name, add, act in (
-        ("check", _add_check_arguments, _check),
-        ("board", _add_board_arguments, _board),
-        ("calibrate", _add_calibrate_arguments, _calibrate),
-        ("match", _add_match_arguments, _match),
-        ("overlay", _add_overlay_arguments, _overlay),
-    ):
-        text = "\n".join(line.removeprefix("    ") for line in (act.__doc__ or "").splitlines())
-        description, heading, example = text.partition("Example:")
-        step = steps.add_parser(
-            name,
-            help=description.partition("\n")[0],
-            description=description,
-            epilog=heading + example,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        add(step)
-        step.set_defaults(act=act)
+
+    def step(name: str, act: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:
+        added = steps.add_parser(name, help=(act.__doc__ or "").partition("\n")[0], **documented_by(act))
+        added.set_defaults(act=act)
+        return added
+
+    _add_check_arguments(step("check", _check))
+    board = step("board", _board)
+    board.add_argument("--out", type=Path, required=True, metavar="F.pdf", help=".pdf, .svg or .png")
+    board.add_argument("--paper", type=str.lower, choices=PAPERS_MM, default="a4", help="default: a4")
+    _add_calibrate_arguments(step("calibrate", _calibrate))
+    _add_match_arguments(step("match", _match))
+    overlay = step("overlay", _overlay)
+    _add_scene_arguments(overlay, required=True)
+    overlay.add_argument("--out", type=Path, required=True, metavar="F.png")
 
 
 def run(args: argparse.Namespace) -> int | None:
@@ -59,7 +57,7 @@ def run(args: argparse.Namespace) -> int | None:
 
 def _add_check_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=CAMERA_HELP)
-    parser.add_argument("--size", type=size, metavar="WxH", help="the size to ask for")
+    parser.add_argument("--size", type=explained(parse_size), metavar="WxH", help="the size to ask for")
     parser.add_argument("--fps", type=positive, help="the rate to ask for")
     parser.add_argument("--out", type=Path, metavar="F.png", help="save a frame")
     add_json_argument(parser)
@@ -79,11 +77,6 @@ def _check(args: argparse.Namespace) -> int:
         write_image(args.out, frame.rgb)
     emit(args, asdict(status), status.message)
     return 0 if status.state == "ok" else 1
-
-
-def _add_board_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, required=True, metavar="F.pdf", help=".pdf, .svg or .png")
-    parser.add_argument("--paper", type=str.lower, choices=PAPERS_MM, default="a4", help="default: a4")
 
 
 def _board(args: argparse.Namespace) -> None:
@@ -110,7 +103,7 @@ def _add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
         "--touches", type=Path, metavar="F.csv", help="columns: corner and the arm's five joints"
     )
     parser.add_argument("--camera", metavar="SOURCE", help=f"take the pictures here: {CAMERA_HELP}")
-    parser.add_argument("--size", type=size, metavar="WxH", help="the size to ask the camera for")
+    parser.add_argument("--size", type=explained(parse_size), metavar="WxH", help="the size to ask for")
     _add_arm_arguments(parser, "--touches")
     parser.add_argument(
         "--square", type=positive, default=SQUARE_M * 1000, metavar="MM", help="as printed (default: 35)"
@@ -133,9 +126,7 @@ def _calibrate(args: argparse.Namespace) -> None:
     """
     from simreal_ros.vision.guided_calibration import CameraCalibrationOptions, calibrate_camera
 
-    camera, lens, board, views = calibrate_camera(
-        _from_flags(CameraCalibrationOptions, args), _wait_for_enter
-    )
+    camera, lens, board, views = calibrate_camera(from_flags(CameraCalibrationOptions, args), _wait_for_enter)
     result = {
         "camera": camera.model_dump(),
         "views": views,
@@ -180,12 +171,9 @@ def _add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool) -> 
 
 def _parse_texture(text: str) -> tuple[str, Path]:
     surface, equals, name = text.partition("=")
-    try:
-        if not equals:
-            raise ValueError("give it as object=face.jpg")
-        return check_textured(surface), Path(name).expanduser()
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+    if not equals:
+        raise InputError("give it as object=face.jpg")
+    return check_textured(surface), Path(name).expanduser()
 
 
 def _add_match_arguments(parser: argparse.ArgumentParser) -> None:
@@ -193,18 +181,13 @@ def _add_match_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--empty", action="store_true", help="the picture shows no arm and no objects")
     parser.add_argument(
         "--texture",
-        type=_parse_texture,
+        type=explained(_parse_texture),
         action="append",
         default=[],
         metavar="SURFACE=F",
         help="a close picture of one face of object, goal, table or prop_<name>; may be repeated",
     )
     parser.add_argument("--skin", metavar="DIR", help="the makers' meshes: their folder, menagerie or none")
-
-
-def _add_overlay_arguments(parser: argparse.ArgumentParser) -> None:
-    _add_scene_arguments(parser, required=True)
-    parser.add_argument("--out", type=Path, required=True, metavar="F.png")
 
 
 def _match(args: argparse.Namespace) -> None:
@@ -226,7 +209,7 @@ def _match(args: argparse.Namespace) -> None:
         raise InputError(
             "An --empty picture shows no arm and no objects. Leave out --joints, --port and --task."
         )
-    stage = None if args.empty else _from_flags(Staging, args).build
+    stage = None if args.empty else from_flags(Staging, args).build
     changes, colours, pictures = match_bench(args.bench, photo, stage, textures=args.texture, skin=args.skin)
     rows = [(name, *(f"{part:.2f}" for part in colour)) for name, colour in colours.items()]
     table = format_table(("surface", "red", "green", "blue"), rows) + "\n" if rows else ""
@@ -245,7 +228,7 @@ def _overlay(args: argparse.Namespace) -> None:
     from simreal_ros.tasks.staging import Staging
     from simreal_ros.vision.bench_matching import write_overlay
 
-    found = write_overlay(args.bench, args.photo or args.camera, _from_flags(Staging, args).build, args.out)
+    found = write_overlay(args.bench, args.photo or args.camera, from_flags(Staging, args).build, args.out)
     lines = ["Outline: nothing of the twin is in view. Check the angles and the camera's calibration."]
     if found.shift_px is not None:
         lines = [
@@ -254,20 +237,8 @@ def _overlay(args: argparse.Namespace) -> None:
         ]
     rows = [(name, f"{value:.1f}") for name, value in found.colour_difference.items()]
     lines += [format_table(("surface", "colour difference (ΔE)"), rows), f"Wrote {args.out}."]
-    figures: dict[str, Any] = {key: value for key, value in vars(found).items() if key != "picture"}
+    figures = {key: value for key, value in vars(found).items() if key != "picture"}
     emit(args, figures, "\n".join(lines))
-
-
-def _from_flags(options: Any, args: argparse.Namespace) -> Any:
-    """An instance of the dataclass ``options``, whose fields are named like the flags."""
-    return options(**{field.name: getattr(args, field.name) for field in fields(options)})
-
-
-def size(text: str) -> Size:
-    try:
-        return parse_size(text)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def finite(text: str) -> float:

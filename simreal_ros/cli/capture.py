@@ -21,18 +21,10 @@ from simreal_ros.sysid.excitation import USUAL, check_duration
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("capture"),
-        metavar="DIR",
-        help="the folder to record into (default: capture)",
+        "--out", type=Path, default="capture", metavar="DIR", help="where to record (default: capture)"
     )
     parser.add_argument(
-        "--duration",
-        type=float,
-        default=USUAL,
-        metavar="SECONDS",
-        help=f"approximate length (default: {USUAL:g})",
+        "--duration", type=float, default=USUAL, metavar="SECONDS", help=f"approximate (default: {USUAL:g})"
     )
     parser.add_argument("--seed", type=int, default=0, help="another seed gives other motions (default: 0)")
     add_rig_arguments(parser)

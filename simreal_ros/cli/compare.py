@@ -17,8 +17,6 @@ from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.regression import compare_panels
 from simreal_ros.report.regression import as_text
 
-REGRESSED = 1
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", type=Path, metavar="OLD_PANEL")
@@ -40,4 +38,4 @@ def run(args: argparse.Namespace) -> int:
     policies = (args.old_policy, args.new_policy)
     check = compare_panels(old, new, *policies, margin=args.margin, alpha=args.alpha, strict=args.strict)
     emit(args, asdict(check), *as_text(check))
-    return 0 if check.passed else REGRESSED
+    return 0 if check.passed else 1

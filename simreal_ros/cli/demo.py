@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out",
         type=Path,
-        default=Path("out/demo"),
+        default="out/demo",
         metavar="DIR",
         help="gets report.html, and a new folder for each run's files (default: %(default)s)",
     )

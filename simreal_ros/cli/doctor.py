@@ -12,8 +12,8 @@ import argparse
 from typing import Any
 
 from simreal_ros.cli import BAD_INPUT
+from simreal_ros.cli._flags import HELD_CALIBRATION_HELP, add_port_argument
 from simreal_ros.cli._output import add_json_argument, emit, format_table
-from simreal_ros.cli._port import add_port_argument
 from simreal_ros.rig import terminal
 from simreal_ros.servo.diagnosis import diagnose
 from simreal_ros.servo.identity import named_arm
@@ -23,9 +23,7 @@ UNHEALTHY = 1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_port_argument(parser, required=False)
-    parser.add_argument(
-        "--calibration", metavar="F", help="a file or a LeRobot id (default: the one that the servos match)"
-    )
+    parser.add_argument("--calibration", metavar="F", help=HELD_CALIBRATION_HELP)
     parser.add_argument(
         "--exercise", action="store_true", help="ask, then move each joint by 14° and check that it follows"
     )

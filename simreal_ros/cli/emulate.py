@@ -12,10 +12,12 @@ Example:
 """
 
 import argparse
+import textwrap
 from pathlib import Path
 
 from simreal_ros.arm.calibration import Calibration, find_calibration, load_calibration
 from simreal_ros.arm.units import UNITS
+from simreal_ros.cli._flags import read_source
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import describe_faults, parse_fault
 from simreal_ros.emulator.playback import Playback
@@ -48,10 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     faults = parser.add_argument_group(
         "faults",
-        f"{describe_faults()}\n\n  The values shown are the defaults. Each fault also takes at=SECONDS and "
-        "for=SECONDS.\n  servo is a joint's name or ID, several joined by +, or all.".replace(
-            "\n  ", "\n"
-        ).lstrip(),
+        f"{textwrap.dedent(describe_faults())}\n\nThe values shown are the defaults. Each fault also takes "
+        "at=SECONDS and for=SECONDS.\nservo is a joint's name or ID, several joined by +, or all.",
     )
     faults.add_argument("--fault", action="extend", nargs="+", default=[], help="start with these")
     faults.add_argument(
@@ -86,15 +86,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _playback(args: argparse.Namespace, calibration: Calibration) -> Playback:
-    from simreal_ros.episodes.source import load_source
-
-    source = load_source(
-        args.play,
-        units=args.units,
-        calibration=args.play_calibration,
-        arm=args.arm,
-        episodes=args.episodes,
-        commands_only=True,
-        likely_calibration=calibration,
+    source = read_source(
+        args.play, args, calibration=args.play_calibration, commands_only=True, likely_calibration=calibration
     )
     return Playback(source.episodes, source.calibration, calibration)

@@ -37,9 +37,6 @@ def run(args: argparse.Namespace) -> None:
     episode = choose_run(panel, args.policy, args.seed, args.factor, args.level, args.variant or "")
     result, repeated = write_episode(panel, episode, args.video, args.bag)
     outputs = {"video": args.video, "bag": args.bag}
-    emit(
-        args,
-        {**episode._asdict(), **asdict(result), "repeated": repeated, **outputs},
-        episode_outcome(result),
-    )
+    values = {**episode._asdict(), **asdict(result), "repeated": repeated, **outputs}
+    emit(args, values, episode_outcome(result))
     logger.info("Wrote %s", " and ".join(str(path) for path in outputs.values() if path))

@@ -12,9 +12,10 @@ import dataclasses
 from pathlib import Path
 
 from simreal_ros.arm.units import UNITS
+from simreal_ros.cli._flags import SOURCE_HELP, add_source_arguments, read_source
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._source import SOURCE_HELP, add_source_arguments, read_source
 from simreal_ros.errors import InputError
+from simreal_ros.report import counted
 
 MAX_FPS = 240
 
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
     emit(
         args,
         dataclasses.asdict(result),
-        f"Wrote {result.episodes} {kind}episode{'s' * (result.episodes != 1)} to {result.path}: "
+        f"Wrote {counted(result.episodes, f'{kind}episode')} to {result.path}: "
         f"{result.frames:,} frames at {result.fps:g} fps, in {result.units}, "
         f"with {' and '.join(result.cameras) or 'no'} video.\n"
         f"Dropped frames: {dropped or 'none'}.",

@@ -8,11 +8,11 @@ Example:
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
+from simreal_ros.cli._flags import SOURCE_HELP, TWIN_HELP, add_source_arguments, check_output, read_source
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._source import SOURCE_HELP, add_source_arguments, read_source
-from simreal_ros.cli._twin import TWIN_HELP, check_output
 from simreal_ros.report.fidelity_tables import as_text
 from simreal_ros.sysid.fidelity import score_fidelity
 from simreal_ros.sysid.summary import summarise
@@ -38,10 +38,9 @@ def run(args: argparse.Namespace) -> None:
     if args.report:
         check_output(args.report, args.source, args.twin, args.earlier, args.calibration)
     twin = load_twin(args.twin) if args.twin else None
-    likely = twin.likely_calibration if twin else None
-    source = read_source(args.source, args, likely_calibration=likely)
-    whole = argparse.Namespace(**vars(args) | {"episodes": None})
-    earlier = read_source(args.earlier, whole, likely_calibration=likely) if args.earlier else None
+    read = partial(read_source, args=args, likely_calibration=twin.likely_calibration if twin else None)
+    source = read(args.source)
+    earlier = read(args.earlier, episodes=None) if args.earlier else None
     fidelity = score_fidelity(source, twin, earlier=earlier, progress=True)
     summary = summarise(fidelity)
     if args.report:

@@ -11,8 +11,8 @@ import math
 from pathlib import Path
 
 from simreal_ros import files
+from simreal_ros.cli._flags import TWIN_HELP, check_output
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._twin import TWIN_HELP, check_output
 from simreal_ros.sysid.mjcf import describe_losses, export_mjcf
 from simreal_ros.twin.file import load_twin
 

@@ -14,6 +14,7 @@ import logging
 import sys
 from pathlib import Path
 
+from simreal_ros.cli._flags import from_flags
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
 from simreal_ros.panels.reruns import best_and_worst_clips
@@ -67,20 +68,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     report = None if args.no_report else args.out / "report.html"
     with contextlib.redirect_stdout(sys.stderr):  # Users' modules may print as they are imported.
-        order = PanelRequest(
-            task=args.task,
-            policies=args.policy,
-            seeds=args.seeds,
-            twin=args.twin,
-            calibration=args.calibration,
-            bench=args.bench,
-            options=read_loop_options(args),
-            ramps=() if args.ramps is None else select_factors(args.ramps or ["all"]),
-            variants=args.variants,
-            perturbed_seeds=args.perturbed_seeds,
-            retry_failed=args.retry_failed,
+        ramps = () if args.ramps is None else select_factors(args.ramps or ["all"])
+        request = from_flags(
+            PanelRequest, args, policies=args.policy, options=read_loop_options(args), ramps=ramps
         )
-        panel = run_panel(args.out, order, workers=args.workers, scheduler=args.scheduler)
+        panel = run_panel(args.out, request, workers=args.workers, scheduler=args.scheduler)
         summary = summarise(panel)
         if report is not None:
             from simreal_ros.report.panel import write_panel_report  # matplotlib is slow to import.

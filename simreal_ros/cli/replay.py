@@ -11,9 +11,8 @@ import argparse
 import logging
 from pathlib import Path
 
+from simreal_ros.cli._flags import SOURCE_HELP, TWIN_HELP, add_source_arguments, check_output, read_source
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._source import SOURCE_HELP, add_source_arguments, read_source
-from simreal_ros.cli._twin import TWIN_HELP, check_output
 
 logger = logging.getLogger(__name__)
 

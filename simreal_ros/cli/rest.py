@@ -9,7 +9,7 @@ Example:
 
 import argparse
 
-from simreal_ros.cli._port import add_port_argument
+from simreal_ros.cli._flags import HELD_CALIBRATION_HELP, add_port_argument
 from simreal_ros.rig import terminal
 from simreal_ros.servo.identity import named_arm
 from simreal_ros.servo.parking import park
@@ -17,9 +17,7 @@ from simreal_ros.servo.parking import park
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_port_argument(parser)
-    parser.add_argument(
-        "--calibration", metavar="F", help="a file or a LeRobot id (default: the one that the servos match)"
-    )
+    parser.add_argument("--calibration", metavar="F", help=HELD_CALIBRATION_HELP)
     parser.add_argument("--release", action="store_true", help="do not move: let go while you hold the arm")
     parser.add_argument("--yes", action="store_true", help="with --release: you hold the arm, so do not ask")
 

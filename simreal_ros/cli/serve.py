@@ -12,7 +12,7 @@ from pathlib import Path
 
 from simreal_ros.arm.cameras import parse_size
 from simreal_ros.arm.units import UNITS
-from simreal_ros.errors import InputError
+from simreal_ros.cli._flags import explained, from_flags
 from simreal_ros.serving.checkpoint import TrainingSettings
 from simreal_ros.serving.startup import load_server
 
@@ -35,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=top|wrist|none",
         help="which camera of the rig stands for one of the checkpoint's; may be repeated",
     )
-    trained.add_argument("--image-size", type=_size, metavar="WxH", help="the size of the recorded frames")
+    size = explained(parse_size, smallest=1)
+    trained.add_argument("--image-size", type=size, metavar="WxH", help="the size of the recorded frames")
 
 
 def _camera(text: str) -> tuple[str, str]:
@@ -45,21 +46,7 @@ def _camera(text: str) -> tuple[str, str]:
     return theirs.removeprefix("observation.images."), ours
 
 
-def _size(text: str) -> tuple[int, int]:
-    try:
-        return parse_size(text, smallest=1)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
 def run(args: argparse.Namespace) -> None:
-    given = TrainingSettings(
-        units=args.units,
-        rate=args.rate,
-        cameras=dict(args.camera),
-        image_size=args.image_size,
-        dataset=args.dataset,
-        instruction=args.instruction,
-    )
+    given = from_flags(TrainingSettings, args, cameras=dict(args.camera))
     server = load_server(args.checkpoint, given, device=args.device, host=args.host)
     server.run(args.host, args.port, lambda url: print(f"Serving at {url}", flush=True))

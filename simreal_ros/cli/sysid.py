@@ -12,9 +12,8 @@ import argparse
 import logging
 from pathlib import Path
 
+from simreal_ros.cli._flags import SOURCE_HELP, add_source_arguments, check_output, read_source
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.cli._source import SOURCE_HELP, add_source_arguments, read_source
-from simreal_ros.cli._twin import check_output
 from simreal_ros.report.fit import as_json, as_text
 from simreal_ros.sysid.fit import METHODS, fit_twin
 from simreal_ros.sysid.screening import below_table

@@ -16,12 +16,13 @@ Example:
 """
 
 import argparse
-from dataclasses import fields
 from pathlib import Path
 
+from simreal_ros.cli._flags import from_flags
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._rig import add_rig_arguments, rig_options
 from simreal_ros.nodes.startup import open_rig
+from simreal_ros.report import counted
 from simreal_ros.teleop.run import teleoperate
 from simreal_ros.teleop.session import FIRST_SEED, TeleopOptions
 
@@ -64,18 +65,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     args.out = args.out and args.out.expanduser()
-    options = TeleopOptions(**{field.name: getattr(args, field.name) for field in fields(TeleopOptions)})
-    summary = teleoperate(options, rig_options(args), open_rig)
-    kept, successes = len(summary.kept), list(summary.kept.values()).count(True)
+    summary = teleoperate(from_flags(TeleopOptions, args), rig_options(args), open_rig)
+    kept = counted(len(summary.kept), f"{summary.backend} episode")
+    successes = list(summary.kept.values()).count(True)
     result = {
         "backend": summary.backend,
         "episodes": [{"path": path, "success": success} for path, success in summary.kept.items()],
         "discarded": summary.discarded,
     }
-    text = (
-        f"Kept {kept} {summary.backend} {'episode' if kept == 1 else 'episodes'} in {args.out}, "
-        f"{successes} marked as a success, and discarded {summary.discarded}."
-    )
+    text = f"Kept {kept} in {args.out}, {successes} marked as a success, and discarded {summary.discarded}."
     emit(args, result, text if args.out else "Nothing was recorded. Give --out DIR to record.")
     if summary.error:
         raise summary.error

@@ -34,10 +34,6 @@ _START = (
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Process:
     def __init__(self, opening: Message) -> None:
         directory = opening["setup"]["directory"]
@@ -118,7 +114,8 @@ class Pool:
             raise InputError(f"The number of workers is 1 or more, not {workers}.")
         self._name, self._opening = uuid.uuid4().hex, opening
         self._client = None if scheduler is None else _connect(scheduler)
-        self._workers = workers or local_cores()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._workers = workers or cores
         self._executor: Executor = (
             ThreadPoolExecutor(self._workers)
             if self._client is None

@@ -58,7 +58,6 @@ class Result:
 
 _MEASURES = tuple(field.name for field in fields(Result) if field.name not in scores.COLUMNS)
 _COUNTS = ("drops", "regrasps", "interventions")
-_LABELS = ("twin", "family", "repeatable")
 
 
 def file_of(run: Run) -> str:
@@ -66,7 +65,7 @@ def file_of(run: Run) -> str:
 
 
 def _header(name: str) -> tuple[str, ...]:
-    return (*scores.COLUMNS, *_CONDITIONS[name], *_MEASURES, *_LABELS)
+    return (*scores.COLUMNS, *_CONDITIONS[name], *_MEASURES, "twin", "family", "repeatable")
 
 
 def write_results(folder: Path, name: str, plan: PanelPlan, results: Mapping[Run, Result]) -> None:

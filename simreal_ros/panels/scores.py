@@ -3,10 +3,11 @@
 import logging
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,8 +49,7 @@ class ScoreRow:
 
     def text(self, column: str) -> str:
         """Another column's cell, or nothing where there is no such column."""
-        cell = self.extra.get(column)
-        return "" if cell is None else str(cell)
+        return str(self.extra.get(column, ""))
 
 
 def read_scores(path: Path) -> list[ScoreRow]:
@@ -60,20 +60,16 @@ def read_scores(path: Path) -> list[ScoreRow]:
         names(table, "task"),
         names(table, "policy"),
         table.integers("seed").tolist(),
-        _backends(table),
+        _choices(table, "backend", {name: name for name in BACKENDS}.get, "sim, real or emulated"),
         unit_scores(table, "progress").tolist(),
-        _successes(table),
+        _choices(table, "success", _success, "0 or 1"),
     )
     rows = [
         ScoreRow(**dict(zip(COLUMNS, cells, strict=True)), extra={name: others[name][row] for name in others})
         for row, cells in enumerate(zip(*columns, strict=True))
     ]
-    if duplicate := find_duplicate(table, [row.key for row in rows]):
-        number, lines = duplicate
-        raise InputError(
-            f"{lines}: duplicate rows for {describe(rows[number])}. "
-            "Keep one, or average repeats of a start into one row."
-        )
+    remedy = "Keep one, or average repeats of a start into one row"
+    refuse_duplicates(table, [row.key for row in rows], lambda number: describe(rows[number]), remedy)
     return rows
 
 
@@ -83,13 +79,15 @@ def write_scores(path: Path, rows: Iterable[ScoreRow]) -> None:
     tables.write_table(path, list(header), cells)
 
 
-def find_duplicate(table: tables.Table, keys: Iterable[object]) -> tuple[int, str] | None:
-    """The first row that repeats a key, and the file and lines of both rows."""
+def refuse_duplicates(
+    table: tables.Table, keys: Iterable[object], name: Callable[[int], str], remedy: str
+) -> None:
+    """``name`` words the key of a row, given its number."""
     first_seen: dict[object, int] = {}
     for row, key in enumerate(keys):
         if (earlier := first_seen.setdefault(key, row)) != row:
-            return row, f"{table.path}, lines {table.line(earlier)} and {table.line(row)}"
-    return None
+            lines = f"lines {table.line(earlier)} and {table.line(row)}"
+            raise InputError(f"{table.path}, {lines}: duplicate rows for {name(row)}. {remedy}.")
 
 
 def describe(row: ScoreRow) -> str:
@@ -122,23 +120,14 @@ def unit_scores(table: tables.Table, column: str, *, blanks: bool = False) -> np
     return scores
 
 
-def _backends(table: tables.Table) -> list[str]:
-    cells = [cell.lower() for cell in table.text("backend")]
-    for row, cell in enumerate(cells):
-        if cell not in BACKENDS:
-            raise table.error(row, "backend", "should be sim, real or emulated")
-    return cells
+def _choices(table: tables.Table, column: str, meaning: Callable[[str], Any], expected: str) -> list[Any]:
+    """The ``meaning`` of each cell, which is None for a cell that has none."""
+    values = list(map(cache(meaning), map(str.lower, table.text(column))))
+    if None in values:
+        raise table.error(values.index(None), column, f"should be {expected}")
+    return values
 
 
-def _successes(table: tables.Table) -> list[bool]:
-    cells = [cell.lower() for cell in table.text("success")]
-    successes = list(map(_success, cells))
-    if None in successes:
-        raise table.error(successes.index(None), "success", "should be 0 or 1")
-    return list(map(bool, successes))
-
-
-@lru_cache
 def _success(cell: str) -> bool | None:
     try:
         return {0.0: False, 1.0: True}.get(float(cell.lstrip("'").replace(",", ".")))

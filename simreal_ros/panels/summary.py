@@ -5,8 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from statistics import fmean
 
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import LEVELS, Run
@@ -96,13 +95,9 @@ def summarise(panel: Panel, alpha: float = 0.05) -> PanelSummary:
     )
 
 
-def _mean(values: Iterable[float]) -> float:
-    return float(np.mean(list(values)))
-
-
 def _mean_if_any(values: Iterable[float]) -> float | None:
     known = [value for value in values if not math.isnan(value)]
-    return _mean(known) if known else None
+    return fmean(known) if known else None
 
 
 def _summarise_policy(panel: Panel, policy: str, alpha: float) -> PolicySummary:
@@ -113,20 +108,20 @@ def _summarise_policy(panel: Panel, policy: str, alpha: float) -> PolicySummary:
     drops = {layer: [r.drop for f, r in ramps.items() if FACTORS[f].layer == layer] for layer in LAYERS}
     variants = _variants(panel, policy)
     return PolicySummary(
-        progress=_mean(result.progress for result in results),
+        progress=fmean(result.progress for result in results),
         low=interval.low,
         high=interval.high,
-        success=_mean(result.success for result in results),
+        success=fmean(result.success for result in results),
         distance_closed=_mean_if_any(result.distance_closed for result in results),
         placement_error=_mean_if_any(result.final_distance for result in results if result.success),
-        drops=_mean(result.drops for result in results),
-        regrasps=_mean(result.regrasps for result in results),
-        interventions=_mean(result.interventions for result in results),
+        drops=fmean(result.drops for result in results),
+        regrasps=fmean(result.regrasps for result in results),
+        interventions=fmean(result.interventions for result in results),
         time_between_failures=len(results) * plan.time_limit / misses if misses else None,
         failures=dict(Counter(result.failure.kind.value for result in results if result.failure)),
         repeatable=plan.policies[policy].repeatable,
         ramps=ramps,
-        drop_by_layer={layer: _mean(found) for layer, found in drops.items() if found},
+        drop_by_layer={layer: fmean(found) for layer, found in drops.items() if found},
         shove_recovery=_shove_recovery(panel, policy),
         variants=variants,
         variant_mean=_mean_if_any(variants.values()),
@@ -137,14 +132,14 @@ def _ramp(panel: Panel, policy: str, factor: str) -> Ramp:
     seeds = panel.plan.ramps[factor]
     steps = [unperturbed(panel, policy, seeds)]
     steps += [[panel.results[Run(policy, seed, factor, level)] for seed in range(seeds)] for level in LEVELS]
-    progress = [_mean(result.progress for result in step) for step in steps]
+    progress = [fmean(result.progress for result in step) for step in steps]
     return Ramp(
         levels=[0.0, *LEVELS],
         progress=progress,
-        success=[_mean(result.success for result in step) for step in steps],
+        success=[fmean(result.success for result in step) for step in steps],
         seeds=seeds,
         breaking_point=breaking_point([0.0, *LEVELS], progress),
-        drop=_mean(progress[0] - value for value in progress[1:]),
+        drop=fmean(progress[0] - value for value in progress[1:]),
         sensed=not panel.plan.is_blind_to(Run(policy, 0, factor, 1.0)),
     )
 
@@ -172,11 +167,8 @@ def _shove_recovery(panel: Panel, policy: str) -> float | None:
 
 def _variants(panel: Panel, policy: str) -> dict[str, float]:
     seeds = range(panel.plan.variants)
-    if not seeds:
-        return {}
     return {
-        variant or "usual": _mean(
-            panel.results[Run(policy, seed, variant=variant)].progress for seed in seeds
-        )
-        for variant in ("", *VARIANTS)
+        name or "usual": fmean(panel.results[Run(policy, seed, variant=name)].progress for seed in seeds)
+        for name in ("", *VARIANTS)
+        if seeds
     }

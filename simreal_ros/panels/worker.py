@@ -11,8 +11,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -57,9 +56,14 @@ class PanelWorker:
         self._loaded: tuple[str, PolicyLoop] | None = None
 
     def describe(self, policy: str) -> Message:
-        with _logged() as records:
-            digest = policy_digest(policy)
-            loop = self._loop(policy)
+        # What is logged goes to the panel, which shows it once and not once for each worker.
+        logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            digest, loop = policy_digest(policy), self._loop(policy)
+        finally:
+            logger.removeHandler(handler)
         spec = loop.spec
         if spec.cameras and (problem := gl_problem()):
             raise SimrealError(f"Policy {policy} reads cameras. {problem}")
@@ -70,7 +74,7 @@ class PanelWorker:
             "family": spec.family,
             "repeatable": spec.repeatable,
             "cameras": [*spec.cameras],
-            "logged": [(record.levelno, record.getMessage()) for record in records],
+            "logged": [(record.levelno, record.getMessage()) for record in handler.buffer],
         }
 
     def run(self, run: list[Any], digest: str, outputs: Message | None = None) -> Message:
@@ -121,18 +125,6 @@ class PanelWorker:
                 close_policy(loaded[1].policy)
             except Exception as error:
                 logging.getLogger(__name__).warning("Closing %s raised %s", loaded[0], describe_error(error))
-
-
-@contextmanager
-def _logged() -> Iterator[list[logging.LogRecord]]:
-    """Collect what is logged, so that the panel shows it once and not once for each worker."""
-    logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield handler.buffer
-    finally:
-        logger.removeHandler(handler)
 
 
 def _check_digest(what: str, now: str, recorded: str) -> None:

@@ -13,7 +13,6 @@ from simreal_ros.report.page import colour_of, plain
 from simreal_ros.stats.intervals import exact_bounds
 from simreal_ros.verdict.agreement import LARGE_GAP, Evaluation
 
-FORMATS = ("png", "svg", "pdf")
 _MARKERS = "os^Dv"
 _MOST_IN_LEGEND = 24
 
@@ -26,7 +25,7 @@ def draw_diagonal(axes: Axes) -> None:
 
 
 def write_scatter(path: Path, evaluations: Mapping[str, Evaluation], alpha: float) -> None:
-    if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
+    if (kind := path.suffix.lower().lstrip(".")) not in ("png", "svg", "pdf"):
         raise InputError(f"Cannot tell what kind of picture {path} is. End its name in .png, .svg or .pdf.")
     tasks = list(dict.fromkeys(task for evaluation in evaluations.values() for task in evaluation.tasks))
     columns = min(len(evaluations), 3)

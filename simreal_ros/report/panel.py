@@ -29,11 +29,7 @@ _MAP_STYLE: dict[str, Any] = {"cmap": "viridis", "vmin": 0, "vmax": 1, "lw": 0.3
 
 
 def write_panel_report(
-    path: Path,
-    panel: Panel,
-    summary: PanelSummary,
-    clips: Sequence[Clip] = (),
-    why_no_clips: str | None = None,
+    path: Path, panel: Panel, summary: PanelSummary, clips: Sequence[Clip], why_no_clips: str | None
 ) -> None:
     if why_no_clips:
         logger.warning("The report has no clips. %s", why_no_clips)

@@ -1,8 +1,8 @@
 """The input devices of teleoperation, a leader arm and the keyboard. Each runs as a policy."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
@@ -44,31 +44,28 @@ _TURNS = {
 }
 
 
-class Controls(Policy, Protocol):
+class Controls(Policy):
     """A policy that a person drives. ``reset`` keeps the goal, so the arm holds still between episodes."""
 
-    help: str
+    never_blocks = True
+    help = ""
+    ready = True
+    """Whether the person is in control of the arm, so that an episode may start."""
+    lost = False
 
-    @property
-    def ready(self) -> bool:
-        """Whether the person is in control of the arm, so that an episode may start."""
-
-    @property
-    def lost(self) -> bool: ...
-
+    @abstractmethod
     def status(self) -> str: ...
 
-    def press(self, key: str) -> None: ...
+    def press(self, key: str) -> None:
+        """Take a key that is no command of the session."""
 
+    @abstractmethod
     def forget_goal(self) -> None:
         """Forget the goal, because something else has moved or stopped the arm."""
 
 
-class LeaderControls:
+class LeaderControls(Controls):
     """Follows a leader arm, ramping to it at the start and after a dropout. Holds during a dropout."""
-
-    never_blocks = True
-    help = ""
 
     def __init__(
         self,
@@ -83,7 +80,7 @@ class LeaderControls:
         self._lower, self._upper = follower.limits[0] - OVERSHOOT_RAD, follower.limits[1] + OVERSHOOT_RAD
         # As in LeRobot, the trigger's whole travel opens the jaw all the way.
         self._grip_scale = _gripper_travel(follower) / _gripper_travel(leader or follower)
-        self._seen = self.lost = False
+        self._seen = False
         self.forget_goal()
 
     def forget_goal(self) -> None:
@@ -127,19 +124,14 @@ class LeaderControls:
             return "ramping to the leader"
         return "LEADER LOST: holding" if self.lost else "waiting for the leader"
 
-    def press(self, key: str) -> None:
-        """No key moves an arm that a leader drives."""
-
 
 def _gripper_travel(calibration: Calibration) -> float:
     return float(calibration.range_max[GRIPPER] - calibration.range_min[GRIPPER])
 
 
-class KeyboardControls:
+class KeyboardControls(Controls):
     """Each press moves a target by one step, and the goal follows it smoothly. A held key repeats."""
 
-    never_blocks = True
-    ready, lost = True, False
     help = (
         "  arrows  forward, back, left, right   i k  up, down      o p  open, close\n"
         "  1 to 6  choose a joint   + -  turn it   , .  tilt   j l  roll   tab  fine steps"

@@ -1,6 +1,7 @@
 """Reading the agreement CSV: ``task,policy,real,sim``, then any other columns."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +12,14 @@ import numpy as np
 
 from simreal_ros import tables
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.panels.scores import find_duplicate, names, unit_scores
+from simreal_ros.panels.scores import names, refuse_duplicates, unit_scores
 
 MAX_BYTES = 1 << 20
 MAX_TASKS = 200
 MAX_POLICIES = 100
 MAX_CONDITIONS = 200
 
-_UNPERTURBED = ("none", "0", "baseline", "nominal", "default")
+_UNPERTURBED = re.compile(r"none|baseline|nominal|default|0[0.,% ]*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Entry:
 
     @property
     def unperturbed(self) -> bool:
-        cells = [_without_zeros(cell.lower()) for cell in (self.perturbation, self.severity) if cell]
-        return not cells or any(cell in _UNPERTURBED for cell in cells)
+        cells = self.perturbation, self.severity
+        return not any(cells) or any(map(_UNPERTURBED.fullmatch, cells))
 
     @staticmethod
     def pooled(entries: Sequence["Entry"]) -> "Entry":
@@ -49,10 +50,6 @@ class Entry:
             n_real=len(entries) / fmean(1 / entry.n_real for entry in entries),
             n_sim=len(entries) / fmean(1 / entry.n_sim for entry in entries),
         )
-
-
-def _without_zeros(cell: str) -> str:
-    return "0" if cell.startswith("0") and not cell.strip("0.,% ") else cell
 
 
 def read_agreement_table(path: Path, evaluators: Sequence[str] = ()) -> dict[str, dict[str, list[Entry]]]:
@@ -100,13 +97,8 @@ def _counts(table: tables.Table, scores: str) -> list[float]:
 
 
 def _check_keys(table: tables.Table, keys: Sequence[tuple[str, ...]]) -> None:
-    if duplicate := find_duplicate(table, keys):
-        row, lines = duplicate
-        task, policy = keys[row][:2]
-        raise InputError(
-            f"{lines}: duplicate rows for policy {policy!r} on task {task!r}. "
-            "Keep one, or tell them apart in a perturbation column."
-        )
+    remedy = "Keep one, or tell them apart in a perturbation column"
+    refuse_duplicates(table, keys, lambda row: f"policy {keys[row][1]!r} on task {keys[row][0]!r}", remedy)
     conditions = Counter(key[:2] for key in keys)
     policies = Counter(task for task, _ in conditions)
     for what, count, limit in (

@@ -141,6 +141,6 @@ def test_users_text_stays_text_in_the_report_and_the_table(tmp_path):
     )
     assert panel.results[Run(name, 2)].failure == failure
     assert ",'=<b>" in (panel.folder / "scores.csv").read_text()
-    write_panel_report(tmp_path / "report.html", panel, summarise(panel))
+    write_panel_report(tmp_path / "report.html", panel, summarise(panel), [], None)
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page and "<script>" not in page and "<b>" not in page
