@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import socket
 import socketserver
 import tempfile
@@ -16,16 +17,12 @@ _MAX_REQUEST_BYTES = 1 << 16
 _TIMEOUT = 30.0
 
 
-def _control_link(link: Path) -> Path:
-    return link.with_name(f"{link.name}.control")
-
-
 def ask(link: Path, action: str, *arguments: Any) -> Any:
     """Have the emulator behind ``link`` do one of its actions, and return the result."""
     try:
         with socket.socket(socket.AF_UNIX) as client, client.makefile("rb") as replies:
             client.settimeout(_TIMEOUT)
-            client.connect(str(_control_link(link).resolve()))
+            client.connect(os.path.realpath(f"{link}.control"))
             client.sendall(json.dumps([action, *arguments]).encode() + b"\n")
             reply = json.loads(replies.readline())
     except (OSError, ValueError) as error:
@@ -62,11 +59,12 @@ def listening(link: Path, actions: Mapping[str, Callable[..., Any]]) -> Iterator
         tempfile.TemporaryDirectory(prefix="simreal-") as folder,
         socketserver.UnixStreamServer(f"{folder}/control", Handler) as server,
     ):
+        address = Path(f"{link}.control")
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            _control_link(link).unlink(missing_ok=True)
-            _control_link(link).symlink_to(f"{folder}/control")
+            address.unlink(missing_ok=True)
+            address.symlink_to(f"{folder}/control")
             yield
         finally:
             server.shutdown()
-            _control_link(link).unlink(missing_ok=True)
+            address.unlink(missing_ok=True)

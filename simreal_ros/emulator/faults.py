@@ -1,5 +1,6 @@
 """What can be made to go wrong, and how a fault is written: ``name`` or ``name:key=value,key=value``."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -83,13 +84,12 @@ def parse_fault(text: str) -> Fault:
 
 
 def describe_faults() -> str:
-    def usage(name: str) -> str:
-        options = ",".join(
-            f"{key}={'?' if value is None else value}" for key, value in KINDS[name].defaults.items()
-        )
-        return f"{name}:{options}" if options else name
-
-    return "\n".join(f"  {usage(name):40}{kind.effect}" for name, kind in KINDS.items())
+    lines = []
+    for name, (effect, defaults) in KINDS.items():
+        options = ",".join(f"{key}={'?' if value is None else value}" for key, value in defaults.items())
+        usage = f"{name}:{options}" if options else name
+        lines.append(f"  {usage:40}{effect}")
+    return "\n".join(lines)
 
 
 _NUMBERS: dict[str, tuple[Callable[[str], float], float, float]] = {
@@ -113,11 +113,9 @@ def _convert(key: str, value: str, text: str) -> Any:
             raise unknown_choice("register", value, [name.lower() for name in Register.__members__])
         return Register[value.upper()]
     kind, low, high = _NUMBERS[key]
-    try:
+    with contextlib.suppress(ValueError):
         if low <= (number := kind(value)) <= high:
             return number
-    except ValueError:
-        pass
     raise InputError(
         f"In the fault {text!r}, {key} should be a number from {low:g} to {high:g}, not {value!r}."
     )

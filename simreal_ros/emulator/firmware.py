@@ -51,6 +51,7 @@ _FACTORY = {
 _WRITABLE = frozenset(
     [*range(Register.ID.address, Register.POSITION.address), Register.MAX_ACCELERATION.address]
 )
+_RAM = range(FIRST_RAM_ADDRESS, Register.LOCK.address + 1)
 _TORQUE, _GOAL = Register.TORQUE_ENABLE.address, Register.GOAL_POSITION.address
 _REZERO, _DAMP = 128, 2
 _VOLTAGE, _TEMPERATURE, _CURRENT, _OVERLOAD = (
@@ -121,9 +122,8 @@ class VirtualServo:
         self._reload()
 
     def read(self, address: int, count: int) -> bytearray:
-        speed = round(self.loop.speed / 50) * (
-            50 if self.memory[Register.PHASE.address] & SPEED_IN_TICKS_BIT else 1
-        )
+        in_ticks = self.memory[Register.PHASE.address] & SPEED_IN_TICKS_BIT
+        speed = round(self.loop.speed / 50) * (50 if in_ticks else 1)
         _FEEDBACK.pack_into(
             self.memory,
             Register.POSITION.address,
@@ -139,20 +139,15 @@ class VirtualServo:
         )
         return self.memory[address : address + count]
 
-    def write(self, address: int, data: bytes) -> bool:
-        """Apply a write, and say whether it reached the EEPROM."""
+    def write(self, address: int, data: bytes) -> None:
         self.writes[address] += 1
         if address == _GOAL and len(data) == 2:
             self.memory[_GOAL : _GOAL + 2] = data
             self._take_goal()
-            return False
+            return
         was_holding, locked = self.holding, self[Register.LOCK]
         cells = {cell: byte for cell, byte in enumerate(data, address) if cell in _WRITABLE}
-        stored = (
-            []
-            if locked
-            else [cell for cell in cells if not FIRST_RAM_ADDRESS <= cell <= Register.LOCK.address]
-        )
+        stored = [] if locked else [cell for cell in cells if cell not in _RAM]
         for cell, byte in cells.items():
             self.memory[cell] = byte
         for cell in stored:
@@ -163,7 +158,6 @@ class VirtualServo:
             self._switch(cells[_TORQUE], was_holding)
         if _GOAL in cells:
             self._take_goal()
-        return bool(stored)
 
     def defer(self, address: int, data: bytes) -> None:
         self._deferred = address, data
@@ -239,10 +233,10 @@ class VirtualServo:
         self._goal_written = True
         self.memory[_TORQUE] = 1
         self.alarms &= ~_CURRENT
-        self._goal = self._clamped(self[Register.GOAL_POSITION])
+        self._goal = self._clamped_goal()
 
-    def _clamped(self, goal: int) -> int:
-        low, high = self._limits
+    def _clamped_goal(self) -> int:
+        goal, (low, high) = self[Register.GOAL_POSITION], self._limits
         return goal if low == high else min(max(goal, low), high)
 
     def _set(self, register: Register, value: int) -> None:
@@ -265,11 +259,9 @@ class VirtualServo:
         self.id, self.baud, self._mode = self[Register.ID], self[Register.BAUD], self[Register.MODE]
         self._offset, self._multi_turn = self[Register.HOMING_OFFSET], bool(phase & MULTI_TURN_BIT)
         self._limits = self[Register.MIN_POSITION], self[Register.MAX_POSITION]
-        self._goal = self._clamped(self[Register.GOAL_POSITION])
-        self._protection_mask, self._max_degrees = (
-            self[Register.PROTECTION_MASK],
-            self[Register.MAX_TEMPERATURE],
-        )
+        self._goal = self._clamped_goal()
+        self._protection_mask = self[Register.PROTECTION_MASK]
+        self._max_degrees = self[Register.MAX_TEMPERATURE]
         self._volts_range = self[Register.MIN_VOLTAGE] / 10, self[Register.MAX_VOLTAGE] / 10
         self._overload_pwm = 10 * self[Register.OVERLOAD_TORQUE]
         self._protective_pwm = 10 * self[Register.PROTECTIVE_TORQUE]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import mujoco
 import numpy as np
-from numpy.typing import ArrayLike
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import FOLDED, JOINTS, TICK_RAD, JointVector
@@ -69,10 +68,6 @@ class Mechanism:
             mujoco.mj_step(self.model, self.data)
         else:
             self.data.time += STEP_SECONDS
-
-    def hold(self, pose: ArrayLike | None) -> None:
-        """Hold the arm rigidly in a pose, or release it with None."""
-        self.held = None if pose is None else np.array(pose, dtype=float).reshape(_COUNT)
 
     def block(self, joint: int, angle: float | None) -> None:
         """Put something hard in a joint's way at an angle, or with None seize the joint where it is."""

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 import random
 import select
 import threading
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import mujoco
+import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.calibration import Calibration
@@ -63,7 +65,7 @@ class Emulator:
         self._reachable = list(self.servos)
         self._inbox, self._last_goal = b"", b""
         self._heard_at = self._epoch = time.monotonic()
-        self._played_from: float | None = None
+        self._played_from = math.inf
         self._serving = False
         for _ in range(round(_SETTLE_SECONDS / STEP_SECONDS)):
             self.mechanism.step(self.servos)
@@ -72,13 +74,6 @@ class Emulator:
     def time(self) -> float:
         """Seconds since it was plugged in."""
         return self._steps * STEP_SECONDS
-
-    @property
-    def actions(self) -> dict[str, Callable[..., Any]]:
-        """What another process may ask for."""
-        return {
-            action.__name__: action for action in (self.inject, self.clear, self.hold, self.state, self.goals)
-        }
 
     def serve(self, stop: threading.Event) -> None:
         """Plug in, and answer until ``stop`` is set."""
@@ -124,7 +119,7 @@ class Emulator:
     def hold(self, pose: ArrayLike | None) -> None:
         """Put the arm in a pose by hand and keep it there, or with None let go."""
         with self.lock:
-            self.mechanism.hold(pose)
+            self.mechanism.held = None if pose is None else np.array(pose, float).reshape(len(self.servos))
             self._step()
 
     def state(self) -> dict[str, Any]:
@@ -180,9 +175,7 @@ class Emulator:
         if self._scheduled or self._active:
             self._run_schedule()
         if self.player:
-            self.mechanism.held = self.player(
-                0.0 if self._played_from is None else self.time - self._played_from
-            )
+            self.mechanism.held = self.player(max(self.time - self._played_from, 0.0))
         self.mechanism.step(self.servos)
         self._steps += 1
 
@@ -210,8 +203,8 @@ class Emulator:
             stream, delay, struck = wire.disturb(replies, self._active, self._rng)
             self.adapter.send(stream, busy + delay)
             self.struck.update(struck)
-        if request.code == packets.Instruction.SYNC_READ and self._played_from is None:
-            self._played_from = self.time
+        if request.code == packets.Instruction.SYNC_READ:
+            self._played_from = min(self._played_from, self.time)
         elif request.code == packets.Instruction.SYNC_WRITE and request.data != self._last_goal:
             self._last_goal = request.data
             self._goal_log.append((now, [servo[Register.GOAL_POSITION] for servo in self.servos]))
@@ -223,7 +216,8 @@ class Emulator:
         for entry in [entry for entry in self._scheduled if entry[0] <= self.time]:
             self._scheduled.remove(entry)
             fault = entry[1]
-            self._active[fault] = (self.time + fault.lasts, self._begin(fault))
+            undo = [action for joint in fault.joints for action in self._apply_fault(joint, fault)]
+            self._active[fault] = (self.time + fault.lasts, undo)
             self._update_supply_and_plugs()
         for fault, (until, _) in list(self._active.items()):
             if until <= self.time:
@@ -237,16 +231,6 @@ class Emulator:
         for action in undo:
             action()
         self._update_supply_and_plugs()
-
-    def _begin(self, fault: Fault) -> list[Callable[[], None]]:
-        """Make a fault's lasting changes, and return what undoes them."""
-        undo: list[Callable[[], None]] = []
-        for joint in fault.joints:
-            undo += _apply_fault(self.servos[joint], fault)
-            if fault.name == "jam":
-                self.mechanism.block(joint, fault.options["angle"])
-                undo.append(functools.partial(self.mechanism.unblock, joint))
-        return undo
 
     def _update_supply_and_plugs(self) -> None:
         supplies = [fault.options["volts"] for fault in self._active if fault.name == "voltage"]
@@ -263,33 +247,36 @@ class Emulator:
         else:
             self.adapter.unplug()
 
+    def _apply_fault(self, joint: int, fault: Fault) -> list[Callable[[], None]]:
+        """Change one servo, and return the calls that change it back."""
+        servo = self.servos[joint]
 
-def _apply_fault(servo: VirtualServo, fault: Fault) -> list[Callable[[], None]]:
-    """Change one servo, and return the calls that change it back."""
+        def burn(register: Register, value: int) -> Callable[[], None]:
+            undo = functools.partial(servo.burn, register, servo[register])
+            servo.burn(register, value)
+            return undo
 
-    def burn(register: Register, value: int) -> Callable[[], None]:
-        undo = functools.partial(servo.burn, register, servo[register])
-        servo.burn(register, value)
-        return undo
+        def put(owner: object, name: str, value: object) -> Callable[[], None]:
+            undo = functools.partial(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+            return undo
 
-    def put(owner: object, name: str, value: object) -> Callable[[], None]:
-        undo = functools.partial(setattr, owner, name, getattr(owner, name))
-        setattr(owner, name, value)
-        return undo
-
-    match fault.name:
-        case "duplicate":
-            return [burn(Register.ID, fault.options["id"])]
-        case "register":
-            return [burn(fault.options["name"], fault.options["value"])]
-        case "voltage" if fault.options["volts"] is None:
-            return [burn(Register.MAX_VOLTAGE, 80)]
-        case "multi-turn":
-            return [burn(Register.PHASE, servo[Register.PHASE] | MULTI_TURN_BIT), put(servo, "turns", 2)]
-        case "overload":
-            return [put(servo, "stuck_overloaded", True), functools.partial(setattr, servo, "alarms", 0)]
-        case "heat":
-            return [put(servo.winding, "temperature", fault.options["celsius"])]
-        case "reversed":
-            return [put(servo, "polarity", -1)]
-    return []
+        match fault.name:
+            case "duplicate":
+                return [burn(Register.ID, fault.options["id"])]
+            case "register":
+                return [burn(fault.options["name"], fault.options["value"])]
+            case "voltage" if fault.options["volts"] is None:
+                return [burn(Register.MAX_VOLTAGE, 80)]
+            case "multi-turn":
+                return [burn(Register.PHASE, servo[Register.PHASE] | MULTI_TURN_BIT), put(servo, "turns", 2)]
+            case "overload":
+                return [put(servo, "stuck_overloaded", True), functools.partial(setattr, servo, "alarms", 0)]
+            case "heat":
+                return [put(servo.winding, "temperature", fault.options["celsius"])]
+            case "jam":
+                self.mechanism.block(joint, fault.options["angle"])
+                return [functools.partial(self.mechanism.unblock, joint)]
+            case "reversed":
+                return [put(servo, "polarity", -1)]
+        return []

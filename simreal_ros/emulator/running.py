@@ -54,7 +54,8 @@ def run_emulator(
             files.write_text(url_file, url)
             stack.callback(url_file.unlink, missing_ok=True)
             logger.info("Its cameras are at %s/top and %s/wrist.", url, url)
-        stack.enter_context(control.listening(link, emulator.actions))
+        actions = (emulator.inject, emulator.clear, emulator.hold, emulator.state, emulator.goals)
+        stack.enter_context(control.listening(link, {action.__name__: action for action in actions}))
         logger.info("An emulated arm is at %s, calibrated as in %s. Ctrl-C ends it.", link, calibration_path)
         # Real servos never wait for the host's scheduler. On Linux this favours the replying thread alone.
         with contextlib.suppress(OSError):

@@ -19,11 +19,10 @@ from types import FrameType
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import check_unclaimed
 from simreal_ros.graph.process import Process, Stage
+from simreal_ros.signals import STOP_SIGNALS, on_signals
 
 logger = logging.getLogger(__name__)
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
-"""Ctrl-Z is among them: suspending the command would leave its nodes driving the arm."""
 STAGE_TIMEOUT_S = 15.0
 _PR_SET_PDEATHSIG = 1
 
@@ -96,12 +95,8 @@ def signals_interrupt(first: Callable[[], object] = lambda: None) -> Iterator[No
         first()
         raise KeyboardInterrupt
 
-    before = {number: signal.signal(number, interrupt) for number in STOP_SIGNALS}
-    try:
+    with on_signals(interrupt):
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 class Supervisor:

@@ -18,8 +18,9 @@ from rclpy.signals import SignalHandlerOptions
 
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import OPTIONS
-from simreal_ros.graph.supervisor import STOP_SIGNALS, signals_interrupt
+from simreal_ros.graph.supervisor import signals_interrupt
 from simreal_ros.nodes.inbox import NeverRun
+from simreal_ros.signals import STOP_SIGNALS
 
 ValueT = TypeVar("ValueT", str, bool, int, float)
 

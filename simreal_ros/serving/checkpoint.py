@@ -28,6 +28,8 @@ LEFT_OUT = "none"
 _MAX_JSON_BYTES = 16 << 20
 _USUAL_SIZE = (640, 480)
 
+Shapes = Mapping[str, tuple[int, ...]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
@@ -101,7 +103,7 @@ def describe_checkpoint(folder: Path, given: TrainingSettings) -> Announcement:
         _check_shapes(folder, config["output_features"]["action"]["shape"], shapes)
         stated = _joints(config, info) | {
             "family": config["type"],
-            "cameras": _cameras(config, shapes, _renames(steps), info, given),
+            "cameras": _cameras(config, shapes, steps, info, given),
             "object_pose_key": OBJECT_POSE if OBJECT_POSE in shapes else None,
             "rate": _rate(info.get("fps"), given.rate, dataset),
             "units": _units(_state_range(folder, steps), exported.units if exported else None, given.units),
@@ -116,18 +118,19 @@ def describe_checkpoint(folder: Path, given: TrainingSettings) -> Announcement:
             f"no error. Give {' and '.join(missing)}. lerobot-record uses 30 frames a second by default, and "
             "degrees since LeRobot 0.4.4, percent before."
         )
+    digested = [*folder.glob("*.safetensors"), *folder.glob("policy_*.json"), folder / "config.json"]
     stated |= {
         "state_key": STATE,
         "prompt_key": "prompt",
         "action_key": "actions",
         "seeded": True,
-        "digest": _digest(folder),
+        "digest": digest_files(sorted(digested)),
         "instruction": given.instruction,
     }
     return files.validate(Announcement, stated, source=folder)
 
 
-def _check_shapes(folder: Path, action: list[int], shapes: Mapping[str, tuple[int, ...]]) -> None:
+def _check_shapes(folder: Path, action: list[int], shapes: Shapes) -> None:
     offered = {"action": (len(JOINTS),), STATE: (len(JOINTS),), OBJECT_POSE: (7,)}
     for key, shape in {"action": tuple(action), **shapes}.items():
         if not _is_image(key) and shape != offered.get(key):
@@ -160,19 +163,12 @@ def _find_dataset(folder: Path, given: Path | None) -> Path | None:
     return root if os.path.isfile(root / "meta/info.json") else None
 
 
-def _renames(steps: Any) -> dict[str, str]:
-    """The model's key for each of the dataset's that training renamed."""
-    return {old: new for step in steps for old, new in step.get("config", {}).get("rename_map", {}).items()}
-
-
 def _cameras(
-    config: Mapping[str, Any],
-    shapes: Mapping[str, tuple[int, ...]],
-    renames: Mapping[str, str],
-    info: Mapping[str, Any],
-    given: TrainingSettings,
+    config: Mapping[str, Any], shapes: Shapes, steps: Any, info: Mapping[str, Any], given: TrainingSettings
 ) -> dict[str, dict[str, Any]]:
     """The announced cameras. They use the dataset's keys, which the checkpoint's processor renames."""
+    maps = [step.get("config", {}).get("rename_map", {}) for step in steps]
+    renames = {old: new for each in maps for old, new in each.items()}
     recorded = {new: old for old, new in renames.items() if _is_image(new)}
     inputs = {
         recorded.get(key, key).removeprefix(IMAGES): (recorded.get(key, key), shape)
@@ -250,9 +246,3 @@ def _units(extremes: np.ndarray | None, exported: str | None, given: str | None)
             "Correct it."
         )
     return given or (possible[0] if len(possible) == 1 else None)
-
-
-def _digest(folder: Path) -> str:
-    return digest_files(
-        sorted([*folder.glob("*.safetensors"), *folder.glob("policy_*.json"), folder / "config.json"])
-    )

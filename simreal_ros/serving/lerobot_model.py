@@ -42,10 +42,10 @@ class LeRobotModel:
         )
         self._kind: type[_StepSession] = _StepSession
         self.history = 1
-        if _predicts_chunks(self._policy):
-            self._kind = _ChunkSession
-        elif config.type in _WINDOWED:
+        if config.type in _WINDOWED:
             self._kind, self.history = _WindowSession, config.n_obs_steps
+        elif _predicts_chunks(self._policy):
+            self._kind = _ChunkSession
 
     def new_session(self) -> "_StepSession":
         """A session with its own queues and processors, which shares the weights."""
@@ -92,12 +92,9 @@ def _predicts_chunks(policy: Any) -> bool:
     if not hasattr(policy, "chunk_inference_spec"):  # before LeRobot 0.7
         config = policy.config
         ensembles = getattr(config, "temporal_ensemble_coeff", None) is not None
-        return config.n_obs_steps == 1 and not ensembles and config.type not in _WINDOWED
+        return config.n_obs_steps == 1 and not ensembles
     try:
-        return (
-            bool(policy.chunk_inference_spec().current_observation_only)
-            and policy.config.type not in _WINDOWED
-        )
+        return bool(policy.chunk_inference_spec().current_observation_only)
     except ValueError:
         return False
 

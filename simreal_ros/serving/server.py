@@ -1,6 +1,7 @@
 """The server's side of openpi's websocket protocol, with an episode for each connection."""
 
 import asyncio
+import contextlib
 import hmac
 import logging
 import signal
@@ -141,12 +142,10 @@ class PolicyServer:
         return None
 
     async def _handle(self, connection: ServerConnection) -> None:
-        announced = {"version": VERSION} | self._announcement.model_dump(
-            exclude_unset=True, exclude_none=True
-        )
+        announced = self._announcement.model_dump(exclude_unset=True, exclude_none=True)
         session: ModelSession | None = None
         try:
-            await connection.send(wire.pack({METADATA_KEY: announced}))
+            await connection.send(wire.pack({METADATA_KEY: {"version": VERSION, **announced}}))
             async for message in connection:
                 if session is None:
                     session = self._idle.pop() if self._idle else await self._call(self._new_session)
@@ -158,19 +157,13 @@ class PolicyServer:
         except ConnectionClosed:
             pass
         except Exception as error:
-            await self._report(connection, describe_error(error))
+            logger.warning("A request failed: %s", describe_error(error))
+            with contextlib.suppress(ConnectionClosed):
+                await connection.send(describe_error(error))
+                await connection.close(CloseCode.INTERNAL_ERROR, "The previous frame says why.")
         finally:
             if session is not None:
                 self._idle.append(session)
 
     async def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(self._model_thread, function, *arguments)
-
-    @staticmethod
-    async def _report(connection: ServerConnection, problem: str) -> None:
-        logger.warning("A request failed: %s", problem)
-        try:
-            await connection.send(problem)
-        except ConnectionClosed:
-            return
-        await connection.close(CloseCode.INTERNAL_ERROR, "The previous frame says why.")

@@ -6,6 +6,7 @@ nothing is written until the end, so even a crash or a pulled cable leaves the o
 
 import contextlib
 import logging
+import signal
 import time
 from collections.abc import Iterator
 
@@ -19,8 +20,8 @@ from simreal_ros.servo import configuration, feedback
 from simreal_ros.servo.bus import ATTEMPTS, Bus, NoReplyError
 from simreal_ros.servo.checks import Servos, listed
 from simreal_ros.servo.inventory import read_servo
-from simreal_ros.servo.pacing import on_signals
 from simreal_ros.servo.registers import Register
+from simreal_ros.signals import on_signals
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ def storing(bus: Bus, servos: Servos, calibration: Calibration) -> Iterator[None
         yield
     except BaseException:
         # A second Ctrl-C must not leave half of each.
-        with on_signals(lambda: None):
+        with on_signals(signal.SIG_IGN):
             _roll_back(bus, servos)
         raise
 

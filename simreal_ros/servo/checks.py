@@ -110,7 +110,7 @@ def check_servos(servos: Servos) -> Iterator[Finding]:
             "Other models have other registers. Check that this port is an SO-101.",
         )
         return
-    for check in (_firmware, _voltage, _mode, _phase, _alarms):
+    for check in (_firmware, _voltage, _settings, _alarms):
         yield from check(servos)
 
 
@@ -151,12 +151,9 @@ def _voltage(servos: Servos) -> Iterator[Finding]:
         )
 
 
-def _mode(servos: Servos) -> Iterator[Finding]:
+def _settings(servos: Servos) -> Iterator[Finding]:
     if wrong := [name for name, servo in servos.items() if servo[Register.MODE]]:
         yield _fixable("mode", f"Position mode is off in {listed(wrong)}.", [servos[n] for n in wrong])
-
-
-def _phase(servos: Servos) -> Iterator[Finding]:
     if multi := [name for name, servo in servos.items() if servo[Register.PHASE] & MULTI_TURN_BIT]:
         beyond = [servos[n] for n in multi if not 0 <= servos[n][Register.POSITION] < TICKS_PER_TURN]
         problem = f"The multi-turn bit is set in {listed(multi)}, so positions can leave 0 to 4095."

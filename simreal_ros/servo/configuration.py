@@ -61,7 +61,13 @@ def store(bus: Bus, servo: Servo, values: Mapping[Register, int]) -> Servo:
         if unlock:
             bus.write(servo.id, Register.LOCK, 0)
         for register, value in changes.items():
-            held = _write(bus, servo.id, register, value)
+            held = value
+            try:
+                bus.write(servo.id, register, value)
+            except NotStoredError as error:
+                if register not in _OPTIONAL:
+                    raise
+                held = error.found
             memory[register.address : register.address + register.size] = register.encode(held)
     finally:
         if unlock:
@@ -70,14 +76,8 @@ def store(bus: Bus, servo: Servo, values: Mapping[Register, int]) -> Servo:
     return Servo(servo.id, bytes(memory))
 
 
-def _write(bus: Bus, servo_id: int, register: Register, value: int) -> int:
-    try:
-        bus.write(servo_id, register, value)
-    except NotStoredError as error:
-        if register not in _OPTIONAL:
-            raise
-        return error.found
-    return value
+def store_common(bus: Bus, servos: Servos) -> dict[str, Servo]:
+    return {name: store(bus, servo, common_values(servo)) for name, servo in servos.items()}
 
 
 def release(bus: Bus, ids: Sequence[int]) -> list[int]:

@@ -16,7 +16,7 @@ from simreal_ros.servo import checks, feedback
 from simreal_ros.servo.bus import Bus, BusCounters, NoReplyError
 from simreal_ros.servo.inventory import ROLL_CALL_SECONDS, RollCall, Servo
 from simreal_ros.servo.port import stable_name
-from simreal_ros.servo.registers import MULTI_TURN_BIT, Register
+from simreal_ros.servo.registers import Register
 
 logger = logging.getLogger(__name__)
 
@@ -109,19 +109,14 @@ class Connection:
         checks.refuse(findings)
         self.servos = servos
         self._configure()
+        remaining = {finding.check for finding in checks.check_servos(self.servos)}
         for finding in findings:
-            if finding.severity == "warning" and not self._fixed(finding):
+            if finding.check in ("mode", "multi-turn") and finding.check not in remaining:
+                logger.info("%s That is now mended.", finding.problem)
+            elif finding.severity == "warning":
                 logger.warning("%s", finding)
         self._feedback.restart()
         self._failures = 0
-
-    def _fixed(self, finding: checks.Finding) -> bool:
-        servos = self.servos.values()
-        unfit = any(servo[Register.MODE] or servo[Register.PHASE] & MULTI_TURN_BIT for servo in servos)
-        if finding.check not in ("mode", "multi-turn") or unfit:
-            return False
-        logger.info("%s That is now mended.", finding.problem)
-        return True
 
     def _judge(self, error: BusError, start: float) -> BusError:
         """The error for a failed cycle: ArmLostError once failures have gone on for too long."""

@@ -9,7 +9,7 @@ from simreal_ros import __version__
 from simreal_ros.errors import InputError
 from simreal_ros.servo import port as ports
 from simreal_ros.servo.checks import Finding
-from simreal_ros.servo.examination import Examination, examine
+from simreal_ros.servo.examination import examine
 from simreal_ros.servo.identity import KnownArm
 from simreal_ros.servo.inventory import Servo
 from simreal_ros.servo.prompts import Prompter
@@ -17,6 +17,14 @@ from simreal_ros.servo.registers import Register, alarm_kinds
 
 _SERVO_BOARD = (0x1A86, 0x55D3)
 """The USB IDs of the CH343 on the kits' Waveshare board."""
+_NO_BOARD = Finding("error", "port", "No port is a known servo board.", "Name the arm's with --port.")
+_NO_PORT = Finding(
+    "error",
+    "port",
+    "No USB serial port is plugged in.",
+    "Use a USB cable that carries data. Pass the device through to a container, a virtual machine or "
+    "WSL. Without an arm, `simreal emulate --link /tmp/arm` makes a port for --port.",
+)
 
 
 def diagnose(
@@ -31,7 +39,7 @@ def diagnose(
         raise InputError(f"There are several arms, on {' and '.join(chosen)}. Choose one with --port.")
     arms = [_report(name, arm, prompter, exercise, confirmed) for name in chosen]
     findings = [each for report in arms for each in report["findings"]]
-    general = [] if chosen else [dataclasses.asdict(_nothing_to_examine(bool(adapters)))]
+    general = [] if chosen else [dataclasses.asdict(_NO_BOARD if adapters else _NO_PORT)]
     healthy = all(finding["severity"] == "note" for finding in findings + general)
     return {
         "healthy": healthy,
@@ -42,18 +50,6 @@ def diagnose(
         "arms": arms,
         "findings": general,
     }
-
-
-def _nothing_to_examine(any_ports: bool) -> Finding:
-    if any_ports:
-        return Finding("error", "port", "No port is a known servo board.", "Name the arm's with --port.")
-    return Finding(
-        "error",
-        "port",
-        "No USB serial port is plugged in.",
-        "Use a USB cable that carries data. Pass the device through to a container, a virtual machine or "
-        "WSL. Without an arm, `simreal emulate --link /tmp/arm` makes a port for --port.",
-    )
 
 
 def _describe_port(name: str, description: str) -> dict[str, Any]:
@@ -70,12 +66,7 @@ def _describe_port(name: str, description: str) -> dict[str, Any]:
 def _report(
     port: str, arm: KnownArm | None, prompter: Prompter, exercise: bool, confirmed: bool
 ) -> dict[str, Any]:
-    try:
-        exam = examine(port, arm)
-    except InputError as error:
-        problem, _, remedy = str(error).partition(". ")
-        exam = Examination(port, findings=[Finding("error", "port", f"{problem}.", remedy)])
-    moves = []
+    exam, moves = examine(port, arm), []
     if exercise:
         from simreal_ros.servo.exercise import exercise_arm  # which loads numba
 

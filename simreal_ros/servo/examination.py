@@ -17,6 +17,7 @@ from simreal_ros.servo.bus import TIMEOUT, Bus, NoReplyError
 from simreal_ros.servo.checks import Finding, listed
 from simreal_ros.servo.identity import KnownArm, identify, ids_of
 from simreal_ros.servo.inventory import Servo, read_present, roll_call
+from simreal_ros.servo.port import PortError
 from simreal_ros.servo.registers import BAUD_RATES, Register
 
 READS, MAX_SECONDS = 1000, 5.0
@@ -56,10 +57,9 @@ class Examination:
 
 
 def examine(port: str, arm: KnownArm | None) -> Examination:
-    """Raises InputError if the port cannot be opened."""
     exam, ids = Examination(port, arm=arm), ids_of(arm)
-    with Bus(port, passive=True) as bus:
-        try:
+    try:
+        with Bus(port, passive=True) as bus:
             roll = roll_call(bus, ids)
             exam.findings += checks.check_roll_call(roll, ids, port)
             if roll.silent and not roll.garbled:
@@ -69,10 +69,10 @@ def examine(port: str, arm: KnownArm | None) -> Examination:
                 exam.traffic = _measure(bus, tuple(roll.present))
                 exam.findings += _check_traffic(exam.traffic)
                 exam.servos = read_present(bus, ids, roll)
-        except BusError as error:
-            exam.findings.append(
-                Finding("error", "bus", str(error), "Check the cables and the power supply.")
-            )
+    except PortError as error:
+        return Examination(port, findings=[Finding("error", "port", error.problem, error.remedy)])
+    except BusError as error:
+        exam.findings.append(Finding("error", "bus", str(error), "Check the cables and the power supply."))
     if exam.servos:
         exam.arm = arm or identify(exam.servos)
         exam.findings += [*checks.check_servos(exam.servos), *_check_heat(exam), *_check_calibration(exam)]

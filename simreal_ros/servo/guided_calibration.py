@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -17,8 +18,8 @@ from simreal_ros.servo import checks, configuration
 from simreal_ros.servo.bus import Bus
 from simreal_ros.servo.calibrating import FULL_SHARE, LEAST_SHARE, Encoders, RangeSweep, storing
 from simreal_ros.servo.identity import KnownArm, identify, ids_of
-from simreal_ros.servo.pacing import on_signals
 from simreal_ros.servo.prompts import Prompter
+from simreal_ros.signals import on_signals
 
 MAX_TRIM_RAD = 0.35
 """A zero that is off by more was not swept fully, or the arm is not in the pose that was asked for."""
@@ -34,7 +35,13 @@ class GuidedCalibration:
 
     def __init__(self, bus: Bus, ids: tuple[int, ...], prompter: Prompter) -> None:
         self._bus, self._prompter = bus, prompter
-        self._servos = self._limp_servos(bus, ids)
+        servos = checks.read_all(bus, ids)
+        checks.refuse(found for found in checks.check_servos(servos) if found.check in ("model", "voltage"))
+        if any(servo.holding for servo in servos.values()):
+            prompter.ask_to_hold("The arm is holding, and must be limp.", unanswered=_NO_INPUT)
+            configuration.release_or_raise(bus, ids)
+            servos = checks.read_all(bus, ids)
+        self._servos = configuration.store_common(bus, servos)
         self._encoders = Encoders(bus, self._servos)
 
     def calibrate(self, path: Path, role: Role, show: Callable[[RangeSweep], None]) -> None:
@@ -48,7 +55,7 @@ class GuidedCalibration:
         # Of an older profile, only what the user chose outlives the zeros that it was measured under.
         profile = self._poses(calibration, role, ArmProfile(home=load_profile(path).home))
         # Once the file is written there is no way back, so this last moment is not interrupted.
-        with on_signals(lambda: None), storing(self._bus, self._servos, calibration):
+        with on_signals(signal.SIG_IGN), storing(self._bus, self._servos, calibration):
             for old in filter(Path.exists, (path, profile_path(path))):
                 shutil.copyfile(old, f"{old}.previous")
             with files.replacing(profile_path(path)) as scratch:
@@ -80,18 +87,6 @@ class GuidedCalibration:
 
     def _ask(self, question: str) -> str:
         return self._prompter.ask(f"\n{question}", unanswered=_NO_INPUT)
-
-    def _limp_servos(self, bus: Bus, ids: tuple[int, ...]) -> checks.Servos:
-        servos = checks.read_all(bus, ids)
-        checks.refuse(found for found in checks.check_servos(servos) if found.check in ("model", "voltage"))
-        if any(servo.holding for servo in servos.values()):
-            self._prompter.ask_to_hold("The arm is holding, and must be limp.", unanswered=_NO_INPUT)
-            configuration.release_or_raise(bus, ids)
-            servos = checks.read_all(bus, ids)
-        return {
-            name: configuration.store(bus, servo, configuration.common_values(servo))
-            for name, servo in servos.items()
-        }
 
     def _sweep(self, show: Callable[[RangeSweep], None]) -> Calibration:
         sweep = RangeSweep(self._encoders)
@@ -164,11 +159,7 @@ class GuidedCalibration:
 @contextlib.contextmanager
 def guided_calibration(port: str, arm: KnownArm | None, prompter: Prompter) -> Iterator[GuidedCalibration]:
     """Open the port. Within the block, any stop signal cancels as Ctrl-C does."""
-
-    def cancel() -> None:
-        raise KeyboardInterrupt
-
-    with on_signals(cancel), Bus(port, passive=True) as bus:
+    with on_signals(signal.default_int_handler), Bus(port, passive=True) as bus:
         yield GuidedCalibration(bus, ids_of(arm), prompter)
 
 

@@ -20,6 +20,5 @@ class ServoLeader(Connection):
                 self.port,
                 self.port,
             )
-            return
-        for name, servo in self.servos.items():
-            self.servos[name] = configuration.store(self._bus, servo, configuration.common_values(servo))
+        else:
+            self.servos = configuration.store_common(self._bus, self.servos)

@@ -1,27 +1,16 @@
 """Running a Controller in real time without ROS, for the commands that move an arm themselves."""
 
 import contextlib
-import signal
 import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
+
+from simreal_ros.signals import on_signals
 
 if TYPE_CHECKING:
     from simreal_ros.arm.controller import Controller
 
 PERIOD = 0.01
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
-
-
-@contextlib.contextmanager
-def on_signals(action: Callable[[], object]) -> Iterator[None]:
-    """Call ``action`` in place of ending the process."""
-    before = {number: signal.signal(number, lambda *_: action()) for number in STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @contextlib.contextmanager
@@ -40,7 +29,7 @@ def paced(controller: "Controller") -> Iterator[Callable[[], None]]:
         controller.cycle(min(now - last, 3 * PERIOD))
         last = now
 
-    with on_signals(lambda: signals.append(True)):
+    with on_signals(lambda *_: signals.append(True)):
         try:
             yield cycle
         except BaseException:

@@ -28,12 +28,19 @@ if not hasattr(scservo_sdk, "PacketHandler"):
 
 STABLE_NAMES = Path("/dev/serial/by-id")
 
+_STOP_THE_OTHER = "Two programs would garble the bus: stop that one first."
 # termios.error is no OSError. SerialException is one.
 _DEVICE_ERRORS = (OSError, termios.error)
 
 
+class PortError(InputError):
+    def __init__(self, problem: str, remedy: str = "`simreal doctor` lists the ports.") -> None:
+        super().__init__(f"{problem} {remedy}")
+        self.problem, self.remedy = problem, remedy
+
+
 class SerialPort(scservo_sdk.PortHandler):
-    """Raises InputError where the port cannot be opened, and ArmLostError where it goes away.
+    """Raises PortError where the port cannot be opened, and ArmLostError where it goes away.
 
     DTR and RTS are raised, as the SDK and LeRobot raise them, and then never changed: some adapters are
     microcontrollers, which an edge on those lines resets.
@@ -116,16 +123,21 @@ def _open(path: str) -> serial.Serial:
     if not os.path.exists(path):
         ports = ", ".join(find_ports())
         hint = f"These are plugged in: {ports}." if ports else "Plug in the arm's USB cable."
-        raise InputError(f"There is no port {path}. {hint} `simreal doctor` lists the ports.")
+        raise PortError(f"There is no port {path}.", f"{hint} `simreal doctor` lists the ports.")
     if not stat.S_ISCHR(os.stat(path).st_mode):
-        raise InputError(f"{path} is not a serial port. `simreal doctor` lists the ports.")
+        raise PortError(f"{path} is not a serial port.")
     # Before opening, which would change the other program's baud rate and discard its input.
     if users := other_users(path):
-        raise _in_use(path, users[0])
+        raise PortError(f"{path} is in use by {users[0]}.", _STOP_THE_OTHER)
     try:
         device = serial.Serial(path, BAUD_RATES[0], timeout=0, exclusive=True)
     except _DEVICE_ERRORS as error:
-        raise _explain(path, error) from error
+        code = getattr(error, "errno", None)
+        if code in (errno.EBUSY, errno.EAGAIN):
+            raise PortError(f"{path} is in use by another program.", _STOP_THE_OTHER) from error
+        if code in (errno.EACCES, errno.EPERM):
+            raise PortError(f"You have no permission to open {path}.", permission_remedy(path)) from error
+        raise PortError(f"Cannot open {path} as a serial port ({error}).") from error
     with contextlib.suppress(*_DEVICE_ERRORS):
         # pyserial's lock binds only those who ask for it. This one binds all but root.
         fcntl.ioctl(device.fileno(), termios.TIOCEXCL)
@@ -136,19 +148,6 @@ def _open(path: str) -> serial.Serial:
         # FTDI adapters otherwise keep each reply for 16 ms. Others do not know the request.
         device.set_low_latency_mode(True)
     return device
-
-
-def _explain(path: str, error: Exception) -> InputError:
-    code = getattr(error, "errno", None)
-    if code in (errno.EBUSY, errno.EAGAIN):
-        return _in_use(path, "another program")
-    if code in (errno.EACCES, errno.EPERM):
-        return InputError(f"You have no permission to open {path}. {permission_remedy(path)}")
-    return InputError(f"Cannot open {path} as a serial port ({error}). `simreal doctor` lists the ports.")
-
-
-def _in_use(path: str, user: str) -> InputError:
-    return InputError(f"{path} is in use by {user}. Two programs would garble the bus: stop that one first.")
 
 
 def permission_remedy(path: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from simreal_ros.errors import InputError
 from simreal_ros.twin.skin import apply_skin, find_meshes
-from simreal_ros.vision.bench_file import BenchFile, read_bench_file
+from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.calibration import OPTICAL_FROM_MUJOCO, CameraCalibration
 from simreal_ros.vision.images import Image, fit_image, read_image, size_of
 
@@ -94,12 +94,9 @@ def fit_texture(surface: str, picture: Image) -> Image:
 
 
 def load_bench(path: str | Path) -> Bench:
-    path = Path(path).expanduser()
-    return resolve_bench(read_bench_file(path), path)
-
-
-def resolve_bench(document: BenchFile, path: Path) -> Bench:
     """Load the pictures and meshes that a bench file names."""
+    path = Path(path).expanduser()
+    document = read_bench_file(path)
 
     def picture(key: str, name: str) -> Image:
         try:

@@ -30,6 +30,8 @@ def check_textured(name: str) -> str:
     return check_surface(name)
 
 
+_Surface = Annotated[str, pydantic.AfterValidator(check_surface)]
+_TexturedSurface = Annotated[str, pydantic.AfterValidator(check_textured)]
 _Share = Annotated[float, pydantic.Field(ge=0, le=2)]
 """Above 1 for a surface that is brighter in the photograph than white is under the twin's lights."""
 _Colour = Annotated[tuple[_Share, _Share, _Share], pydantic.BeforeValidator(as_colour)]
@@ -40,12 +42,8 @@ class BenchFile(files.Document):
     camera: CameraCalibration | None = None
     photograph: str | None = None
     """The top camera's view of the bench, without the arm or the task's objects."""
-    colours: dict[Annotated[str, pydantic.AfterValidator(check_surface)], _Colour] = pydantic.Field(
-        default_factory=dict
-    )
-    textures: dict[Annotated[str, pydantic.AfterValidator(check_textured)], str] = pydantic.Field(
-        default_factory=dict, max_length=30
-    )
+    colours: dict[_Surface, _Colour] = pydantic.Field(default_factory=dict)
+    textures: dict[_TexturedSurface, str] = pydantic.Field(default_factory=dict, max_length=30)
     skin: str | None = None
     """A folder that holds the makers' meshes, or ``menagerie``."""
 

@@ -11,7 +11,7 @@ import mujoco
 from simreal_ros.errors import InputError
 from simreal_ros.twin.skin import MENAGERIE, find_meshes
 from simreal_ros.vision import photographs
-from simreal_ros.vision.bench import Bench, fit_texture, load_bench, resolve_bench
+from simreal_ros.vision.bench import Bench, fit_texture, load_bench
 from simreal_ros.vision.bench_file import BenchFile, beside, load_camera, read_bench_file, write_bench_file
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.camera import Camera
@@ -84,7 +84,7 @@ def _from_photograph(
     background = _photograph(photo, camera)
     colours: dict[str, photographs.Colour] = {}
     if stage:
-        bench = resolve_bench(BenchFile(camera=camera, skin=skin), path)
+        bench = Bench(name=str(path), camera=camera, meshes=find_meshes(skin, path.parent) if skin else {})
         model, data = stage(bench, camera, background)
         colours, foreground = photographs.sample_colours(model, data, camera, background)
         if "plastic" not in colours:

@@ -12,7 +12,7 @@ import numpy as np
 from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
-from simreal_ros.vision.images import Image, Size, size_of
+from simreal_ros.vision.images import Image, Size, grey_for_markers, size_of
 
 SQUARES = (7, 5)
 SQUARE_M = 0.035
@@ -72,10 +72,7 @@ class BoardView:
 
 def find_board(rgb: Image) -> BoardView | None:
     """Detect the board. None if too few corners are seen, or they lie on one line."""
-    board, grey = _board(), cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    # At 640x480 a marker on the table has too few pixels a cell for the detector.
-    zoom = 2 if grey.shape[0] < 900 else 1
-    grey = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    board, (grey, zoom) = _board(), grey_for_markers(rgb)
     corners, ids, _, _ = cv2.aruco.CharucoDetector(board).detectBoard(grey)
     if ids is None or len(ids) < LEAST_CORNERS or board.checkCharucoCornersCollinear(ids):
         return None

@@ -1,7 +1,7 @@
 """A camera's lens and its place in the arm's base frame: the map between metres and pixels."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import cv2
 import numpy as np
@@ -13,9 +13,6 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.links import rotation_matrix
 from simreal_ros.errors import InputError
 from simreal_ros.vision.images import Size, central_crop, same_shape
-
-if TYPE_CHECKING:
-    import mujoco
 
 MAX_SIDE = 4096
 
@@ -56,15 +53,17 @@ class CameraCalibration(files.Document):
     def from_opencv(
         cls, size: Size, matrix: FloatArray, distortion: ArrayLike, rotation: FloatArray, position: ArrayLike
     ) -> "CameraCalibration":
-        turn = cv2.Rodrigues(np.ascontiguousarray(rotation))[0].ravel()
-        half = np.linalg.norm(turn) / 2
+        import mujoco
+
+        mujoco.mju_mat2Quat(quaternion := np.empty(4), rotation.ravel())
+        w, x, y, z = quaternion
         return cls(
             size=size,
             focal=(matrix[0, 0], matrix[1, 1]),
             centre=(matrix[0, 2], matrix[1, 2]),
             distortion=np.ravel(distortion).tolist(),
             position=np.ravel(position).tolist(),
-            quaternion=(np.cos(half), *(turn * np.sinc(half / np.pi) / 2)),
+            quaternion=(w, x, y, z),
         )
 
     @property
@@ -135,12 +134,12 @@ OPTICAL_FROM_MUJOCO = np.diag([1.0, -1.0, -1.0])
 """MuJoCo's cameras have y up and look along -z."""
 
 
-def rendered_camera(size: Size = (640, 480), model: "mujoco.MjModel | None" = None) -> CameraCalibration:
-    """The exact calibration of a model's rendered ``top`` view: by default, that of the emulated rig."""
+def rendered_camera(size: Size = (640, 480)) -> CameraCalibration:
+    """The exact calibration of the emulated rig's rendered ``top`` view."""
     from simreal_ros.twin.model import build_spec  # which loads MuJoCo
     from simreal_ros.twin.render import intrinsics
 
-    model = build_spec().compile() if model is None else model
+    model = build_spec().compile()
     top = model.camera("top")
     rotation = rotation_matrix(top.quat) @ OPTICAL_FROM_MUJOCO
     return CameraCalibration.from_opencv(size, intrinsics(model, "top", size), np.zeros(5), rotation, top.pos)

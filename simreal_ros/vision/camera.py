@@ -330,16 +330,12 @@ def _skip_backlog(capture: cv2.VideoCapture) -> None:
             return
 
 
-def _set_up_opencv() -> None:
-    """Set OpenCV's environment. It runs on import, since a later change could crash another thread."""
-    # They would print several lines at every attempt to reconnect. ``status`` says the same once.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    if "OPENCV_LOG_LEVEL" not in os.environ:
-        getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel", int)(0)
-    # FFmpeg sends even this machine's own streams to a proxy, which cannot reach them.
-    if "http_proxy" in os.environ and (exempt := os.environ.get("no_proxy", "")) != "*":
-        hosts = [*filter(None, exempt.split(",")), "127.0.0.1", "localhost"]
-        os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))
-
-
-_set_up_opencv()
+# OpenCV's environment is set on import, since a later change could crash another thread.
+# Its logs would print several lines at every attempt to reconnect. ``status`` says the same once.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+if "OPENCV_LOG_LEVEL" not in os.environ:
+    getattr(getattr(cv2.utils, "logging", cv2), "setLogLevel", int)(0)
+# FFmpeg sends even this machine's own streams to a proxy, which cannot reach them.
+if "http_proxy" in os.environ and (exempt := os.environ.get("no_proxy", "")) != "*":
+    hosts = [*filter(None, exempt.split(",")), "127.0.0.1", "localhost"]
+    os.environ["no_proxy"] = ",".join(dict.fromkeys(hosts))

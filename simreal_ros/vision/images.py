@@ -67,6 +67,12 @@ def warp(image: Image, maps: tuple[NDArray, NDArray]) -> Image:
     return np.asarray(cv2.remap(image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE))
 
 
+def grey_for_markers(rgb: Image) -> tuple[Image, int]:
+    """The picture in grey, and its zoom. At 640x480 a marker has too few pixels a cell for the detector."""
+    grey, zoom = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 2 if rgb.shape[0] < 900 else 1
+    return np.asarray(cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)), zoom
+
+
 def central_crop(size: Size, wanted: Size) -> tuple[int, int, int, int]:
     """Left, top, width and height of the largest central part of ``size`` with the shape of ``wanted``."""
     scale = min(size[0] / wanted[0], size[1] / wanted[1])

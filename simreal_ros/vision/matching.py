@@ -83,11 +83,8 @@ def _make_lens(camera: CameraCalibration, size: Size) -> _LensWarp:
     focal = height / 2 / half_height
     canvas = (min(math.ceil(2 * focal * half_width - 1e-6), MAX_SIDE), height)
     rays = sized.normalise(np.stack(np.meshgrid(np.arange(size[0]), np.arange(size[1])), axis=-1))
-    x, y = (
-        (rays * focal + (np.array(canvas) - 1) / 2)
-        .T.reshape(2, size[1], size[0])
-        .astype(np.float32, order="C")
-    )
+    pixels = rays * focal + (np.array(canvas) - 1) / 2
+    x, y = pixels.T.reshape(2, size[1], size[0]).astype(np.float32, order="C")
     return _LensWarp(canvas, (x, y))
 
 

@@ -72,9 +72,8 @@ def _rounded(colour: NDArray[np.floating]) -> Colour:
 
 def paint_out(photograph: Image, foreground: Mask) -> Image:
     """The photograph with the arm and the objects filled in from around them."""
-    return np.asarray(
-        cv2.inpaint(photograph, _grown(foreground, _HALO).astype(np.uint8), 5, cv2.INPAINT_TELEA)
-    )
+    halo = _grown(foreground, _HALO).astype(np.uint8)
+    return np.asarray(cv2.inpaint(photograph, halo, 5, cv2.INPAINT_TELEA))
 
 
 def table_from_above(camera: CameraCalibration, background: Image) -> tuple[Image, Colour]:

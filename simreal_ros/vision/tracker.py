@@ -16,7 +16,7 @@ from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.errors import InputError
 from simreal_ros.vision.calibration import CameraCalibration
-from simreal_ros.vision.images import Image, size_of
+from simreal_ros.vision.images import Image, grey_for_markers, size_of
 from simreal_ros.vision.target import Stand, Target, silhouette, surface_points
 
 MAX_REACH_M = 0.6
@@ -116,10 +116,7 @@ class ObjectTracker:
     def _by_marker(self, rgb: Image) -> FloatArray:
         target = self._target
         top = self._centre_height + target.extents[2] / 2
-        grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-        # A marker on a small object has three pixels a cell at 640x480, too few for the detector.
-        zoom = 2 if grey.shape[0] < 900 else 1
-        grey = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        grey, zoom = grey_for_markers(rgb)
         corners, ids, _ = self._detector.detectMarkers(grey)
         squares = [
             self._camera.on_plane((square + 0.5) / zoom - 0.5, top)[:, :2] @ (1, 1j)
@@ -202,9 +199,8 @@ class ObjectTracker:
 
     def _extents(self, places: FloatArray) -> FloatArray:
         """For rows of x, y and yaw: how far the silhouette reaches in each direction of the image."""
-        flat = (self._points[:, :2] @ (1, 1j)) * np.exp(1j * places[:, 2:]) + (places[:, :2] @ (1, 1j))[
-            :, None
-        ]
+        centres = places[:, :2] @ (1, 1j)
+        flat = (self._points[:, :2] @ (1, 1j)) * np.exp(1j * places[:, 2:]) + centres[:, None]
         heights = np.broadcast_to(self._points[:, 2] + self._centre_height, flat.shape)
         optical = self._camera.to_optical(np.stack([flat.real, flat.imag, heights], axis=-1))
         return (optical[..., :2] / optical[..., 2:] @ _DIRECTIONS).max(axis=1)
