@@ -1,8 +1,9 @@
-"""Reading users' text files as they really save them, and writing ours so that a crash loses nothing."""
+"""Reading text, JSON and YAML files with clear errors, and writing files atomically."""
 
 import contextlib
 import difflib
 import json
+import logging
 import os
 import re
 import uuid
@@ -24,6 +25,9 @@ MAX_DOCUMENT_VALUES = 200_000
 # a model gives it its key's type. That is 1.2's reading, and keeps a digest such as 12e45678 whole.
 _TYPED = re.compile(r"|~|null|true|false|<<|[-+]?(0|[1-9]\d*|0x[\da-f]+|\d*\.(\d*(e.\d+)?|inf|nan))", re.I)
 _COMMENTED_VALUE = re.compile(r" +(#[\da-f]+)[ \t]*( #|$)", re.I | re.M)
+
+# Latin-1 decodes any bytes, so bs4 warns of lost characters only where a file is empty.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 ModelT = TypeVar("ModelT", bound=pydantic.BaseModel)
 

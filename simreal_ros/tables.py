@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d+)?$"
 # A leading apostrophe keeps a cell from being run as a formula, or read as a comment.
 _ESCAPED = r"'*[=+\-@\t\r#]"
+_WRITER = csv.writer(SimpleNamespace(write=str), lineterminator="\n")  # Its writerow returns the line.
 
 
 class Table:
@@ -40,7 +42,7 @@ class Table:
         self._separator, match = _find_header(path, text, required, aliases)
         line = text.count("\n", 0, match.start()) + 1
         header = _split_header(path, match[0], self._separator)
-        names = _names(header, aliases)
+        names = _column_names(header, aliases)
         _check_header(path, line, header, names, required)
         cells, lines = _read_cells(path, text[match.end() + 1 :], self._separator, len(header), line + 1)
         kept = _data_rows(path, cells, header, lines)
@@ -60,14 +62,12 @@ class Table:
     def __contains__(self, column: str) -> bool:
         return column in self._cells
 
-    def text(self, column: str) -> list[str]:
-        return pc.replace_substring_regex(self._cells[column], f"^'({_ESCAPED})", r"\1").to_pylist()
+    def text(self, column: str, rows: NDArray[np.intp] | None = None) -> list[str]:
+        cells = self._cells[column] if rows is None else self._cells[column].take(rows)
+        return pc.replace_substring_regex(cells, f"^'({_ESCAPED})", r"\1").to_pylist()
 
     def rows(self) -> list[dict[str, str]]:
-        return [
-            dict(zip(self.columns, row, strict=True))
-            for row in zip(*map(self.text, self.columns), strict=True)
-        ]
+        return pa.table({column: self.text(column) for column in self.columns}).to_pylist()
 
     def numbers(self, column: str, *, blanks: bool = False, finite: bool = True) -> NDArray[np.float64]:
         """With ``blanks``, an empty cell, ``NaN`` or ``N/A`` gives NaN. ``45%`` is 0.45."""
@@ -175,7 +175,7 @@ def _check_header(
         raise InputError(f"{path}, line {line}: the column {twice[0]!r} appears twice. Keep one.")
 
 
-def _names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
+def _column_names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
     names = [column_name(cell) for cell in header]
     for alias, name in aliases.items():
         if alias in names and name not in names:
@@ -190,7 +190,7 @@ def _find_header(
     best, best_score = None, (-math.inf, False, 0)
     for line in itertools.islice(re.finditer(r"(?m)^[^\S\n]*\S.*", text), MAX_TITLE_LINES + 1):
         for separator in _SEPARATORS:
-            names = set(_names(line[0][:100_000].replace('"', "").split(separator), aliases))
+            names = set(_column_names(line[0][:100_000].replace('"', "").split(separator), aliases))
             words = sum(bool(re.match(r"[^\W\d]", name)) for name in names)
             found = len(names.intersection(required))
             if found < len(required):  # A row of data may hold such a name too, but among numbers.
@@ -211,9 +211,8 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[pyarro
         ragged.append(row)
         return "skip"
 
-    if (
-        separator == " " or ' "' in text
-    ):  # Drop the spaces that open a cell: Arrow would miss a quote after them.
+    # Drop the spaces that open a cell: Arrow would miss a quote after them.
+    if separator == " " or ' "' in text:
         text = re.sub(rf'(?m)(?:^|(?<=[{separator}])) *("[^"]*(?:""[^"]*)*")?', r"\1", text)
     data = text.encode()
     table = pyarrow.csv.read_csv(
@@ -252,14 +251,16 @@ def _read_cells(path: Path, text: str, separator: str, width: int, first_line: i
     if spans[-1] > 1:
         raise InputError(f"{path}, line {lines[-1]}: a quote is never closed. Check its quotes.")
     if ragged[:-1]:
-        fitted = "".join(_fitted(row, separator, f"{path}, line {lines[row.number - 1]}") for row in ragged)
-        table = pa.concat_tables([table, _parse(fitted, separator, width)[0]])
+        resized = "".join(
+            _resize_row(row, separator, f"{path}, line {lines[row.number - 1]}") for row in ragged
+        )
+        table = pa.concat_tables([table, _parse(resized, separator, width)[0]])
         table = table.take(np.argsort(np.argsort(is_ragged, kind="stable")))
     columns = table[: len(lines) - 1].columns
     return [pc.utf8_trim_whitespace(column).combine_chunks() for column in columns], lines[:-1]
 
 
-def _fitted(row: pyarrow.csv.InvalidRow, separator: str, where: str) -> str:
+def _resize_row(row: pyarrow.csv.InvalidRow, separator: str, where: str) -> str:
     """The row as a line with as many cells as the header. Only empty cells and remarks are dropped."""
     extra = row.actual_columns - row.expected_columns
     if extra < 0:
@@ -304,27 +305,26 @@ def _is_name(cell: str, others: set[str]) -> bool:
 
 
 def _cell(value: object, first: bool) -> object:
+    """The value as it is stored: a number, or text that no spreadsheet runs as a formula."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
         return "" if math.isnan(value) else value
     if value is None or isinstance(value, int):
         return "" if value is None else int(value)
-    text = str(value).replace("\0", r"\x00").replace("\r", "\n")
+    text = str(value).replace("\0", r"\x00").replace("\r", "\n").encode(errors="backslashreplace").decode()
     is_safe = re.fullmatch(_NUMBER, text) or (text.startswith("#") and not first)
     return f"'{text}" if re.match(_ESCAPED, text) and not is_safe else text
 
 
-def _cells(row: Iterable[object]) -> list[object]:
-    return [_cell(value, place == 0) for place, value in enumerate(row)]
+def _line(row: Iterable[object], start: int = 0) -> str:
+    """These cells as CSV, without the line end. ``start`` is the column of the first."""
+    return _WRITER.writerow(_cell(value, place == 0) for place, value in enumerate(row, start))[:-1]
 
 
-def _write(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    with (
-        files.replacing(Path(path)) as scratch,
-        open(scratch, "w", encoding="utf-8", errors="backslashreplace", newline="") as stream,
-    ):
-        csv.writer(stream, lineterminator="\n").writerows(itertools.chain([_cells(header)], rows))
+def _write(path: Path, header: Iterable[str], lines: Iterable[str]) -> None:
+    with files.replacing(path) as scratch, open(scratch, "w", encoding="utf-8", newline="") as stream:
+        stream.writelines(f"{line}\n" for line in itertools.chain([_line(header)], lines))
 
 
 def write_table(
@@ -334,17 +334,18 @@ def write_table(
 
     None and NaN are written as empty cells, and a bool as 0 or 1.
     """
-    _write(path, header, (_cells(map(row.get, header) if isinstance(row, Mapping) else row) for row in rows))
+    lines = (_line(map(row.get, header) if isinstance(row, Mapping) else row) for row in rows)
+    _write(Path(path), header, lines)
 
 
 def write_columns(path: Path, columns: Mapping[str, NDArray[np.float64] | Sequence[str]]) -> None:
     """As ``write_table``, for long columns of numbers, which Arrow formats far faster than Python."""
-    texts = [
-        pa.array(column, from_pandas=True).cast(pa.string())
-        if isinstance(column, np.ndarray)
-        else pa.array([_cell(text, place == 0) for text in column], pa.string())
-        for place, column in enumerate(columns.values())
-    ]
-    batches = pa.table(texts, names=list(columns)).to_batches(20_000)
-    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    _write(path, columns, rows)
+    cells = []
+    for place, column in enumerate(columns.values()):
+        if not isinstance(column, np.ndarray):
+            quoted = {text: text and _line([text], place) for text in set(column)}
+            column = [quoted[text] for text in column]
+        cells.append(pa.array(column, from_pandas=True).cast(pa.string()))
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+    batches = ("\n".join(lines[start : start + 20_000].to_pylist()) for start in range(0, len(lines), 20_000))
+    _write(Path(path), columns, batches)

@@ -1,7 +1,7 @@
 """Splitting raw episodes into continuous ones. Frames that cannot be used are dropped and counted."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,7 +41,10 @@ class Cleaner:
         self._convention, self._commands_only = convention, commands_only
         self._counts: Counter[str] = Counter()
 
-    def segments(self, raw: RawEpisode) -> list[Segment]:
+    def segments(self, raw_episodes: Iterable[RawEpisode]) -> list[Segment]:
+        return [segment for raw in raw_episodes for segment in self._split(raw)]
+
+    def _split(self, raw: RawEpisode) -> list[Segment]:
         position, command = self._radians(raw.position), self._radians(raw.command)
         usable = np.isfinite(raw.time)
         if not self._commands_only:
@@ -50,8 +53,8 @@ class Cleaner:
             usable &= _complete(command)
         self._counts["read"] += len(usable)
         self._counts["invalid"] += int(np.sum(~usable))
-        least_gap = TABLE_GAP if raw.command_time is None else BAG_GAP
-        runs = list(self._runs(raw.time, np.flatnonzero(usable), least_gap))
+        min_gap = TABLE_GAP if raw.command_time is None else BAG_GAP
+        runs = list(self._runs(raw.time, np.flatnonzero(usable), min_gap))
         if raw.command_time is not None:
             runs = [part for rows in runs for part in self._while_commanded(raw, rows)]
         self._counts["splits"] += max(len(runs) - 1, 0)
@@ -61,21 +64,21 @@ class Cleaner:
         radians = self._convention.to_radians(np.where(np.abs(values) < 1e9, values, np.nan))
         return np.where(np.abs(radians) < _IMPOSSIBLE_RAD, radians, np.nan)
 
-    def _runs(self, time: FloatArray, rows: Rows, least_gap: float) -> Iterator[Rows]:
-        """Rows in order of time, parted where the clock restarts or falls silent."""
+    def _runs(self, time: FloatArray, rows: Rows, min_gap: float) -> Iterator[Rows]:
+        """The rows in order of time, split at each gap and each restart of the clock."""
         steps = np.diff(time[rows])
-        gap = max(GAP_PERIODS * period(time[rows]), least_gap)
+        gap = max(GAP_PERIODS * period(time[rows]), min_gap)
         # Many steps back mean rows sorted by something else, and a small one means two rows swapped.
         shuffled = np.sum(steps < 0) > max(len(steps) / 10, 1)
         restarts = np.flatnonzero((steps < -gap) & ~shuffled) + 1
         for run in np.split(rows, restarts) if len(rows) else []:
             self._counts["unordered"] += int(np.sum(np.diff(time[run]) < 0))
             run = run[np.argsort(time[run], kind="stable")]
-            gap = np.inf if self._commands_only else max(GAP_PERIODS * period(time[run]), least_gap)
+            gap = np.inf if self._commands_only else max(GAP_PERIODS * period(time[run]), min_gap)
             yield from np.split(run, np.flatnonzero(np.diff(time[run]) > gap) + 1)
 
     def _while_commanded(self, raw: RawEpisode, rows: Rows) -> Iterator[Rows]:
-        """From the last position before a first command. Without torque the arm obeys nothing."""
+        """The rows during which commands came, each run starting at the position before its first command."""
         assert raw.command_time is not None
         sent, time = np.sort(raw.command_time), raw.time[rows]
         pauses = np.flatnonzero((np.diff(sent) > BAG_GAP) & raw.applied) + 1
@@ -105,7 +108,9 @@ class Cleaner:
         if self._commands_only:
             measured[1:] = np.nan
         sent = (raw.time[rows], command[rows]) if raw.command_time is None else (raw.command_time, command)
-        command_time, goals = _in_force(*fill_forward(*sent, measured[0]), time[0], time[-1] + period(time))
+        command_time, goals = _commands_between(
+            *fill_forward(*sent, measured[0]), time[0], time[-1] + period(time)
+        )
         episode = Episode(
             index=raw.index,
             time=time,
@@ -158,10 +163,10 @@ def fill_forward(
     return time[order], np.take_along_axis(values, np.maximum.accumulate(given, axis=0), axis=0)[1:]
 
 
-def _in_force(
+def _commands_between(
     time: FloatArray, commands: FloatArray, start: float, end: float
 ) -> tuple[FloatArray, FloatArray]:
-    """Of the commands that share a stamp, or came before ``start``, the last is the one that counts."""
+    """The commands from ``start`` to ``end``. Among equal or earlier stamps, the last is kept."""
     time = np.maximum(time, start)
     kept = np.append(np.diff(time) > 0, True) & (time <= end)
     return time[kept], commands[kept]

@@ -1,6 +1,5 @@
-"""Any source as a LeRobot dataset."""
+"""Exporting any source as a LeRobot dataset."""
 
-import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,13 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from simreal_ros import files
-from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.units import Units, from_radians
 from simreal_ros.episodes.cleaning import Segment
 from simreal_ros.episodes.lerobot.sidecar import Sidecar
 from simreal_ros.episodes.lerobot.writer import DatasetWriter
 from simreal_ros.episodes.raw import Notes
-from simreal_ros.episodes.resampling import Frames, natural_rate, resample
+from simreal_ros.episodes.resampling import Frames, resample, source_rate
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError
@@ -25,7 +23,7 @@ from simreal_ros.errors import InputError
 NO_INSTRUCTION = "Unspecified task"
 
 _KEPT_ELSEWHERE = ("calibration", "instruction", "origin_ns")
-_MISHAPS = {
+_INCIDENTS = {
     "interrupted": "Recording was interrupted",
     "leader_lost": "The leader was lost",
     "arm_fault": "The arm stopped obeying",
@@ -47,7 +45,7 @@ class Exported:
     cameras: tuple[str, ...]
     backend: str | None
     dropped_frames: dict[str, int]
-    """For ``joints`` and each camera: frames that the source lacked, in which the last one stands in."""
+    """For ``joints`` and each camera: frames that the source lacked, filled with the previous one."""
     notes: tuple[str, ...]
 
 
@@ -62,12 +60,14 @@ def export_dataset(
     successful_only: bool = False,
 ) -> Exported:
     notes = Notes(source.notes)
-    segments = _successful(source) if successful_only else list(source.segments)
-    for key, what in _MISHAPS.items():
+    segments = [s for s in source.segments if s.episode.metadata.get("success") or not successful_only]
+    if not segments:
+        raise InputError(f"No episode of {source.path} is marked as a success. Leave out --successful-only.")
+    for key, what in _INCIDENTS.items():
         if affected := [segment.episode.index for segment in segments if segment.episode.metadata.get(key)]:
             notes.warn(f"{what} in episodes {describe(affected)}. --episodes can leave them out.")
     cameras = _cameras(segments, notes) if videos else []
-    fps = fps or natural_rate(segments, source.rate, cameras)
+    fps = fps or source_rate(segments, source.rate, cameras)
     if not source.calibration_known and units in ("percent", "ticks") and units != source.units:
         notes.warn(f"Values in {units} depend on the arm's ranges, which are assumed. Give --calibration.")
     calibration = source.calibration.to_dict() if source.calibration_known else None
@@ -76,7 +76,7 @@ def export_dataset(
     for segment in tqdm(segments, desc="Exporting", unit="episode", leave=False, disable=None):
         try:
             frames = _frames(segment, fps, cameras)
-            _write(writer, source, segment, frames, units, instruction or _instruction(segment, notes))
+            _write(writer, source, segment, frames, instruction or _instruction(segment, notes))
         except InputError as error:
             notes.warn(f"Episode {segment.episode.index} is left out: {error}.")
         else:
@@ -101,13 +101,7 @@ def export_dataset(
     )
 
 
-def _successful(source: Source) -> list[Segment]:
-    if segments := [segment for segment in source.segments if segment.episode.metadata.get("success")]:
-        return segments
-    raise InputError(f"No episode of {source.path} is marked as a success. Leave out --successful-only.")
-
-
-def _has(segment: Segment, camera: str) -> bool:
+def _has_video(segment: Segment, camera: str) -> bool:
     return camera in segment.raw.cameras and len(segment.raw.cameras[camera].time) > 0
 
 
@@ -115,7 +109,7 @@ def _cameras(segments: Sequence[Segment], notes: Notes) -> list[str]:
     """A dataset has the same cameras throughout: those that at least half of the episodes have."""
     kept = []
     for name in dict.fromkeys(name for segment in segments for name in segment.raw.cameras):
-        lacking = [segment.episode.index for segment in segments if not _has(segment, name)]
+        lacking = [segment.episode.index for segment in segments if not _has_video(segment, name)]
         if not re.fullmatch(r"\w[\w. -]*", name):
             notes.warn(f"The camera {name!r} is left out, since its name cannot be a folder's.")
         elif 2 * len(lacking) > len(segments):
@@ -128,7 +122,7 @@ def _cameras(segments: Sequence[Segment], notes: Notes) -> list[str]:
 
 
 def _frames(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
-    if lacking := [name for name in cameras if not _has(segment, name)]:
+    if lacking := [name for name in cameras if not _has_video(segment, name)]:
         raise InputError(f"it has no video of {', '.join(lacking)}. --no-videos exports it")
     frames = resample(segment, fps, cameras)
     if len(frames.time) < 2:
@@ -144,22 +138,14 @@ def _instruction(segment: Segment, notes: Notes) -> str:
     return NO_INSTRUCTION
 
 
-def _write(
-    writer: DatasetWriter, source: Source, segment: Segment, frames: Frames, units: Units, task: str
-) -> None:
-    def converted(radians: FloatArray) -> FloatArray:
-        values = from_radians(radians, units, source.calibration)
-        # float32 hides the dust of converting there and back, except around zero.
-        return np.where(np.abs(values) < 1e-10, 0.0, values)
-
+def _write(writer: DatasetWriter, source: Source, segment: Segment, frames: Frames, task: str) -> None:
+    values = from_radians(np.array([frames.position, frames.action]), writer.units, source.calibration)
+    # float32 hides the rounding error of converting there and back, except around zero.
+    state, action = np.where(np.abs(values) < 1e-10, 0.0, values)
     metadata = {key: value for key, value in segment.episode.metadata.items() if key not in _KEPT_ELSEWHERE}
     metadata |= {"source_episode": segment.episode.index, "dropped_frames": frames.dropped}
-    with contextlib.ExitStack() as stack:
-        images = {
-            name: stack.enter_context(contextlib.closing(segment.raw.cameras[name].frames(numbers.tolist())))
-            for name, numbers in frames.images.items()
-        }
-        writer.add_episode(converted(frames.position), converted(frames.action), images, task, metadata)
+    images = {name: segment.raw.cameras[name].frames(rows.tolist()) for name, rows in frames.images.items()}
+    writer.add_episode(state, action, images, task, metadata)
 
 
 def _card(source: Source, units: Units, fps: float) -> str:

@@ -1,4 +1,4 @@
-"""Encoder ticks leave real data on a lattice, whose spacing tells its unit and each joint's span."""
+"""Fitting the quantisation of joint values. Encoder ticks form a lattice that reveals the unit and span."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class LatticeFit:
     """How well one joint's values sit on one lattice."""
 
     log_chance: float
-    """Of so close a fit by accident. Zero where the values do not fit."""
+    """The log probability of so close a fit by accident. Zero where the values do not fit."""
     half: bool = False
     """Whether they sit halfway between whole steps, as they do when a range has an odd span."""
     span: int = 0
@@ -52,7 +52,7 @@ def _log_chance(steps: FloatArray, hypotheses: int, finest: float = 1e-4) -> flo
 
 
 def fit_step(values: FloatArray, step: float) -> LatticeFit:
-    """Against multiples of a known step, whole or offset by a half. ``values`` are ``informative``."""
+    """Fit ``informative`` values to the multiples of a known step, whole or offset by a half."""
     # Lattices share points, as degrees do with percentages of a full turn, so one exact value proves little.
     whole, half = (_log_chance(values / step + offset, 2, finest=0.01) for offset in (0.0, 0.5))
     return LatticeFit(min(whole, half), half < whole)

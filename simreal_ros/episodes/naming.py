@@ -65,7 +65,7 @@ def find_arms(names: Sequence[str]) -> Arms:
 
 
 def _arms_by_number(names: Sequence[str]) -> Arms:
-    """Such as motor_1 to motor_6, where a sixth column may also be called the gripper."""
+    """Arms with numbered joints, such as motor_1 to motor_6. The sixth may be called the gripper."""
     groups: dict[str, list[tuple[float, int]]] = defaultdict(list)
     for column, name in enumerate(names):
         words = _words(name)
@@ -95,7 +95,7 @@ def _numbered(label: str, arms: Sequence[Sequence[int]]) -> Arms:
 
 
 def missing_joints(names: Sequence[str]) -> list[str]:
-    """What the most complete arm lacks."""
+    """The joints that the most complete arm lacks."""
     found: dict[str, set[int]] = defaultdict(set)
     for match in filter(None, map(joint_of, names)):
         found[match[0]].add(match[1])

@@ -29,30 +29,23 @@ def write_prediction(path: Path, source: Source, positions: Sequence[FloatArray]
     position = np.concatenate(list(predicted.values()))
     command = np.concatenate([_row_commands(raw) for raw in raw_episodes])
     time = np.concatenate([raw.time for raw in raw_episodes])
-    if source.contents.table is None:
+    numbers = [time, *command.T, *position.T]
+    columns: dict[str, FloatArray | Sequence[str]]
+    if (table := source.contents.table) is None:
         episode = np.concatenate([np.full(len(raw.time), raw.index) for raw in raw_episodes])
         names = ["episode", "time", *COMMAND_COLUMNS, *POSITION_COLUMNS]
-        tables.write_columns(path, dict(zip(names, [episode, time, *command.T, *position.T], strict=True)))
-    else:
-        names = ["time", *source.contents.columns[0], *source.contents.columns[1]]
-        numbers = dict(zip(names, [time, *command.T, *position.T], strict=True))
-        _write_over(path, source.contents.table, raw_episodes, numbers)
-    return len(time)
-
-
-def _write_over(
-    path: Path, table: tables.Table, raw_episodes: Sequence[RawEpisode], numbers: dict[str, FloatArray]
-) -> None:
-    """The table's own columns and order of rows, with ``numbers`` in the place of some."""
-    rows = np.concatenate([raw.rows for raw in raw_episodes if raw.rows is not None])
-    order = np.argsort(rows)
-    columns: dict[str, FloatArray | Sequence[str]] = {}
-    for name, heading in table.headings.items():
-        if name in numbers:
-            columns[heading] = numbers[name][order]
-        else:
-            columns[heading] = np.array(table.text(name), dtype=object)[rows[order]].tolist()
+        columns = dict(zip(names, [episode, *numbers], strict=True))
+    else:  # A CSV keeps its headings, its other columns and its order of rows.
+        command_names, position_names = source.contents.columns
+        ours = dict(zip(["time", *command_names, *position_names], numbers, strict=True))
+        rows = np.concatenate([raw.rows for raw in raw_episodes if raw.rows is not None])
+        order = np.argsort(rows)
+        columns = {
+            heading: ours[name][order] if name in ours else table.text(name, rows[order])
+            for name, heading in table.headings.items()
+        }
     tables.write_columns(path, columns)
+    return len(time)
 
 
 def _row_commands(raw: RawEpisode) -> FloatArray:

@@ -1,4 +1,4 @@
-"""What a reader finds in a source: its own numbers, before units are settled or anything is dropped."""
+"""A source's data as a reader returns it: in its own units, with no frame dropped."""
 
 import logging
 from collections.abc import Generator, Mapping, Sequence
@@ -68,12 +68,14 @@ class RawEpisode:
 
 @dataclass(kw_only=True, eq=False)
 class Contents:
+    """All that a reader found in a source."""
+
     raw_episodes: list[RawEpisode]
     sim_raw_episodes: list[RawEpisode] = field(default_factory=list)
     """The other side of a paired recording."""
     arm: str = ""
     units: Units | None = None
-    """Where the source itself says."""
+    """None unless the source states its unit."""
     calibration: Calibration | None = None
     rate: float | None = None
     table: Table | None = None

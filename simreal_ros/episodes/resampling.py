@@ -1,4 +1,4 @@
-"""An episode as a dataset's frames: at a fixed rate, each an observation and the command that answered it."""
+"""Resampling an episode to a fixed rate. Each frame is an observation and the command that followed it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _SLOWEST_STREAM = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """Radians. Each camera's entry has the number, in its footage, of each frame's image."""
+    """Radians. Each camera's entry has the number, among its frames, of each frame's image."""
 
     time: FloatArray
     """When each frame's positions were sampled, on the episode's clock."""
@@ -26,11 +26,11 @@ class Frames:
     action: FloatArray
     images: dict[str, Rows]
     dropped: dict[str, int]
-    """Frames that the source lacks, for ``joints`` and by camera. What came before stands in for each."""
+    """Frames that the source lacks, for ``joints`` and by camera. The previous one fills each."""
 
 
 def measured_rate(time: FloatArray) -> float:
-    """Samples a second, whatever was dropped. 0 where there is no telling."""
+    """Samples a second, ignoring gaps. 0 for fewer than two samples."""
     steps = np.diff(np.unique(time[np.isfinite(time)]))
     if not len(steps):
         return 0.0
@@ -38,7 +38,7 @@ def measured_rate(time: FloatArray) -> float:
     return float(1 / usual.mean())
 
 
-def natural_rate(segments: Sequence[Segment], stated: float | None, cameras: Sequence[str]) -> float:
+def source_rate(segments: Sequence[Segment], stated: float | None, cameras: Sequence[str]) -> float:
     """The rate that the source states, or else that of its slowest stream."""
     longest = max(segments, key=lambda segment: len(segment.rows))
     states = measured_rate(longest.episode.time)
@@ -47,8 +47,8 @@ def natural_rate(segments: Sequence[Segment], stated: float | None, cameras: Seq
     elif stated:
         rate = stated
     else:
-        footage = [longest.raw.cameras[name].time for name in cameras if name in longest.raw.cameras]
-        others = [measured_rate(time) for time in (_issued(longest)[0], *footage)]
+        captured = [longest.raw.cameras[name].time for name in cameras if name in longest.raw.cameras]
+        others = [measured_rate(time) for time in (_issued(longest)[0], *captured)]
         rate = min(states, *(other if other >= _SLOWEST_STREAM else DEFAULT_FPS for other in others))
         # A camera or a loop that is set to 30 seldom achieves it exactly.
         rate = next(
@@ -94,20 +94,20 @@ def resample(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
             kept &= _image_times(segment, name, episode.time[samples]) >= segment.raw.cameras[name].time.min()
     time = episode.time[samples[kept]]
     images = {name: _images(segment, name, time) for name in cameras}
-    missed = {name: _missed(segment.raw.cameras[name].time, time, fps) for name in cameras}
+    missed = {name: _dropped_images(segment.raw.cameras[name].time, time, fps) for name in cameras}
     return Frames(
         time, episode.position[samples[kept]], commands[answers[kept]], images, {"joints": dropped, **missed}
     )
 
 
 def _answers_observations(sent: FloatArray, sampled: FloatArray, fps: float) -> bool:
-    """Whether commands echo the stamps that they answer, as ours do, however unevenly a busy host ran."""
-    unhurried = len(sent) > 1 and len(sent) - 2 < (1 + _SAME_RATE) * fps * np.ptp(sent)
-    return bool(unhurried and np.isin(sent, sampled).mean() > 0.9)
+    """Whether the commands carry the stamps of their observations, as ours do, at no more than ``fps``."""
+    slow_enough = len(sent) > 1 and len(sent) - 2 < (1 + _SAME_RATE) * fps * np.ptp(sent)
+    return bool(slow_enough and np.isin(sent, sampled).mean() > 0.9)
 
 
 def _fill_gaps(time: FloatArray, fps: float) -> tuple[FloatArray, int]:
-    """These ticks, and one more for each that is missing. A late tick that the next makes up for is not."""
+    """The times with missing ticks interpolated, and their count. A tick that is only late is not missing."""
     steps = np.diff(time) * fps
     missing = np.minimum(np.rint(steps) - 1, np.rint(steps + np.append(steps[1:], 1)) - 2).clip(0).astype(int)
     slots = np.concatenate([[0], np.cumsum(missing + 1)])
@@ -139,8 +139,8 @@ def _images(segment: Segment, camera: str, time: FloatArray) -> Rows:
     return np.minimum.accumulate(newest[::-1])[::-1]
 
 
-def _missed(captured: FloatArray, time: FloatArray, fps: float) -> int:
-    """Frames that a camera owed and did not give, while the episode ran."""
+def _dropped_images(captured: FloatArray, time: FloatArray, fps: float) -> int:
+    """How many frames a camera dropped during the episode."""
     if len(time) < 2:
         return 0
     inside = captured[(captured > time[0]) & (captured < time[-1])]

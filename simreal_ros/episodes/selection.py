@@ -40,7 +40,7 @@ def _range(part: str, whole: str) -> tuple[float, float]:
 
 
 def describe(numbers: Iterable[int]) -> str:
-    """Such as ``0-9,15``."""
+    """The numbers as ranges, such as ``0-9,15``."""
     runs: list[list[int]] = []
     for number in sorted(set(numbers)):
         if runs and number == runs[-1][1] + 1:

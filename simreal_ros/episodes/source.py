@@ -1,4 +1,4 @@
-"""A SOURCE, whatever its format, as episodes in radians and seconds."""
+"""Loading a recording, rosbag2, LeRobot dataset or trajectory CSV as episodes in radians and seconds."""
 
 import dataclasses
 import os
@@ -14,9 +14,8 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, lerobo
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.arm.units import UNITS, Units
-from simreal_ros.episodes import convention as conventions
 from simreal_ros.episodes.cleaning import Cleaner, Segment
-from simreal_ros.episodes.convention import Convention, JointSamples
+from simreal_ros.episodes.convention import Convention, ConventionInference, JointSamples
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.raw import Contents, Notes, RawEpisode
 from simreal_ros.episodes.selection import Selection
@@ -31,38 +30,26 @@ class Source:
     path: Path
     kind: Kind
     episodes: tuple[Episode, ...]
-    """Never empty. Of a paired recording, the real side."""
+    """Never empty. A paired recording gives its real side here."""
     sim_episodes: tuple[Episode, ...]
     """The sim side of a paired recording, with the same indices. ``origin_ns`` aligns the two."""
+    units: Units
+    """The file's unit. Episodes are always in radians."""
+    rate: float | None
+    """Frames or policy actions a second, where the source states it."""
+    arm: str
+    calibration: Calibration
     calibration_known: bool
     """False where ``calibration`` was recovered or assumed, so that its ranges are not the arm's stops."""
     settings: ServoSettings | None
     backend: str | None
-    """``mujoco``, ``emulated`` or ``real``, and of a mixture the least real. None where it is not stated."""
+    """``mujoco``, ``emulated`` or ``real``, or None if not stated. A mixture counts as the least real."""
     notes: tuple[str, ...]
     """What was inferred, assumed or dropped. Each has been logged."""
     convention: Convention = dataclasses.field(repr=False)
     contents: Contents = dataclasses.field(repr=False)
     segments: tuple[Segment, ...] = dataclasses.field(repr=False)
     """Where in ``contents`` each episode came from."""
-
-    @property
-    def units(self) -> Units:
-        """Of the file. Episodes are always in radians."""
-        return self.convention.units
-
-    @property
-    def calibration(self) -> Calibration:
-        return self.convention.calibration
-
-    @property
-    def arm(self) -> str:
-        return self.contents.arm
-
-    @property
-    def rate(self) -> float | None:
-        """Frames or policy actions a second, where the source states it."""
-        return self.contents.rate
 
 
 def load_source(
@@ -89,35 +76,42 @@ def load_source(
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = load_calibration(calibration)
     kind, contents = _read(path, arm, Selection(episodes), notes)
-    positions, commands = _joint_samples(contents, path)
-    settled = _settle_units(units, contents, positions, commands, path, notes)
+    inference = ConventionInference(*_joint_samples(contents, path), path, notes)
+    if contents.units and units not in (None, contents.units):
+        notes.warn(f"{path} says that it is in {contents.units}, so --units {units} does not apply to it.")
+    units = contents.units or units or inference.units()
     if commands_only:
         # No later position may reach a prediction, not even through the zero pose or the calibration.
-        positions = JointSamples(
-            np.concatenate([_first_position(raw, contents) for raw in contents.raw_episodes])
-        )
+        first_positions = [_first_position(raw, contents) for raw in contents.raw_episodes]
+        inference.positions = JointSamples(np.concatenate(first_positions))
     if not contents.units:
-        conventions.check_units(settled, positions, commands, path, notes)
+        inference.check_units(units)
     fallback = contents.calibration or likely_calibration or DEFAULT_CALIBRATION
-    convention = Convention(settled, calibration or fallback)
-    convention = _settle_zero(convention, positions, commands, contents.arm, path, notes)
-    accepted = calibration is not None and _matches(convention, positions, path, notes)
+    convention = inference.with_zero(Convention(units, calibration or fallback), contents.arm)
+    accepted = calibration is not None and inference.accepts_calibration(convention)
     if not accepted:
         convention = dataclasses.replace(convention, calibration=fallback)
     if not (known := accepted or contents.calibration is not None):
-        found = conventions.recover_calibration(
-            convention, positions, commands, trusted=likely_calibration is not None, path=path, notes=notes
-        )
+        found = inference.recover_calibration(convention, trusted=likely_calibration is not None)
         convention = dataclasses.replace(convention, calibration=found)
-    segments = _clean(contents.raw_episodes, convention, commands_only, path, notes)
-    sim = Cleaner(convention, commands_only=commands_only)
+    cleaner = Cleaner(convention, commands_only=commands_only)
+    segments = cleaner.segments(contents.raw_episodes)
+    cleaner.report(path, notes)
+    if not segments:
+        raise InputError(
+            f"{path} has no episode with two frames that each have a time, all positions and a command. "
+            "A file with only each episode's first position can be replayed, "
+            "but not fitted, scored or exported."
+        )
     return Source(
         path=path,
         kind=kind,
         episodes=tuple(segment.episode for segment in segments),
-        sim_episodes=tuple(
-            segment.episode for raw in contents.sim_raw_episodes for segment in sim.segments(raw)
-        ),
+        sim_episodes=tuple(segment.episode for segment in cleaner.segments(contents.sim_raw_episodes)),
+        units=units,
+        rate=contents.rate,
+        arm=contents.arm,
+        calibration=convention.calibration,
         calibration_known=known,
         settings=_settings(contents.raw_episodes, path, notes),
         backend=_backend(contents.raw_episodes, path, notes),
@@ -158,53 +152,13 @@ def _joint_samples(contents: Contents, path: Path) -> tuple[JointSamples, JointS
     positions = np.concatenate([raw.position for raw in contents.raw_episodes])
     commands = np.concatenate([raw.command for raw in contents.raw_episodes])
     for name, values in (("positions", positions), ("commands", commands)):
-        empty = [
-            joint for joint, known in zip(JOINTS, np.isfinite(values).any(axis=0), strict=True) if not known
-        ]
+        empty = [JOINTS[joint] for joint in np.flatnonzero(~np.isfinite(values).any(axis=0))]
         # A bag's commands may name only some joints, and the others then stay where they are.
         if empty and (name == "positions" or contents.raw_episodes[0].command_time is None):
             raise InputError(
                 f"{path} has no {name} for {', '.join(empty)}: all are empty or NaN. Fill them in."
             )
     return JointSamples(positions), JointSamples(commands)
-
-
-def _settle_units(
-    given: Units | None,
-    contents: Contents,
-    positions: JointSamples,
-    commands: JointSamples,
-    path: Path,
-    notes: Notes,
-) -> Units:
-    if contents.units:
-        if given not in (None, contents.units):
-            notes.warn(
-                f"{path} says that it is in {contents.units}, so --units {given} does not apply to it."
-            )
-        return contents.units
-    if given is None:
-        given, reason = conventions.infer_units(positions, commands, path)
-        meaning = {"percent": " (-100..100, gripper 0..100)", "degrees": " (gripper 0..100)"}.get(given, "")
-        notes.say(f"{path} is in {given}{meaning}: {reason}.")
-    return given
-
-
-def _settle_zero(
-    convention: Convention,
-    positions: JointSamples,
-    commands: JointSamples,
-    arm: str,
-    path: Path,
-    notes: Notes,
-) -> Convention:
-    if not conventions.has_old_zero(convention, positions, commands, arm, path):
-        return convention
-    notes.warn(
-        f"{path} has the zero pose that LeRobot used before mid-2025. shoulder_lift and elbow_flex are "
-        "converted as LeRobot advises; any joint may still be some degrees off, and wrist_roll more."
-    )
-    return dataclasses.replace(convention, old_zero=True)
 
 
 def _first_position(raw: RawEpisode, contents: Contents) -> FloatArray:
@@ -215,35 +169,6 @@ def _first_position(raw: RawEpisode, contents: Contents) -> FloatArray:
             raw.rows[0], column, f"should give the first position of episode {raw.index}"
         )
     return raw.position[complete[np.argsort(raw.time[complete], kind="stable")[:1]]]
-
-
-def _matches(convention: Convention, positions: JointSamples, path: Path, notes: Notes) -> bool:
-    """Whether to go on with a calibration that the user gave."""
-    if convention.old_zero:
-        notes.warn(f"The calibration does not match {path}, which is older than that format. It is not used.")
-        return False
-    if not (reasons := conventions.mismatched_joints(convention, positions)):
-        return True
-    needed = convention.units == "ticks"
-    listed = "; ".join(f"{joint} {reason}" for joint, reason in reasons.items())
-    outcome = "It is used all the same" if needed else "It is set aside, and the source speaks for itself"
-    notes.warn(f"The calibration does not match {path}: {listed}. Is it another arm's? {outcome}.")
-    return needed
-
-
-def _clean(
-    raw_episodes: Sequence[RawEpisode], convention: Convention, commands_only: bool, path: Path, notes: Notes
-) -> list[Segment]:
-    cleaner = Cleaner(convention, commands_only=commands_only)
-    segments = [segment for raw in raw_episodes for segment in cleaner.segments(raw)]
-    cleaner.report(path, notes)
-    if not segments:
-        raise InputError(
-            f"{path} has no episode with two frames that each have a time, all positions and a command. "
-            "A file with only each episode's first position can be replayed, "
-            "but not fitted, scored or exported."
-        )
-    return segments
 
 
 def _settings(raw_episodes: Sequence[RawEpisode], path: Path, notes: Notes) -> ServoSettings | None:

@@ -1,6 +1,7 @@
-"""A policy with other units, joint order or images, made to fit the Policy protocol."""
+"""Adapting a policy with other units, joint order or image formats to the Policy protocol."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,15 +9,14 @@ from numpy.typing import NDArray
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.units import Units, from_radians, to_radians
-from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.chunks import BadAction, as_chunk
 from simreal_ros.policies.images import fit_image
-from simreal_ros.policies.interface import Announcement, Camera, plausible_units
+from simreal_ros.policies.interface import Announcement, CameraInput, plausible_units
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, spec_of
 
 
 class Adapted:
-    """``doubt_units`` is for units that a person stated: each episode's first answer is held against them."""
+    """Wraps a policy. With ``doubt_units``, each episode's first action must fit the stated unit."""
 
     def __init__(
         self, policy: Policy, interface: Announcement, calibration: Calibration, *, doubt_units: bool
@@ -29,13 +29,11 @@ class Adapted:
         self.checkpoint = interface.checkpoint
         self.spec = _spec(interface, spec_of(policy))
 
-    @property
-    def warmup(self) -> float:
-        return getattr(self._policy, "warmup", 0.0)
-
-    @property
-    def finished(self) -> bool:
-        return getattr(self._policy, "finished", False)
+    def __getattr__(self, name: str) -> Any:
+        """The optional members are the policy's own."""
+        if name not in ("warmup", "finished", "close"):
+            raise AttributeError(name)
+        return getattr(self._policy, name)
 
     def reset(self, seed: int) -> None:
         self._unchecked = self._doubt_units
@@ -48,9 +46,6 @@ class Adapted:
             self._unchecked = False
             self._check_units(chunk, theirs.position)
         return to_radians(chunk[:, self._to_ours], self._units, self._calibration)
-
-    def close(self) -> None:
-        close_policy(self._policy)
 
     def _convert(self, observation: Observation) -> Observation:
         cameras = self._interface.cameras
@@ -92,13 +87,13 @@ def _spec(interface: Announcement, own: PolicySpec) -> PolicySpec:
 
 
 def _four_by_three(size: tuple[int, int], fit: str) -> tuple[int, int]:
-    """What to ask of a rig that renders: a real camera's shape, so that both are fitted alike."""
+    """The 4:3 size to render, so that rendered and real frames are padded or cropped alike."""
     choose = min if fit == "pad" else max
     unit = max(1, round(choose(size[0] / 4, size[1] / 3)))
     return 4 * unit, 3 * unit
 
 
-def _convert_image(image: NDArray[np.uint8], camera: Camera) -> NDArray[np.uint8]:
+def _convert_image(image: NDArray[np.uint8], camera: CameraInput) -> NDArray[np.uint8]:
     assert camera.size is not None
     image = fit_image(image, camera.size, camera.fit or "stretch")
     if camera.colour == "bgr":

@@ -1,4 +1,4 @@
-"""Calling a policy on a thread of its own, so that one that hangs can be left behind."""
+"""Calling a policy on a thread of its own, so that a call that hangs can be abandoned."""
 
 import contextlib
 import ctypes

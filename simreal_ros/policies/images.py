@@ -20,12 +20,8 @@ def fit_image(
         return images.fit_image(image, size)
     if fit == "pad":
         ratio = max(have_width / width, have_height / height)
-        inner_width, inner_height = max(1, int(have_width / ratio)), max(1, int(have_height / ratio))
-        left, top = (width - inner_width) // 2, (height - inner_height) // 2
-        padded = np.zeros((height, width, 3), np.uint8)
-        padded[top : top + inner_height, left : left + inner_width] = fit_image(
-            image, (inner_width, inner_height)
-        )
-        return padded
+        inner = fit_image(image, (max(1, int(have_width / ratio)), max(1, int(have_height / ratio))))
+        margins = np.subtract((height, width, 3), inner.shape)
+        return np.pad(inner, [(margin // 2, margin - margin // 2) for margin in margins])
     method = cv2.INTER_AREA if width <= have_width else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(image, (width, height), interpolation=method), dtype=np.uint8)

@@ -21,6 +21,7 @@ VERSION = 1
 METADATA_KEY = "simreal"
 MAX_HISTORY = 64
 
+_AnyCase = pydantic.BeforeValidator(files.lowered)
 Side = Annotated[int, pydantic.Field(ge=1, le=8192)]
 
 
@@ -28,23 +29,25 @@ def _size(value: Any) -> Any:
     return parse_size(value, smallest=1) if isinstance(value, str) else value
 
 
-class Camera(files.Document):
+class CameraInput(files.Document):
+    """How a policy wants one camera's images."""
+
     key: str | None = None
     size: Annotated[tuple[Side, Side] | None, pydantic.BeforeValidator(_size)] = None
     """Width and height."""
-    fit: Annotated[Literal["pad", "crop", "stretch"] | None, pydantic.BeforeValidator(files.lowered)] = None
+    fit: Annotated[Literal["pad", "crop", "stretch"] | None, _AnyCase] = None
     """What to do with a frame of another shape. None refuses it."""
-    colour: Annotated[Literal["rgb", "bgr"], pydantic.BeforeValidator(files.lowered)] = "rgb"
-    layout: Annotated[Literal["hwc", "chw"], pydantic.BeforeValidator(files.lowered)] = "hwc"
+    colour: Annotated[Literal["rgb", "bgr"], _AnyCase] = "rgb"
+    layout: Annotated[Literal["hwc", "chw"], _AnyCase] = "hwc"
 
 
 class Interface(files.Document):
     version: int = VERSION
-    units: Annotated[Units | None, pydantic.BeforeValidator(files.lowered)] = None
+    units: Annotated[Units | None, _AnyCase] = None
     rate: float | None = pydantic.Field(default=None, ge=MIN_RATE, le=MAX_RATE)
     joints: tuple[str, ...] = JOINTS
     """The order of the policy's state and actions."""
-    cameras: dict[str, Camera] = pydantic.Field(default_factory=dict)
+    cameras: dict[str, CameraInput] = pydantic.Field(default_factory=dict)
     state_key: str = "observation/state"
     prompt_key: str = "prompt"
     action_key: str = "actions"
@@ -52,6 +55,11 @@ class Interface(files.Document):
     instruction: str = ""
     """Used where the task or the command gives none."""
     family: str = ""
+
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The keys that affect a policy's actions. Defaults are left out, so a new key changes no digest."""
+        return self.model_dump(exclude_defaults=True, exclude={"policy", "options", "checkpoint"})
 
     @pydantic.field_validator("joints")
     @classmethod
@@ -66,7 +74,7 @@ class Interface(files.Document):
 
     @pydantic.field_validator("cameras")
     @classmethod
-    def _our_cameras(cls, cameras: dict[str, Camera]) -> dict[str, Camera]:
+    def _our_cameras(cls, cameras: dict[str, CameraInput]) -> dict[str, CameraInput]:
         if unknown := [name for name in cameras if name not in CAMERAS]:
             raise ValueError(
                 f"the policy expects {', '.join(unknown)}; the rig offers {' and '.join(CAMERAS)}. "
@@ -86,11 +94,6 @@ class Announcement(Interface):
     """Changes with the weights."""
     checkpoint: str = pydantic.Field(default="", max_length=500)
     """What is served, for people to read."""
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """The fields that affect its actions. Defaults are left out, so that a new key changes no digest."""
-        return self.model_dump(exclude_defaults=True, exclude={"checkpoint"})
 
 
 class PolicyFile(Interface):
@@ -120,24 +123,20 @@ def read_announcement(metadata: Mapping[str, Any], source: str) -> Announcement:
     return files.validate(Announcement, stated, source=source)
 
 
-def combine(own: Announcement, given: Interface, *, own_source: str, given_source: str) -> Announcement:
+def combine(own: Announcement, given: Interface, own_source: str, given_source: str) -> Announcement:
     """The policy's own interface, completed by a policy YAML. A key that both give must agree."""
     shared = set(Interface.model_fields) - {"version"}
-    conflicts: list[tuple[str, Any, Any]] = []
+    conflicts: list[str] = []
     merged = _merge(
         own.model_dump(exclude_unset=True, exclude_none=True),
         given.model_dump(exclude_unset=True, exclude_none=True, include=shared),
         conflicts,
     )
     if "cameras" in own.model_fields_set and not set(given.cameras) <= set(own.cameras):
-        conflicts.append(("cameras", list(own.cameras) or "none", list(given.cameras)))
+        conflicts.append(_conflict("cameras", list(own.cameras) or "none", list(given.cameras)))
     if conflicts:
-        lines = [
-            f"- {key}: the policy expects {_shown(a)}; the file says {_shown(b)}" for key, a, b in conflicts
-        ]
-        raise InputError(
-            "\n".join([f"{given_source} contradicts {own_source}. Correct or remove these keys:", *lines])
-        )
+        heading = f"{given_source} contradicts {own_source}. Correct or remove these keys:"
+        raise InputError("\n".join([heading, *conflicts]))
     for name, camera in merged.get("cameras", {}).items():
         if "size" not in camera:
             raise InputError(
@@ -147,19 +146,20 @@ def combine(own: Announcement, given: Interface, *, own_source: str, given_sourc
 
 
 def _merge(
-    own: dict[str, Any], given: dict[str, Any], conflicts: list[tuple[str, Any, Any]], prefix: str = ""
+    own: dict[str, Any], given: dict[str, Any], conflicts: list[str], prefix: str = ""
 ) -> dict[str, Any]:
     merged = own | given
     for key in (key for key in own if key in given):
         if isinstance(own[key], dict):
             merged[key] = _merge(own[key], given[key], conflicts, f"{prefix}{key}.")
         elif own[key] != given[key] and key not in ("instruction", "family", "fit"):
-            conflicts.append((prefix + key, own[key], given[key]))
+            conflicts.append(_conflict(prefix + key, own[key], given[key]))
     return merged
 
 
-def _shown(value: Any) -> str:
-    return f"[{', '.join(map(str, value))}]" if isinstance(value, tuple | list) else str(value)
+def _conflict(key: str, *values: Any) -> str:
+    own, given = (f"[{', '.join(map(str, v))}]" if isinstance(v, tuple | list) else v for v in values)
+    return f"- {key}: the policy expects {own}; the file says {given}"
 
 
 def plausible_units(values: ArrayLike) -> tuple[Units, ...]:

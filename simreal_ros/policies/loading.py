@@ -1,4 +1,4 @@
-"""From the name that a user gives to ``--policy``, to a policy."""
+"""Loading, checking and identifying the policy that ``--policy`` names."""
 
 import hashlib
 import json

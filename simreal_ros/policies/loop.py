@@ -24,7 +24,7 @@ from simreal_ros.policies.watchdog import Watchdog
 logger = logging.getLogger(__name__)
 
 RESET_DEADLINE = 10.0
-CLOSE_PATIENCE = 1.0
+CLOSE_TIMEOUT = 1.0
 _DEFAULT_OPTIONS = LoopOptions()
 
 
@@ -97,7 +97,7 @@ class PolicyLoop:
         self._timing = Timing(self._period, self.options.latency)
         self._origin: float | None = None
         self._now = 0.0
-        self._blind_since: float | None = None
+        self._no_frame_since: float | None = None
         self._ask_at = 0  # the length of the queue at which to ask again
         self._asked_tick = 0
         self._asked_left = 0
@@ -106,7 +106,7 @@ class PolicyLoop:
 
     def reset(self, seed: int, instruction: str = "") -> None:
         """Start an episode. A policy that fails here is recorded in ``failure``, like any other."""
-        self._drop_call(patience=self._call.deadline if self._call else 0.0)
+        self._drop_call(timeout=self._call.deadline if self._call else 0.0)
         self._begin(instruction)
         deadline = max(self._deadline, RESET_DEADLINE)
         call = self._call = Call(self.policy.reset, seed, deadline)
@@ -133,7 +133,7 @@ class PolicyLoop:
 
     def close(self) -> None:
         """Release the thread. The policy stays open, for whoever loaded it to close."""
-        self._drop_call(patience=CLOSE_PATIENCE)
+        self._drop_call(timeout=CLOSE_TIMEOUT)
         self._thread.release()
 
     def _schedule(self, sensors: Sensors) -> None:
@@ -184,10 +184,10 @@ class PolicyLoop:
         images = _Images()
         for camera, size in self.spec.cameras.items():
             if (image := sensors.image(camera)) is None:
-                self._note_blind(camera)
+                self._note_missing_frame(camera)
                 return None
             images[camera] = image if self.spec.resizes_images else fit_image(image, size)
-        self._blind_since = None
+        self._no_frame_since = None
         pose = sensors.object_pose()
         return Observation(
             time=self._now,
@@ -197,10 +197,10 @@ class PolicyLoop:
             instruction=self._instruction,
         )
 
-    def _note_blind(self, camera: str) -> None:
-        if self._blind_since is None:
-            self._blind_since = self._now
-        elif self._now - self._blind_since > REAL_TIME_DEADLINE:
+    def _note_missing_frame(self, camera: str) -> None:
+        if self._no_frame_since is None:
+            self._no_frame_since = self._now
+        elif self._now - self._no_frame_since > REAL_TIME_DEADLINE:
             self._fail(FailureKind.BLIND, f"the {camera} camera gave no frame for {REAL_TIME_DEADLINE:g} s")
 
     def _collect(self) -> int:
@@ -211,10 +211,10 @@ class PolicyLoop:
         waited = self._timing.ticks - self._asked_tick
         due = waited >= self._latency_ticks
         if self._simulated_time:
-            patience = deadline - call.elapsed
+            timeout = deadline - call.elapsed
         else:
-            patience = self._period / 2 if due and not self._queue.left else 0.0
-        done = call.wait(patience)
+            timeout = self._period / 2 if due and not self._queue.left else 0.0
+        done = call.wait(timeout)
         if call.elapsed > deadline or (not due and waited * self._period >= deadline):
             self._timing.inference.append(call.elapsed)
             self._fail(FailureKind.LATE, f"no action within the deadline of {deadline:g} s")
@@ -235,7 +235,7 @@ class PolicyLoop:
         if self.options.horizon:
             chunk = chunk[: self.options.horizon]
         steps = len(chunk)
-        # The old chunk ran on while the policy thought, so the same number of new steps lie in the past.
+        # The old chunk ran on during inference, so the same number of new steps lie in the past.
         passed = min(self._asked_left - self._queue.left, steps - 1)
         self._queue.merge(chunk[passed:] if passed else chunk)
         self._ask_at = min(int(self._prefetch * steps), steps - 1)
@@ -245,10 +245,10 @@ class PolicyLoop:
         self.failure = Failure(kind, detail.rstrip("."), self._now)
         logger.debug("The arm holds: %s", self.failure)
         self._queue.clear()
-        self._drop_call(patience=0.0)
+        self._drop_call(timeout=0.0)
 
-    def _drop_call(self, patience: float) -> None:
-        """Give a call that is still running the rest of ``patience`` seconds, then leave it behind."""
+    def _drop_call(self, timeout: float) -> None:
+        """Give a call that is still running the rest of ``timeout`` seconds, then abandon it."""
         call, self._call = self._call, None
-        if call is not None and not call.wait(patience - call.elapsed):
+        if call is not None and not call.wait(timeout - call.elapsed):
             self._thread.release(interrupt=True)

@@ -5,7 +5,8 @@ import inspect
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,7 +19,7 @@ from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.builtin import BUILT_IN
 from simreal_ros.policies.interface import (
     Announcement,
-    Camera,
+    CameraInput,
     Interface,
     combine,
     digest_files,
@@ -49,7 +50,7 @@ def parse(name: str, folder: Path = Path()) -> PolicySource:
     """Relative paths and modules are looked up from ``folder``."""
     head, _, rest = name.partition(":")
     if head.lower() in ("ws", "wss"):
-        return _Server(name)
+        return remote.ServerSource(name)
     if head == "replay":
         return _parse_replay(rest, folder)
     if head in BUILT_IN and (not rest or "=" in rest.partition(":")[0]):
@@ -98,11 +99,14 @@ class _Class:
     def check(self) -> None:
         plugins.find_source(self.module, self.folder)
 
+    @cached_property
+    def factory(self) -> Any:
+        return plugins.find_class(self.module, self.name, self.folder, having="act")
+
     def load(self, task: object, calibration: Calibration) -> Policy:
-        factory = plugins.find_class(self.module, self.name, self.folder, having="act")
-        keywords = self._keywords(factory, {"task": task, "calibration": calibration})
+        keywords = self._keywords({"task": task, "calibration": calibration})
         try:
-            policy = factory(**keywords)
+            policy = self.factory(**keywords)
         except (Exception, SystemExit) as error:
             reason = plugins.describe_error(error).rstrip(".")
             raise InputError(f"Policy {self.label} did not start: {reason}.") from error
@@ -114,9 +118,9 @@ class _Class:
         spec_of(policy)
         return policy
 
-    def _keywords(self, factory: Any, context: Mapping[str, Any]) -> dict[str, Any]:
+    def _keywords(self, context: Mapping[str, Any]) -> dict[str, Any]:
         """The user's options, and those parts of ``context`` that the constructor names."""
-        parameters = inspect.signature(factory).parameters
+        parameters = inspect.signature(self.factory).parameters
         settable = [name for name in parameters if name not in context]
         takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         for key in self.options:
@@ -124,36 +128,30 @@ class _Class:
                 hint = unknown_choice("option", key, settable) if settable else "It takes no options."
                 raise InputError(f"Policy {self.label}: {hint}")
         keywords = {key: value for key, value in context.items() if key in parameters and value is not None}
-        keywords |= {key: self._option(factory, key) for key in self.options}
+        keywords |= {key: self._option(key) for key in self.options}
         needs_task = "task" in parameters and parameters["task"].default is inspect.Parameter.empty
         if needs_task and "task" not in keywords:
             raise InputError(f"Policy {self.label} needs a task. Give one with --task.")
         return keywords
 
-    def _option(self, factory: Any, key: str) -> Any:
+    def _option(self, key: str) -> Any:
         try:
-            return arguments.convert(factory, key, self.options[key])
+            return arguments.convert(self.factory, key, self.options[key])
         except InputError as error:
             raise InputError(f"Policy {self.label}: {error}.") from error
 
     def _digested_options(self) -> dict[str, Any]:
-        """Each option's guess, as stored digests have it, unless the class gets digits that it loses."""
+        """The options to digest: converted as the release did, or as text where that loses digits."""
         options = arguments.each_word(self.options, lambda word: word.guess)
         for key, value in arguments.each_word(self.options, lambda word: word.value).items():
-            if value != options[key]:
-                given = self._option(
-                    plugins.find_class(self.module, self.name, self.folder, having="act"), key
-                )
-                options[key] = options[key] if given == options[key] else value
+            if value != options[key] and self._option(key) != options[key]:
+                options[key] = value
         return options
 
     def identity(self) -> Any:
         options = self._digested_options()
         named = [self.folder / value for value in options.values() if isinstance(value, str) and value]
-        paths = [
-            *named,
-            *(inner for path in named if os.path.isdir(path) for inner in sorted(path.iterdir())),
-        ]
+        paths = named + [inner for path in named if os.path.isdir(path) for inner in sorted(path.iterdir())]
         weights = [path for path in paths if path.suffix in _WEIGHTS and os.path.isfile(path)]
         source = plugins.find_source(self.module, self.folder)
         return [self.name, options, digest_files([source, *weights])]
@@ -161,44 +159,22 @@ class _Class:
 
 class _BuiltIn(_Class):
     def identity(self) -> Any:
-        found = plugins.find_class(self.module, self.name, self.folder, having="act")
-        revision = vars(found).get("revision")
+        revision = vars(self.factory).get("revision")
         return super().identity() if revision is None else [self.label, self._digested_options(), revision]
-
-
-@dataclass(frozen=True)
-class _Server:
-    url: str
-    given: Interface = field(default_factory=Interface)
-    source: str = "--policy"
-
-    def check(self) -> None:
-        remote.check_url(self.url)
-
-    def load(self, task: object, calibration: Calibration) -> Policy:
-        return remote.load_remote(self.url, calibration, self.given, self.source)
-
-    def identity(self) -> Any:
-        """The URL stands in for a digest of the weights where the server announces none."""
-        announced = remote.announcement_of(self.url)
-        return [
-            announced.digest or self.url,
-            announced.identity,
-            _stated(self.given),
-        ]
 
 
 @dataclass(frozen=True)
 class _Replay:
     path: Path
-    options: Mapping[str, str]
+    options: Mapping[str, Any]
+    """Arguments of ``load_source``."""
 
     def check(self) -> None:
         if not os.path.exists(self.path):
             raise InputError(f"There is no {self.path} to replay. Check the path.")
 
     def load(self, task: object, calibration: Calibration) -> Policy:
-        from simreal_ros.policies.replay import Replay  # which loads Arrow and the bag readers
+        from simreal_ros.policies.replay import Replay  # which loads Arrow
 
         return Replay(self._episode(calibration), calibration)
 
@@ -208,9 +184,12 @@ class _Replay:
         return [hashlib.sha256(values.tobytes()).hexdigest() for values in played]
 
     def _episode(self, rig: Calibration) -> Episode:
-        from simreal_ros.policies.replay import load_episode
+        """The chosen episode, or the first. Joint spans that the source does not tell are the ``rig``'s."""
+        from simreal_ros.episodes.source import load_source  # which loads Arrow
 
-        return load_episode(self.path, rig, **self.options)
+        likely = None if rig == DEFAULT_CALIBRATION else rig
+        source = load_source(self.path, **self.options, commands_only=True, likely_calibration=likely)
+        return source.episodes[0]
 
 
 def _parse_replay(text: str, folder: Path) -> _Replay:
@@ -221,6 +200,10 @@ def _parse_replay(text: str, folder: Path) -> _Replay:
     for key in options:
         if key not in _REPLAY_OPTIONS:
             raise InputError(f"Policy replay: {unknown_choice('option', key, _REPLAY_OPTIONS)}")
+    if "episode" in options:
+        episode = options["episodes"] = options.pop("episode")
+        if not episode.isdecimal():
+            raise InputError(f"Policy replay: episode is one number, such as 3, not {episode!r}.")
     return _Replay(folder / Path(path).expanduser(), options)
 
 
@@ -241,16 +224,14 @@ class _WithInterface:
         if spec := getattr(policy, "spec", None):
             own["rate"] = spec.rate
             if spec.cameras:
-                own["cameras"] = {name: Camera(size=size) for name, size in spec.cameras.items()}
+                own["cameras"] = {name: CameraInput(size=size) for name, size in spec.cameras.items()}
         if type(policy).__module__.startswith("simreal_ros."):
             own |= {"units": "radians", "joints": Interface().joints}
-        interface = combine(
-            Announcement(**own), self.given, own_source="its policy's spec", given_source=self.source
-        )
+        interface = combine(Announcement(**own), self.given, "its policy's spec", self.source)
         return Adapted(policy, interface, calibration, doubt_units="units" not in own)
 
     def identity(self) -> Any:
-        return [self.inner.identity(), _stated(self.given)]
+        return [self.inner.identity(), self.given.stated]
 
 
 def _parse_file(path: Path) -> PolicySource:
@@ -267,8 +248,8 @@ def _parse_file(path: Path) -> PolicySource:
         inner = replace(inner, options=options)
     elif document.options:
         raise InputError(f"{path}: only a class takes options. Remove the key.")
-    if isinstance(inner, _Server):
-        return _Server(inner.url, document, str(path))
+    if isinstance(inner, remote.ServerSource):
+        return remote.ServerSource(inner.url, document, str(path))
     return _WithInterface(inner, document, str(path))
 
 
@@ -277,8 +258,3 @@ def _beside(file: Path, option: Any) -> Any:
     value = option.guess if isinstance(option, arguments.Word) else option
     is_path = isinstance(value, str) and ("/" in value or Path(value).suffix in _WEIGHTS)
     return str(file.parent.resolve() / value) if is_path and os.path.exists(file.parent / value) else option
-
-
-def _stated(interface: Interface) -> dict[str, Any]:
-    """The keys that differ from their defaults, so that a key added later changes no digest."""
-    return interface.model_dump(exclude_defaults=True, exclude={"policy", "options"})

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from socket import SHUT_RDWR
 from typing import Any
 
@@ -35,29 +36,41 @@ _EXAMPLE = """
       wrist: {{key: observation/wrist_image, size: [224, 224], fit: pad}}"""
 
 
-def check_url(url: str) -> None:
-    try:
-        parse_uri(url)
-    except (InvalidURI, ValueError) as error:
-        raise InputError(f"{url} is not a server's address. Write it like ws://127.0.0.1:8000.") from error
+@dataclass(frozen=True)
+class ServerSource:
+    """A policy named by its server's address. ``given`` is what the policy YAML ``source`` says of it."""
 
+    url: str
+    given: Interface = field(default_factory=Interface)
+    source: str = "--policy"
 
-def announcement_of(url: str) -> Announcement:
-    with _connection(url) as (_, announced):
-        return announced
+    def check(self) -> None:
+        try:
+            parse_uri(self.url)
+        except (InvalidURI, ValueError) as error:
+            problem = f"{self.url} is not a server's address. Write it like ws://127.0.0.1:8000."
+            raise InputError(problem) from error
 
+    def announcement(self) -> Announcement:
+        self.check()
+        with _connection(self.url) as (_, announced):
+            return announced
 
-def load_remote(url: str, calibration: Calibration, given: Interface, source: str) -> Adapted:
-    """``given`` is what the policy YAML ``source`` says, if there is one."""
-    announced = announcement_of(url)
-    interface = combine(announced, given, own_source=f"the server at {url}", given_source=source)
-    if missing := [key for key in ("units", "rate") if getattr(interface, key) is None]:
-        raise InputError(
-            f"The server at {url} does not state its {' or '.join(missing)}, and a wrong guess would move "
-            f"the arm with no error. Give --policy a YAML file such as:\n{_EXAMPLE.format(url=url)}"
-        )
-    policy = RemotePolicy(url, interface, announced)
-    return Adapted(policy, interface, calibration, doubt_units=announced.units is None)
+    def load(self, task: object, calibration: Calibration) -> Adapted:
+        url, announced = self.url, self.announcement()
+        interface = combine(announced, self.given, f"the server at {url}", self.source)
+        if missing := [key for key in ("units", "rate") if getattr(interface, key) is None]:
+            raise InputError(
+                f"The server at {url} does not state its {' or '.join(missing)}, and a wrong guess would "
+                f"move the arm with no error. Give --policy a YAML file such as:\n{_EXAMPLE.format(url=url)}"
+            )
+        policy = RemotePolicy(url, interface, announced)
+        return Adapted(policy, interface, calibration, doubt_units=announced.units is None)
+
+    def identity(self) -> Any:
+        """The URL stands in for a digest of the weights where the server announces none."""
+        announced = self.announcement()
+        return [announced.digest or self.url, announced.stated, self.given.stated]
 
 
 class RemotePolicy:
@@ -70,26 +83,26 @@ class RemotePolicy:
         self._open = contextlib.ExitStack()
         self._socket: ClientConnection | None = None
         self._answered = True
-        self._opening: dict[str, int] = {}
+        self._first_request: dict[str, int] = {}
         self._object_pose: ArrayLike | None = None
 
     def reset(self, seed: int) -> None:
         self.close()
         socket, announced = self._open.enter_context(_connection(self._url))
-        if announced.identity != self._announced.identity:
+        if announced.stated != self._announced.stated:
             was = self._announced.checkpoint or "it did at the start"
             raise ServerError(f"{self._url} now serves another policy than {was}")
         self._socket, self._object_pose = socket, None
-        self._opening = {"seed": int(seed) % 2**63} if self._announced.seeded else {}
+        self._first_request = {"seed": int(seed) % 2**63} if self._announced.seeded else {}
 
     def act(self, observation: Observation) -> ArrayLike:
         if self._socket is None:
             raise ServerError(f"{self._url} is not connected: call reset first")
         history = [self._request(earlier) for earlier in observation.earlier]
-        request = self._request(observation) | self._opening
+        request = self._request(observation) | self._first_request
         if self._interface.history > 1:
             request["history"] = history
-        self._opening = {}
+        self._first_request = {}
         # The loop has the deadline for this exchange, and closing the socket ends it.
         self.warmup, self._answered = 0.0, False
         reply = _exchange(self._socket, self._url, wire.pack(request))
@@ -134,7 +147,6 @@ def _nested(flat: dict[str, Any]) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _connection(url: str) -> Iterator[tuple[ClientConnection, Announcement]]:
-    check_url(url)
     key = os.environ.get(wire.API_KEY_VARIABLE, "").strip()
     with contextlib.ExitStack() as stack:
         try:
@@ -153,11 +165,11 @@ def _connection(url: str) -> Iterator[tuple[ClientConnection, Announcement]]:
             )
             metadata = _exchange(socket, url, None, timeout=CONNECT_TIMEOUT)
         except (OSError, WebSocketException, ValueError) as error:
-            raise ServerError(_why_not(url, error)) from error
+            raise ServerError(_connection_problem(url, error)) from error
         yield socket, read_announcement(metadata, f"The metadata of {url}")
 
 
-def _why_not(url: str, error: Exception) -> str:
+def _connection_problem(url: str, error: Exception) -> str:
     if isinstance(error, InvalidStatus) and error.response.status_code in (401, 403):
         return f"{url} refused the connection. Set {wire.API_KEY_VARIABLE} to the server's API key."
     reason = getattr(error, "strerror", None) or error

@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Timing:
-    """What one episode measured, in seconds."""
+    """One episode's inference times and observation ages, in seconds."""
 
     def __init__(self, period: float, latency: float) -> None:
         self._period, self._latency = period, latency

@@ -42,9 +42,8 @@ def _new(type_name: str, *fields: Any) -> Any:
 
 
 def _encode(type_name: str, stamp: int, frame: str, *fields: object) -> bytes:
-    header = _new(
-        "std_msgs/msg/Header", _new("builtin_interfaces/msg/Time", *divmod(int(stamp), 10**9)), frame
-    )
+    time = _new("builtin_interfaces/msg/Time", *divmod(int(stamp), 10**9))
+    header = _new("std_msgs/msg/Header", time, frame)
     return bytes(typestore().serialize_cdr(_new(type_name, header, *fields), type_name))
 
 
@@ -107,7 +106,6 @@ def image_rgb(message: Any) -> Image:
     height, width = message.height, message.width
     if not 0 < width * channels <= message.step or not 0 < len(message.data) == height * message.step:
         raise InputError(f"an image's {len(message.data)} bytes do not fit its size of {width}x{height}")
-    pixels = message.data.reshape(height, message.step)[:, : width * channels].reshape(
-        height, width, channels
-    )
+    rows = message.data.reshape(height, message.step)
+    pixels = rows[:, : width * channels].reshape(height, width, channels)
     return np.asarray(pixels if conversion is None else cv2.cvtColor(pixels, conversion), dtype=np.uint8)

@@ -160,9 +160,7 @@ class _Scan:
         streams = [s for found in candidates for name, s in found.items() if alone or name == prefix]
         if not streams:
             return None
-        return np.concatenate([clock.seconds(s) for s in streams]), np.concatenate(
-            [s.matrix for s in streams]
-        )
+        return np.hstack([clock.seconds(s) for s in streams]), np.vstack([s.matrix for s in streams])
 
     def _cameras(self, namespace: str, clock: "_Clock") -> dict[str, CameraFrames]:
         cameras: dict[str, CameraFrames] = {}
@@ -171,7 +169,7 @@ class _Scan:
             # One side of a pair must not borrow a camera from outside its namespace.
             own = spellings[:2] if namespace.endswith(("/sim/", "/real/")) else spellings
             if found := next((spelling for spelling in own if spelling in self.images), None):
-                cameras[name] = _BagFootage(clock.seconds(self.images[found]), self.bag.path, found)
+                cameras[name] = _BagFrames(clock.seconds(self.images[found]), self.bag.path, found)
         return cameras
 
 
@@ -194,7 +192,7 @@ class _Clock:
         return (stamp - self.origin) / 1e9
 
     def seconds(self, stream: _Stream) -> FloatArray:
-        """By header stamps. A message with none, or one from another clock, is placed by its log time."""
+        """Each message's time: its header stamp, or its log time if it has no stamp on this clock."""
         stamps = np.array(stream.stamps)
         seconds = (stamps - self.origin) / 1e9
         near = (seconds > self._stamps.min() - 10) & (seconds < self._stamps.max() + 10)
@@ -212,7 +210,7 @@ class _Clock:
 
 
 @dataclass(frozen=True, eq=False)
-class _BagFootage:
+class _BagFrames:
     time: FloatArray
     path: Path
     topic: str
@@ -252,7 +250,7 @@ def read_bags(
         raise problems[0]
     for problem in problems:
         notes.warn(f"{problem} It is left out.")
-    _describe(contents, [raw.metadata for raw in contents.raw_episodes], root, notes)
+    _add_calibration_and_rate(contents, [raw.metadata for raw in contents.raw_episodes], root, notes)
     return contents
 
 
@@ -282,7 +280,9 @@ def _add_bag(contents: Contents, index: int, bag: Bag, wanted: str | None, notes
         contents.units = "radians"
 
 
-def _describe(contents: Contents, metadata: Sequence[Mapping[str, Any]], root: Path, notes: Notes) -> None:
+def _add_calibration_and_rate(
+    contents: Contents, metadata: Sequence[Mapping[str, Any]], root: Path, notes: Notes
+) -> None:
     calibrations = [entry["calibration"] for entry in metadata if isinstance(entry.get("calibration"), dict)]
     if calibrations:
         contents.calibration = Calibration.from_dict(calibrations[0], source=root)

@@ -1,4 +1,4 @@
-"""The raw messages of a rosbag2, in MCAP or sqlite3, whether or not its recorder lived to close it."""
+"""Reading the raw messages of a rosbag2, in MCAP or sqlite3, even if its recorder never closed it."""
 
 import json
 import re
@@ -49,14 +49,14 @@ class _Marks(files.Document):
     success: bool
 
 
-def _natural(path: Path) -> list[str]:
-    """So that part 10 follows part 9."""
+def _natural_order(path: Path) -> list[str]:
+    """A sort key by which part 10 follows part 9."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"([0-9]+)", str(path))]
 
 
 def _storage_files(folder: Path) -> list[Path]:
     found = (path for path in folder.glob("[!.]*") if path.suffix in _STORAGE_SUFFIXES and path.is_file())
-    return sorted(found, key=_natural)
+    return sorted(found, key=_natural_order)
 
 
 def find_bags(path: Path, depth: int = _MAX_DEPTH) -> list[Path]:
@@ -67,7 +67,9 @@ def find_bags(path: Path, depth: int = _MAX_DEPTH) -> list[Path]:
     one_bag = len({re.sub(r"_[0-9]+\..*", "", file.name) for file in stored}) == 1
     if stored and ((path / "metadata.yaml").exists() or (one_bag and stored[0].stem.endswith("_0"))):
         return [path]
-    folders = sorted((child for child in path.glob("[!.]*") if child.is_dir()), key=_natural) if depth else []
+    folders = (
+        sorted((child for child in path.glob("[!.]*") if child.is_dir()), key=_natural_order) if depth else []
+    )
     return stored + [bag for folder in folders for bag in find_bags(folder, depth - 1)]
 
 
@@ -79,7 +81,7 @@ class Bag:
         self.damage: str | None = None
 
     def messages(self) -> Generator[Message, None, None]:
-        """In the order of recording, as far as they can be read."""
+        """The messages in the order of recording, up to any damage."""
         for part in self._parts():
             try:
                 yield from self._from_mcap(part) if part.suffix == ".mcap" else _through_rosbags(part)
@@ -102,14 +104,11 @@ class Bag:
             return [self.path]
         description = self.path / "metadata.yaml"
         text = description.read_bytes().lower() if description.is_file() else b""
-        return (
-            [self.path]
-            if re.search(rb"compression_mode: \W?(file|message)", text)
-            else _storage_files(self.path)
-        )
+        is_compressed = re.search(rb"compression_mode: \W?(file|message)", text)
+        return [self.path] if is_compressed else _storage_files(self.path)
 
     def _from_mcap(self, path: Path) -> Generator[Message, None, None]:
-        """By a plain scan: rosbags needs the footer that a killed recorder never writes."""
+        """A sequential scan, since rosbags needs the footer that a killed recorder never writes."""
         schemas: dict[int, str] = {0: ""}
         channels: dict[int, tuple[str, str]] = {}
         with open(path, "rb") as stream:

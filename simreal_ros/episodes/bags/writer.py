@@ -5,6 +5,8 @@ on disk is therefore whole at all times but during a write. Closing adds the ind
 """
 
 import contextlib
+import copy
+import io
 import json
 import os
 import re
@@ -12,8 +14,7 @@ import struct
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from types import TracebackType
-from typing import IO, Any, cast
+from typing import Any
 
 import numpy as np
 import yaml
@@ -81,24 +82,16 @@ def mark_success(folder: Path, success: bool) -> None:
     files.write_json(folder / MARKS_FILE, {"version": VERSION, "success": success})
 
 
-class _Pending:
-    """The stream that the MCAP library writes to: bytes wait here until we put them on disk."""
+class _Pending(io.BytesIO):
+    """Buffers what the MCAP library writes until ``BagWriter`` puts it on disk, at ``offset``."""
 
-    def __init__(self) -> None:
-        self.offset = 0
-        self.data = bytearray()
-
-    def write(self, data: bytes) -> None:
-        self.data += data
+    offset = 0
 
     def tell(self) -> int:
-        return self.offset + len(self.data)
-
-    def flush(self) -> None:
-        """The owner decides when bytes reach the disk."""
+        return self.offset + super().tell()
 
 
-class BagWriter:
+class BagWriter(contextlib.AbstractContextManager["BagWriter"]):
     """One new bag. Use it from one thread at a time."""
 
     def __init__(self, folder: Path, metadata: Mapping[str, Any] | None = None) -> None:
@@ -112,11 +105,10 @@ class BagWriter:
         self._span: tuple[int, int] | None = None
         self._unflushed = 0
         self._pending = _Pending()
-        self._mcap = Writer(cast(IO[bytes], self._pending), chunk_size=1 << 62)
+        self._mcap = Writer(self._pending, chunk_size=1 << 62)
         self._mcap.start(profile="ros2")
-        self._add_metadata(metadata or {})
         self._file: int | None = self._create()
-        self.flush()
+        self.update(metadata or {})
 
     def _create(self) -> int:
         try:
@@ -128,10 +120,6 @@ class BagWriter:
             raise InputError(f"{self.folder} exists, and is never overwritten. Name a new folder.") from None
         except OSError as error:
             raise BagWriteError(f"Cannot record to {self.folder}: {error.strerror}.") from error
-
-    @property
-    def closed(self) -> bool:
-        return self._file is None
 
     def write(self, topic: str, type_name: str, log_time_ns: int, cdr_bytes: bytes) -> None:
         """``topic`` is a full name, and ``type_name`` a stock type such as ``sensor_msgs/msg/JointState``."""
@@ -162,13 +150,10 @@ class BagWriter:
     def update(self, metadata: Mapping[str, Any]) -> None:
         """Add to the episode's metadata, and flush."""
         self._descriptor()
-        self._add_metadata(metadata)
-        self.flush()
-
-    def _add_metadata(self, metadata: Mapping[str, Any]) -> None:
         merged = {**self.metadata, **metadata}
         self._mcap.add_metadata(METADATA_RECORD, {"json": json.dumps(merged, default=_plain)})
         self.metadata = merged
+        self.flush()
 
     def flush(self) -> None:
         """Hand everything to the operating system: from here on it survives ``kill -9``."""
@@ -194,21 +179,21 @@ class BagWriter:
     def _commit(self, trailer: bytes, *, sync: bool = False) -> None:
         file, pending = self._descriptor(), self._pending
         try:
-            _write_at(file, bytes(pending.data) + trailer, pending.offset)
+            _write_at(file, pending.getvalue() + trailer, pending.offset)
             if sync:
                 os.fsync(file)
-            self._write_description()
+            self._write_metadata_yaml()
         except OSError as error:
-            self._fall_back(file)
+            self._roll_back(file)
             raise BagWriteError(
                 f"Cannot write {self.folder}: {error.strerror}. Is the disk full? This episode ends here, "
                 "and earlier ones are whole. Free some space, or record to another disk."
             ) from error
-        pending.offset += len(pending.data)
-        pending.data.clear()
+        pending.offset = pending.tell()
+        pending.truncate(pending.seek(0))
         self._unflushed = 0
 
-    def _fall_back(self, file: int) -> None:
+    def _roll_back(self, file: int) -> None:
         """Return to the last flush, whose footer is known to fit. A bag that never began is removed."""
         self._file = None
         with contextlib.suppress(OSError):
@@ -221,16 +206,13 @@ class BagWriter:
                 self.folder.rmdir()
         os.close(file)
 
-    def _write_description(self) -> None:
+    def _write_metadata_yaml(self) -> None:
         first, last = self._span or (0, 0)
-
-        def extent() -> dict[str, Any]:
-            return {
-                "starting_time": {"nanoseconds_since_epoch": first},
-                "duration": {"nanoseconds": last - first},
-                "message_count": self.counts.total(),
-            }
-
+        extent = {
+            "starting_time": {"nanoseconds_since_epoch": first},
+            "duration": {"nanoseconds": last - first},
+            "message_count": self.counts.total(),
+        }
         topics = [
             {
                 "topic_metadata": {
@@ -246,26 +228,22 @@ class BagWriter:
         description = {
             "version": _ROSBAG2_VERSION,
             "storage_identifier": "mcap",
-            **extent(),
+            **copy.deepcopy(extent),  # or YAML would write an alias
             "topics_with_message_count": topics,
             "compression_format": "",
             "compression_mode": "",
             "relative_file_paths": [self._path.name],
-            "files": [{"path": self._path.name, **extent()}],
+            "files": [{"path": self._path.name, **extent}],
         }
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-        text = yaml.dump({"rosbag2_bagfile_information": description}, Dumper=dumper, sort_keys=False)
+        text = yaml.dump(
+            {"rosbag2_bagfile_information": description}, Dumper=yaml.CSafeDumper, sort_keys=False
+        )
         # Not files.write_text: waiting for the disk at each flush would hold up the recorder.
         scratch = self.folder / ".metadata.partial"
         scratch.write_text(text, encoding="utf-8")
         os.replace(scratch, self.folder / "metadata.yaml")
 
-    def __enter__(self) -> "BagWriter":
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
 

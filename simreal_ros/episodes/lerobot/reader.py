@@ -16,7 +16,7 @@ from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.episodes import naming
-from simreal_ros.episodes.lerobot.footage import ParquetFootage, VideoFootage
+from simreal_ros.episodes.lerobot.frames import ParquetFrames, VideoFrames
 from simreal_ros.episodes.lerobot.sidecar import MAX_META_BYTES, SIDECAR, read_sidecar
 from simreal_ros.episodes.raw import MAX_FRAMES, CameraFrames, Contents, Notes, RawEpisode, Rows, group_rows
 from simreal_ros.episodes.selection import Selection
@@ -24,19 +24,17 @@ from simreal_ros.errors import InputError
 
 _STATE_KEYS = ("observation.state", "state", "observation.joint_positions", "observation.qpos")
 _ACTION_KEYS = ("action", "actions")
+_SO101 = re.compile(r"so[-_ ]?(arm)?[-_ ]?10[01]|so_(follower|leader)|lekiwi|xlerobot|unknown", re.I)
+_LIST = pa.ListType | pa.LargeListType | pa.FixedSizeListType
 
 
-class _Feature(files.Document):
-    model_config = pydantic.ConfigDict(extra="ignore")
-
+class _Feature(files.Document, extra="ignore"):
     dtype: str = ""
     shape: list[int] | int | None = None
     names: Any = None
 
 
-class _Info(files.Document):
-    model_config = pydantic.ConfigDict(extra="ignore")
-
+class _Info(files.Document, extra="ignore"):
     fps: float = pydantic.Field(gt=0, le=10_000)
     features: dict[str, _Feature]
     robot_type: str | None = None
@@ -57,15 +55,16 @@ class _Dataset:
         self._root, self._notes = root, notes
         self._info = _read_info(root / "meta" / "info.json")
         self._sidecar = read_sidecar(root)
-        self._tasks = self._read_tasks()
-        self._episodes = self._read_episodes()
+        self._tasks = self._meta_rows("tasks.parquet", "tasks.jsonl", "task_index")
+        self._episodes = self._meta_rows("episodes/*/*.parquet", "episodes.jsonl", "episode_index")
 
     def read(self, arm: str | None, selection: Selection) -> Contents:
         state, action = self._key(_STATE_KEYS), self._key(_ACTION_KEYS)
         arm, state_columns, action_columns = naming.pair_arm(
             self._arms(state, action), self._arms(action, state), arm, self._root
         )
-        self._check_robot()
+        if not _SO101.search(robot := self._info.robot_type or "unknown"):
+            self._notes.warn(f"{self._root} was recorded on a {robot!r}, which may not be an SO-101.")
         by_file = self._episodes_by_file()
         available = {index for groups in by_file.values() for index in groups}
         chosen = set(selection.choose(available, self._root, self._notes))
@@ -80,17 +79,17 @@ class _Dataset:
         raw_episodes = []
         for path, groups in by_file.items():
             if wanted := {index: rows for index, rows in groups.items() if index in chosen}:
-                raw_episodes += self._takes(path, wanted, {state: state_columns, action: action_columns})
-        contents = Contents(
-            raw_episodes=sorted(raw_episodes, key=lambda raw: raw.index), arm=arm, rate=self._info.fps
+                raw_episodes += self._raw_episodes(
+                    path, wanted, {state: state_columns, action: action_columns}
+                )
+        calibration, sidecar = self._sidecar.calibration if self._sidecar else None, self._root / SIDECAR
+        return Contents(
+            raw_episodes=sorted(raw_episodes, key=lambda raw: raw.index),
+            arm=arm,
+            rate=self._info.fps,
+            units=self._sidecar.units if self._sidecar else None,
+            calibration=Calibration.from_dict(calibration, source=sidecar) if calibration else None,
         )
-        if self._sidecar:
-            contents.units = self._sidecar.units
-        if self._sidecar and self._sidecar.calibration:
-            contents.calibration = Calibration.from_dict(
-                self._sidecar.calibration, source=self._root / SIDECAR
-            )
-        return contents
 
     def _key(self, candidates: Sequence[str]) -> str:
         for key in candidates:
@@ -121,15 +120,8 @@ class _Dataset:
             )
         return arms
 
-    def _check_robot(self) -> None:
-        robot = self._info.robot_type or "unknown"
-        if not re.search(
-            r"so[-_ ]?(arm)?[-_ ]?10[01]|so_(follower|leader)|lekiwi|xlerobot|unknown", robot.lower()
-        ):
-            self._notes.warn(f"{self._root} was recorded on a {robot!r}, which may not be an SO-101.")
-
     def _episodes_by_file(self) -> dict[Path, dict[int, Rows]]:
-        """From the data itself: the lists in ``meta/`` go stale when people delete or merge episodes."""
+        """Each data file's rows by episode. The lists in ``meta/`` go stale when people edit a dataset."""
         found, damaged = {}, []
         for path in sorted((self._root / "data").rglob("[!.]*.parquet")):
             try:
@@ -139,16 +131,13 @@ class _Dataset:
             else:
                 found[path] = group_rows(np.nan_to_num(_scalars(index), nan=-1).astype(np.int64))
         if not found:
-            raise (
-                damaged[0]
-                if damaged
-                else InputError(f"{self._root} has no data/*/*.parquet. Download it whole.")
-            )
+            missing = InputError(f"{self._root} has no data/*/*.parquet. Download it whole.")
+            raise damaged[0] if damaged else missing
         for problem in damaged:
             self._notes.warn(f"{problem} Its episodes are left out.")
         return found
 
-    def _takes(
+    def _raw_episodes(
         self, path: Path, groups: Mapping[int, Rows], columns: Mapping[str, list[int]]
     ) -> list[RawEpisode]:
         extras = ["timestamp", "frame_index", "task_index", "next.success"]
@@ -185,7 +174,8 @@ class _Dataset:
     def _metadata(self, index: int, scalars: Mapping[str, FloatArray]) -> dict[str, Any]:
         metadata: dict[str, Any] = {}
         listed = self._episodes.get(index, {}).get("tasks")
-        task = self._tasks.get(scalars["task_index"][0]) if "task_index" in scalars else None
+        row = self._tasks.get(scalars["task_index"][0], {}) if "task_index" in scalars else {}
+        task = row.get("task", row.get("__index_level_0__"))  # pandas' name for an index that has none
         if task := task or (listed[0] if isinstance(listed, list) and listed else None):
             metadata["instruction"] = str(task)
         if "next.success" in scalars:
@@ -200,11 +190,12 @@ class _Dataset:
         for key, feature in self._info.features.items():
             name = re.sub(r"^observation\.(images?[._])?", "", key)
             if feature.dtype == "image":
-                cameras[name] = ParquetFootage(time, data, key, rows)
+                cameras[name] = ParquetFrames(time, data, key, rows)
             elif feature.dtype == "video":
                 row = self._episodes.get(index, {})
                 start = row.get(f"videos/{key}/from_timestamp") or 0.0
-                cameras[name] = VideoFootage(time, self._video(key, index, row), start, self._info.fps)
+                path = self._video(key, index, row)
+                cameras[name] = VideoFrames(time if path.is_file() else time[:0], path, start, self._info.fps)
         return cameras
 
     def _video(self, key: str, index: int, row: Mapping[str, Any]) -> Path:
@@ -223,30 +214,18 @@ class _Dataset:
         )
         return self._root.joinpath(*(part for part in name.split("/") if part != ".."))
 
-    def _read_tasks(self) -> dict[float, str]:
-        path = self._root / "meta" / "tasks.parquet"
-        rows = self._optional_rows([path]) if path.exists() else self._json_lines(path.with_suffix(".jsonl"))
-        # pandas stores an index that has no name as __index_level_0__.
-        return {
-            index: str(text)
-            for index, row in _by_index(rows, "task_index").items()
-            if (text := row.get("task", row.get("__index_level_0__")))
-        }
-
-    def _read_episodes(self) -> dict[int, dict[str, Any]]:
-        meta = self._root / "meta"
-        rows = self._optional_rows(sorted(meta.glob("episodes/*/*.parquet")))
-        rows = rows or self._json_lines(meta / "episodes.jsonl")
-        return _by_index(rows, "episode_index")
-
-    def _optional_rows(self, paths: Sequence[Path]) -> list[dict[str, Any]]:
-        rows = []
-        for path in paths:
+    def _meta_rows(self, pattern: str, json_lines: str, key: str) -> dict[int, dict[str, Any]]:
+        """A table of ``meta/`` by its column ``key``, from v3's parquet files or else v2's JSON lines."""
+        meta, rows = self._root / "meta", []
+        for path in sorted(meta.glob(pattern)):
             try:
                 rows += _read_parquet(path).to_pylist()
             except InputError as error:
                 self._notes.warn(f"{error} Task text and videos may be missing.")
-        return rows
+        rows = rows or self._json_lines(meta / json_lines)
+        # An edit through pandas or by hand may leave an index as 3.0 or "3".
+        matches = ((re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.get(key))), row) for row in rows)
+        return {int(match[1]): row for match, row in matches if match}
 
     def _json_lines(self, path: Path) -> list[dict[str, Any]]:
         rows, bad = [], []
@@ -259,12 +238,6 @@ class _Dataset:
         if bad:
             self._notes.warn(f"{path}, line {bad[0]}: not valid JSON, so task text may be missing.")
         return [row for row in rows if isinstance(row, dict)]
-
-
-def _by_index(rows: Sequence[dict[str, Any]], key: str) -> dict[int, dict[str, Any]]:
-    """An edit through pandas or by hand may leave an index as ``3.0`` or ``"3"``."""
-    matches = ((re.fullmatch(r"([0-9]{1,15})(\.0)?", str(row.get(key))), row) for row in rows)
-    return {int(match[1]): row for match, row in matches if match}
 
 
 def _read_info(path: Path) -> _Info:
@@ -280,7 +253,7 @@ def _read_info(path: Path) -> _Info:
 
 
 def _flat_names(names: Any) -> list[str]:
-    """From a list, ``{"motors": [...]}``, a list of lists, or a map from name to column."""
+    """The names in a list, ``{"motors": [...]}``, a list of lists, or a map from name to column."""
     if isinstance(names, Mapping):
         if all(isinstance(column, int) for column in names.values()):
             return sorted(names, key=names.__getitem__)
@@ -313,19 +286,15 @@ def _read_parquet(
         ) from error
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-
-
 def _scalars(column: pa.ChunkedArray) -> FloatArray:
-    if _is_list(column.type):
+    if isinstance(column.type, _LIST):
         return _matrix(column, [0], "a column")[:, 0]
     return np.array(pc.cast(column, pa.float64(), safe=False), dtype=float)
 
 
 def _matrix(column: pa.ChunkedArray, places: Sequence[int], name: str) -> FloatArray:
     """These entries of each row. A row that is null or too short gives NaN."""
-    if not _is_list(column.type) or _is_list(column.type.value_type):
+    if not isinstance(column.type, _LIST) or isinstance(column.type.value_type, _LIST):
         raise InputError(f"{name} should hold one list of numbers for each frame, but is {column.type}.")
     lengths = np.array(pc.fill_null(pc.list_value_length(column), 0), dtype=np.int64)
     values, whole = _scalars(pc.list_flatten(column)), lengths > max(places)

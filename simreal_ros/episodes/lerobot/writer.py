@@ -1,6 +1,5 @@
 """Writing a LeRobot v3.0 dataset without LeRobot. It is whole after each episode, so a crash loses none."""
 
-import itertools
 import json
 import os
 import shutil
@@ -23,7 +22,7 @@ from simreal_ros.episodes.lerobot.sidecar import SIDECAR, Sidecar
 from simreal_ros.episodes.trajectory import POSITION_COLUMNS
 from simreal_ros.errors import InputError, SimrealError
 
-FILES_A_CHUNK = 1000
+FILES_PER_CHUNK = 1000
 
 _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA_PATH = f"data/{_FILE}.parquet"
@@ -55,7 +54,7 @@ class DatasetWriter:
 
     def __init__(self, root: Path, fps: float, sidecar: Sidecar) -> None:
         check_destination(root)
-        self.root, self.fps = root, fps
+        self.root, self.fps, self.units = root, fps, sidecar.units
         self.episodes = self.frames = 0
         self._sidecar = sidecar.model_dump()
         self._staging = root / ".partial"
@@ -74,7 +73,7 @@ class DatasetWriter:
         metadata: Mapping[str, Any],
     ) -> None:
         """An InputError from ``images`` leaves the dataset as it was, ready for the next episode."""
-        chunk, file = divmod(self.episodes, FILES_A_CHUNK)
+        chunk, file = divmod(self.episodes, FILES_PER_CHUNK)
         place = {"chunk_index": chunk, "file_index": file}
         try:
             self._staging.mkdir(parents=True)
@@ -84,11 +83,14 @@ class DatasetWriter:
                 histograms[key] = self._encode(key, frames, _VIDEO_PATH.format(video_key=key, **place))
             columns = self._frame_columns(state, action, self._tasks.setdefault(task, len(self._tasks)))
             row = self._episode_row(columns, histograms, task, place)
-            pq.write_table(self._task_table(), self._staged("meta/tasks.parquet"))
             pq.write_table(_frame_table(columns), self._staged(_DATA_PATH.format(**place)))
             pq.write_table(row, self._staged(f"meta/episodes/{_FILE.format(**place)}.parquet"))
-            self._count(columns, histograms, metadata)
-            self._stage_descriptions(columns)
+            self.episodes += 1
+            self.frames += len(state)
+            self._columns.append(columns)
+            self._sidecar["episodes"].append(dict(metadata))
+            self._histograms = {key: self._histograms.get(key, 0) + new for key, new in histograms.items()}
+            self._stage_meta()
             self._publish()
         except (OSError, av.FFmpegError) as error:
             raise SimrealError(
@@ -123,15 +125,14 @@ class DatasetWriter:
 
     def _encode(self, key: str, images: Iterable[Image], name: str) -> NDArray[np.int64]:
         """Write a video whose frame n is at exactly n / fps, and return a histogram of each colour."""
-        frames = iter(images)
-        first = next(frames)
-        height, width = self._sizes.setdefault(key, first.shape[:2])
         rate = Fraction(self.fps).limit_denominator(1000)
         histogram = np.zeros((3, 256), dtype=np.int64)
         with av.open(str(self._staged(name)), "w", format="mp4") as container:
             stream = container.add_stream("libx264", rate=rate, options=_ENCODER_OPTIONS)
-            stream.width, stream.height, stream.pix_fmt = width, height, _pixel_format(height, width)
-            for number, image in enumerate(itertools.chain([first], frames)):
+            for number, image in enumerate(images):
+                height, width = self._sizes.setdefault(key, image.shape[:2])
+                if number == 0:
+                    stream.width, stream.height, stream.pix_fmt = width, height, _pixel_format(height, width)
                 if image.shape[:2] != (height, width):
                     image = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
@@ -179,29 +180,16 @@ class DatasetWriter:
             row |= {f"stats/{key}/{name}": value for name, value in stats.items()}
         return pa.Table.from_pylist([row])
 
-    def _task_table(self) -> pa.Table:
-        columns = {"task_index": list(self._tasks.values()), "task": list(self._tasks)}
-        return pa.table(columns, metadata={"pandas": json.dumps(_TASKS_AS_INDEX)})
-
-    def _count(
-        self,
-        columns: dict[str, NDArray[Any]],
-        histograms: Mapping[str, NDArray[np.int64]],
-        metadata: Mapping[str, Any],
-    ) -> None:
-        self.episodes += 1
-        self.frames += len(columns["index"])
-        self._columns.append(columns)
-        self._sidecar["episodes"].append(dict(metadata))
-        for key, histogram in histograms.items():
-            self._histograms[key] = self._histograms.get(key, 0) + histogram
-
-    def _stage_descriptions(self, columns: Mapping[str, NDArray[Any]]) -> None:
+    def _stage_meta(self) -> None:
+        """Write the files of ``meta/`` that cover the whole dataset."""
+        tasks = {"task_index": list(self._tasks.values()), "task": list(self._tasks)}
+        table = pa.table(tasks, metadata={"pandas": json.dumps(_TASKS_AS_INDEX)})
+        pq.write_table(table, self._staged("meta/tasks.parquet"))
         # Quantiles need every frame, so renewing them after each episode would take quadratic time.
         if self.frames > 1.25 * self._frames_in_stats:
             self._staged("meta/stats.json").write_text(json.dumps(self._stats(), indent=4))
         self._staged(SIDECAR).write_text(json.dumps(self._sidecar))
-        self._staged("meta/info.json").write_text(json.dumps(self._info(columns), indent=4))
+        self._staged("meta/info.json").write_text(json.dumps(self._info(), indent=4))
 
     def _stats(self) -> dict[str, Stats]:
         self._frames_in_stats = self.frames
@@ -210,14 +198,14 @@ class DatasetWriter:
         }
         return _all_stats(joined, self._histograms)
 
-    def _info(self, columns: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+    def _info(self) -> dict[str, Any]:
         features = {
             key: {
                 "dtype": str(values.dtype),
                 "shape": list(values.shape[1:]) or [1],
                 "names": list(POSITION_COLUMNS) if values.ndim == 2 else None,
             }
-            for key, values in columns.items()
+            for key, values in self._columns[0].items()
         }
         return {
             "codebase_version": "v3.0",
@@ -225,7 +213,7 @@ class DatasetWriter:
             "total_episodes": self.episodes,
             "total_frames": self.frames,
             "total_tasks": len(self._tasks),
-            "chunks_size": FILES_A_CHUNK,
+            "chunks_size": FILES_PER_CHUNK,
             "data_files_size_in_mb": 100,
             "video_files_size_in_mb": 200,
             "fps": self.fps,
@@ -259,14 +247,10 @@ def _pixel_format(height: int, width: int) -> str:
 
 
 def _frame_table(columns: Mapping[str, NDArray[Any]]) -> pa.Table:
-    return pa.table(
-        {
-            key: pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
-            if values.ndim == 2
-            else values
-            for key, values in columns.items()
-        }
-    )
+    def arrow(values: NDArray[Any]) -> pa.Array:
+        return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+
+    return pa.table({key: arrow(values) if values.ndim == 2 else values for key, values in columns.items()})
 
 
 def _all_stats(

@@ -14,22 +14,18 @@ from simreal_ros.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class VideoFootage:
-    frame_time: FloatArray
+class VideoFrames:
+    time: FloatArray
+    """Empty where the video was not downloaded."""
     path: Path
     start: float
     """Where the episode begins in a file that may hold many."""
     fps: float
 
-    @property
-    def time(self) -> FloatArray:
-        """Empty where the video was not downloaded."""
-        return self.frame_time if self.path.is_file() else np.empty(0)
-
     def frames(self, numbers: Sequence[int]) -> Generator[Image, None, None]:
         import av
 
-        wanted = self.start + self.frame_time[list(numbers)]
+        wanted = self.start + self.time[list(numbers)]
         try:
             with av.open(str(self.path), format="mp4") as container:
                 stream = container.streams.video[0]
@@ -45,7 +41,7 @@ class VideoFootage:
 
 
 @dataclass(frozen=True, eq=False)
-class ParquetFootage:
+class ParquetFrames:
     time: FloatArray
     path: Path
     column: str
