@@ -66,9 +66,6 @@ class Table:
         cells = self._cells[column] if rows is None else self._cells[column].take(rows)
         return pc.replace_substring_regex(cells, f"^'({_ESCAPED})", r"\1").to_pylist()
 
-    def rows(self) -> list[dict[str, str]]:
-        return pa.table({column: self.text(column) for column in self.columns}).to_pylist()
-
     def numbers(self, column: str, *, blanks: bool = False, finite: bool = True) -> NDArray[np.float64]:
         """With ``blanks``, an empty cell, ``NaN`` or ``N/A`` gives NaN. ``45%`` is 0.45."""
         cells = self._cells[column]

@@ -91,3 +91,9 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.txt", "old")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_an_empty_file_is_empty_text_and_logs_nothing(tmp_path, caplog, encoding):
+    (path := tmp_path / "empty").write_bytes("".encode(encoding))
+    assert files.read_text(path) == "" and not caplog.records

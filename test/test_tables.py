@@ -111,10 +111,8 @@ def test_a_row_of_data_is_not_taken_for_the_header(tmp_path):
 
 def test_any_text_leaves_a_table_readable(tmp_path):
     write_table(tmp_path / "t.csv", "ab", [["x\0y", "\udcff.pt"], ["x\ry", ""]])
-    assert read_table(tmp_path / "t.csv").rows() == [
-        {"a": r"x\x00y", "b": r"\udcff.pt"},
-        {"a": "x\ny", "b": ""},
-    ]
+    table = read_table(tmp_path / "t.csv")
+    assert (table.text("a"), table.text("b")) == ([r"x\x00y", "x\ny"], [r"\udcff.pt", ""])
 
 
 def test_blanks_aliases_and_whole_numbers(tmp_path):

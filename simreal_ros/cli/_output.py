@@ -41,6 +41,7 @@ def _plain(value: Any) -> Any:
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns: the first to the left, the rest to the right."""
-    cells = [[str(cell) for cell in row] for row in rows]
+    # tabulate strips a cell's indent, and the switch against that differs between its versions.
+    cells = [[str(cell).replace(" ", "␣") for cell in row] for row in rows]
     align = ["left", *["right"] * (len(header) - 1)] if cells else None
-    return tabulate.tabulate(cells, header, "plain", disable_numparse=True, colalign=align)
+    return tabulate.tabulate(cells, header, "plain", disable_numparse=True, colalign=align).replace("␣", " ")

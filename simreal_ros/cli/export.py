@@ -1,7 +1,7 @@
 """Write a LeRobot v3.0 dataset from any source.
 
 Each frame is an observation and the first command issued after it. A source at a fixed rate keeps its rate
-and its values. Videos and task text come along where the source has them. LeRobot is not needed.
+and its values. Videos and task text are exported where the source has them. LeRobot is not needed.
 
 Example:
   simreal export demos --out datasets/stack-cubes --successful-only

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -22,13 +21,10 @@ from simreal_ros.episodes.selection import Selection
 from simreal_ros.episodes.trajectory import read_trajectory
 from simreal_ros.errors import InputError, check_type, unknown_choice
 
-Kind = Literal["bag", "lerobot", "csv"]
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Source:
     path: Path
-    kind: Kind
     episodes: tuple[Episode, ...]
     """Never empty. A paired recording gives its real side here."""
     sim_episodes: tuple[Episode, ...]
@@ -75,7 +71,7 @@ def load_source(
         raise unknown_choice("units", units, UNITS)
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = load_calibration(calibration)
-    kind, contents = _read(path, arm, Selection(episodes), notes)
+    contents = _read(path, arm, Selection(episodes), notes)
     inference = ConventionInference(*_joint_samples(contents, path), path, notes)
     if contents.units and units not in (None, contents.units):
         notes.warn(f"{path} says that it is in {contents.units}, so --units {units} does not apply to it.")
@@ -105,7 +101,6 @@ def load_source(
         )
     return Source(
         path=path,
-        kind=kind,
         episodes=tuple(segment.episode for segment in segments),
         sim_episodes=tuple(segment.episode for segment in cleaner.segments(contents.sim_raw_episodes)),
         units=units,
@@ -122,7 +117,7 @@ def load_source(
     )
 
 
-def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tuple[Kind, Contents]:
+def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> Contents:
     """The dataset and bag readers are imported only when needed, since their libraries are slow to load."""
     if not path.exists():
         from_hub = len(path.parts) == 2 and not path.suffix and not path.parent.exists()
@@ -133,14 +128,14 @@ def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> tu
     if (path / "meta" / "info.json").is_file():
         from simreal_ros.episodes.lerobot.reader import read_lerobot
 
-        return "lerobot", read_lerobot(path, arm=arm, selection=selection, notes=notes)
+        return read_lerobot(path, arm=arm, selection=selection, notes=notes)
     if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag", ".yaml", ".yml"):
-        return "csv", read_trajectory(path, arm=arm, selection=selection, notes=notes)
+        return read_trajectory(path, arm=arm, selection=selection, notes=notes)
     from simreal_ros.episodes.bags.reader import read_bags
     from simreal_ros.episodes.bags.storage import find_bags
 
     if bags := find_bags(path):
-        return "bag", read_bags(path, bags, arm=arm, selection=selection, notes=notes)
+        return read_bags(path, bags, arm=arm, selection=selection, notes=notes)
     hint = " A twin goes after --twin." if path.suffix in (".yaml", ".yml") else ""
     raise InputError(
         f"{path} is not a source. Give a recording or rosbag2 (with .mcap or .db3 files), the folder of a "

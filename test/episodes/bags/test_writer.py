@@ -71,7 +71,7 @@ def test_a_bag_is_never_overwritten_and_numbering_resumes(tmp_path):
 def test_kill_loses_only_what_came_after_the_last_flush(tmp_path):
     script = """
 import os, sys
-from simreal_ros.episodes import messages
+from simreal_ros.episodes.bags import messages
 from simreal_ros.episodes.bags.writer import BagWriter
 bag = BagWriter(sys.argv[1])
 for n in range(25):
