@@ -1,0 +1,85 @@
+"""Grasps as the joints show them: the jaws close, and then stand still, short of their goal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import find_objects, label
+
+from simreal_ros.arm.joints import GRIPPER, FloatArray
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.sysid.samples import command_at
+
+SHORTEST_GRASP = 0.3
+"""Seconds."""
+_STILL_SPEED = np.radians(5)
+_STILL_SECONDS = 0.1
+_MARGIN = np.radians(0.5)
+"""Six encoder ticks, or 0.7 mm at the fingertips: the thinnest object that shows."""
+_MOST_FRICTION = np.radians(4)
+"""Friction alone keeps no jaws further than this from their goal."""
+_LEAST_FRICTION = np.radians(0.7)
+_TRAVEL = np.radians(2)
+"""Jaws have closed on something only if they came from at least this much wider."""
+
+
+@dataclass(frozen=True)
+class Grasp:
+    first: int
+    end: int
+    """The frames ``first:end`` of the episode are those in which the jaws held."""
+    jaw: float
+    """The gripper's median reading in them, in radians."""
+
+
+def find_grasps(episodes: Sequence[Episode]) -> list[list[Grasp]]:
+    """Each episode's grasps, in order.
+
+    Give all of a recording: a thin object keeps the jaws only a degree from where they stand when empty,
+    and that is learnt from all episodes together.
+    """
+    if not episodes:
+        return []
+    goals = [command_at(episode, episode.time)[:, GRIPPER] for episode in episodes]
+    jaws = [episode.position[:, GRIPPER] for episode in episodes]
+    shut, friction = _shut_reading(jaws, goals), _friction(jaws, goals)
+    return [
+        _grasps(episode.time, jaw, (jaw - goal > friction + _MARGIN) & (jaw - shut > _MARGIN))
+        for episode, jaw, goal in zip(episodes, jaws, goals, strict=True)
+    ]
+
+
+def _shut_reading(jaws: Sequence[FloatArray], goals: Sequence[FloatArray]) -> float:
+    """The lowest reading, unless the jaws reach that only by pressing on an object."""
+    jaw, goal = np.concatenate(jaws), np.concatenate(goals)
+    lowest = float(np.quantile(jaw, 0.01))
+    near = jaw < lowest + _TRAVEL
+    begins_there = any(readings[0] < lowest + _TRAVEL for readings in jaws)
+    if begins_there or np.median((jaw - goal)[near]) < _MOST_FRICTION:
+        return lowest
+    return float(np.median(goal[near]))
+
+
+def _friction(jaws: Sequence[FloatArray], goals: Sequence[FloatArray]) -> float:
+    """How far empty jaws stay short of their goal, as they do when episodes begin."""
+    short = np.array([jaw[0] - goal[0] for jaw, goal in zip(jaws, goals, strict=True)])
+    empty = short[short < _MOST_FRICTION]
+    return float(max(np.quantile(empty, 0.75) if len(empty) else 0.0, _LEAST_FRICTION))
+
+
+def _grasps(time: FloatArray, jaw: FloatArray, pressing: np.ndarray) -> list[Grasp]:
+    still = np.abs(np.interp(time + _STILL_SECONDS, time, jaw) - jaw) < _STILL_SPEED * _STILL_SECONDS
+    grasps: list[Grasp] = []
+    for (span,) in find_objects(label(pressing)[0]):
+        standing = span.start + np.flatnonzero(still[span])
+        if not len(standing):
+            continue
+        reading, end = float(np.median(jaw[standing])), int(standing[-1]) + 1
+        first = span.start + int(np.argmax(jaw[span] < reading + _TRAVEL))
+        since = jaw[grasps[-1].end if grasps else 0 : first + 1]
+        if grasps and np.abs(since - grasps[-1].jaw).max() < _TRAVEL and since.min() > reading - _MARGIN:
+            # The operator eased the trigger without letting go.
+            grasps[-1] = Grasp(grasps[-1].first, end, grasps[-1].jaw)
+        elif since.max() > reading + _TRAVEL and time[end - 1] - time[standing[0]] >= SHORTEST_GRASP:
+            grasps.append(Grasp(first, end, reading))
+    return grasps

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+
+from simreal_ros.episodes.episode import Episode
+from simreal_ros.sysid.grasps import find_grasps
+
+
+def jaw_episode(*stretches):
+    """Each stretch is seconds, the jaws' goal and their reading, in degrees."""
+    goal, jaw = np.radians([row for seconds, *row in stretches for _ in range(round(30 * seconds))]).T
+    time, rest = np.arange(len(jaw)) / 30, np.zeros((len(jaw), 5))
+    position, command = np.column_stack([rest, jaw]), np.column_stack([rest, goal])
+    return Episode(index=0, time=time, position=position, command_time=time, command=command)
+
+
+def held(*stretches):
+    [grasps] = find_grasps([jaw_episode(*stretches)])
+    return [(round(g.first / 30, 1), round(g.end / 30), round(np.degrees(g.jaw), 1)) for g in grasps]
+
+
+SHUT, OPEN = (1, -9.3, -8.5), (1, 30, 30)
+
+
+@pytest.mark.parametrize("reading", [-7.5, 12])
+def test_thin_and_thick_objects_show(reading):
+    assert held(SHUT, OPEN, (2, -9.3, reading), OPEN, SHUT) == [(2, 4, reading)]
+
+
+@pytest.mark.parametrize(
+    "stretches",
+    [
+        pytest.param([SHUT, OPEN, (2, -10, -8.5), OPEN], id="empty"),
+        pytest.param([(1, -10, 22), (1, 60, 60), (2, -10, 22)], id="jaws that meet far above their goal"),
+        pytest.param([(1, 23, 25.5), (1, 60, 60), (1, 23, 25.7), (1, 21, 24)], id="stiff jaws"),
+        pytest.param([SHUT, OPEN, (0.2, -9.3, 12), SHUT], id="a brush"),
+        pytest.param([SHUT, OPEN, (2, 12, 12.5), OPEN], id="half closed"),
+    ],
+)
+def test_other_closings_are_no_grasps(stretches):
+    assert held(*stretches) == []
+
+
+def test_jaws_that_never_shut_empty_still_show_their_object():
+    assert held(OPEN, (2, -10, 12), OPEN) == [(1, 3, 12)]
+
+
+def test_easing_the_trigger_is_not_letting_go_but_opening_is():
+    assert held(SHUT, OPEN, (1, -9, 12), (1, 12, 12.5), (1, -9, 12), OPEN) == [(2, 5, 12)]
+    assert held(SHUT, OPEN, (1, -9, 12), OPEN, (1, -9, 12), OPEN) == [(2, 3, 12), (4, 5, 12)]
+
+
+def test_a_grasp_ends_where_the_object_slips_out():
+    assert held(SHUT, OPEN, (1, -9.3, 12), (2, -9.3, -8.5)) == [(2, 3, 12)]
