@@ -6,6 +6,8 @@ plausible wrong number. ``alpha`` is one call's error rate: divide yours among a
 
 from simreal_ros.stats.intervals import Interval, difference_interval, real_interval
 from simreal_ros.stats.planning import trials_needed
+from simreal_ros.stats.race.arrays import find_best
+from simreal_ros.stats.race.rounds import RaceResult
 from simreal_ros.stats.ranking import Agreement, agreement, mmrv
 from simreal_ros.stats.sequential import Comparison, compare
 
@@ -13,9 +15,11 @@ __all__ = [
     "Agreement",
     "Comparison",
     "Interval",
+    "RaceResult",
     "agreement",
     "compare",
     "difference_interval",
+    "find_best",
     "mmrv",
     "real_interval",
     "trials_needed",

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
@@ -15,6 +15,7 @@ from scipy.special import betaincinv
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.stats import betting
+from simreal_ros.stats.confidence_sequence import sequence_bounds
 from simreal_ros.stats.samples import as_pairs, as_scores, chance_of_repeat, check_alpha, shuffles
 
 Method = Literal["blocked", "real-only", "suresim", "wsr", "ppi"]
@@ -104,6 +105,19 @@ def difference_interval(
     low, high = _shuffled_bounds(bounds, (1 + sign * gains) / 2, shuffle=shuffle)
     low, high = (2 * low - 1, 2 * high - 1) if sign > 0 else (1 - 2 * high, 1 - 2 * low)
     return _interval(_mean(gains), (round(low, 12) + 0.0, round(high, 12) + 0.0), "paired", least=-1.0)
+
+
+def sequence_interval(
+    real: FloatArray, *, simulated: FloatArray | None = None, pilot: Sequence[float] = (), alpha: float
+) -> Interval:
+    """A confidence sequence's latest interval. The arguments are those of ``sequence_bounds``."""
+    seen = ~np.isnan(real)
+    estimate = _mean(real[seen])
+    if simulated is not None:
+        estimate = _ppi_estimate(real[seen], simulated[seen, 0], np.append(pilot, simulated[:, 1:]))[0]
+    return _interval(
+        estimate, sequence_bounds(real, simulated=simulated, pilot=pilot, alpha=alpha), "sequence"
+    )
 
 
 def exact_bounds(rate: float, trials: float, alpha: float) -> tuple[float, float]:
