@@ -1,12 +1,14 @@
 """Run blinded trials on the arm, paired with a panel's starts.
 
-The plan is written before the first trial, and the same command resumes it. The operator uses a page on
-this host, or the terminal. `simreal verdict PANEL_DIR` then says what the trials show.
+With --budget the policies race: losers leave early, and the trials end when the best is known. The same
+command resumes the study. A larger --budget continues it, and another --policy joins it. Without --budget,
+each policy runs a fixed number of trials. The operator uses a page on this host, or the terminal.
+`simreal verdict PANEL_DIR` then says what the trials show.
 
 Example:
   simreal trials runs/panel --hardware-type real --usb-port /dev/ttyACM0 --calibration my_follower \\
-      --top-camera 0 --bench bench.yaml --trials 30 --stop-early
-  simreal trials runs/panel --hardware-type emulated --trials 5 --unattended
+      --top-camera 0 --bench bench.yaml --budget 60
+  simreal trials runs/panel --hardware-type emulated --budget 20 --unattended
 """
 
 import argparse
@@ -35,18 +37,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only real trials are evidence about an arm",
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: PANEL_DIR/trials-HARDWARE_TYPE")
-    plan = parser.add_argument_group("the plan, which is fixed before the first trial")
-    plan.add_argument("--policy", action="append", help="one of the panel's; may be repeated (default: all)")
-    plan.add_argument(
-        "--trials", type=int, metavar="N", help=f"for each policy (default: {trial_plan.DEFAULT_TRIALS})"
+    race = parser.add_argument_group("a race, which may go on later")
+    race.add_argument("--budget", type=int, metavar="N", help="the most trials in all, earlier ones included")
+    race.add_argument(
+        "--margin",
+        type=float,
+        metavar="M",
+        help="also stop once the recommended policy is sure to be within M of the best (default: 0)",
     )
-    plan.add_argument("--alpha", type=float, help="the risk that any claim at all is wrong (default: 0.05)")
+    race.add_argument(
+        "--shortlist",
+        type=int,
+        metavar="K",
+        help="race the K policies that do best in the twin (default: one for each 12 trials, and at least 3)",
+    )
+    plan = parser.add_argument_group("the plan, which is fixed before the first trial")
+    plan.add_argument(
+        "--policy", action="append", help="may be repeated, and may join a race later (default: the panel's)"
+    )
+    plan.add_argument("--no-twin", action="store_true", default=None, help="use no simulated scores at all")
+    plan.add_argument(
+        "--trials",
+        type=int,
+        metavar="N",
+        help=f"for each policy, without --budget (default: {trial_plan.DEFAULT_TRIALS})",
+    )
+    plan.add_argument("--alpha", type=float, help="the risk that the verdict is wrong (default: 0.05)")
     plan.add_argument("--score", choices=SCORES, help="default: progress")
     plan.add_argument(
         "--stop-early",
         action="store_true",
         default=None,
-        help="drop a policy once its comparisons are decided",
+        help="without --budget, drop a policy once its comparisons are decided",
     )
     plan.add_argument("--seed", type=int, help="of the draw of starts and turns (default: a random one)")
     operator = parser.add_argument_group("the operator")
@@ -76,6 +98,10 @@ def run(args: argparse.Namespace) -> None:
         score=args.score,
         stop_early=args.stop_early,
         seed=args.seed,
+        no_twin=args.no_twin,
+        budget=args.budget,
+        margin=args.margin,
+        shortlist=args.shortlist,
     )
     options = SessionOptions(
         rig=rig_options(args),

@@ -60,9 +60,9 @@ STEPS = (
         "panel/report.html",
     ),
     DemoStep(
-        "Try them on the arm",
-        "Three of the panel's starts, blinded, in random order, and scored without an operator.",
-        "trials panel --hardware-type emulated --trials 3 --seed 1 --unattended --reset hand --camera-fps 10",
+        "Race them on the arm",
+        "A budget of six trials, blinded, in random order, and scored without an operator.",
+        "trials panel --hardware-type emulated --budget 6 --seed 1 --unattended --reset hand --camera-fps 10",
     ),
     DemoStep(
         "Give the verdict",

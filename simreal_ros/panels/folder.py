@@ -48,6 +48,11 @@ class Panel:
         return {name: entry.digest for name, entry in self.plan.policies.items()}
 
     @property
+    def checkpoints(self) -> dict[str, str]:
+        """The checkpoint that each served policy was, by name."""
+        return {name: entry.checkpoint for name, entry in self.plan.policies.items() if entry.checkpoint}
+
+    @property
     def seeds(self) -> range:
         return range(self.plan.seeds)
 

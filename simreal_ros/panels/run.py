@@ -18,6 +18,7 @@ from simreal_ros.panels import scores
 from simreal_ros.panels.folder import Panel, changed_error, locked, opening
 from simreal_ros.panels.plan import NamedInput, PanelPlan, PolicyEntry, Setup
 from simreal_ros.panels.pool import Pool
+from simreal_ros.panels.results import read_results
 from simreal_ros.policies.loading import check_policy_name
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.tasks.loading import load_task
@@ -89,6 +90,19 @@ def run_panel(
                 logger.info("Keeping the %d episodes that %s already has.", len(panel.results), folder)
             panel.fill(pool)
     return panel
+
+
+def add_policies(panel: Panel, names: Sequence[str]) -> None:
+    """Score more policies on all the runs that the panel has."""
+    for name in names:
+        check_policy_name(name)
+    with Pool(opening(panel.plan.setup, panel.twin)) as pool, locked(panel.folder):
+        plan = panel_plan.read_plan(panel.folder)
+        grown = {**dict(plan), "policies": {**plan.policies, **_describe(pool, names)}}
+        panel.plan = files.validate(PanelPlan, grown, source=panel.folder)
+        panel.results = read_results(panel.folder, panel.plan)
+        panel_plan.write_plan(panel.folder, panel.plan)
+        panel.fill(pool)
 
 
 def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin) -> Setup:

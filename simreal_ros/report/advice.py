@@ -8,16 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from simreal_ros.report import counted
-from simreal_ros.stats.planning import pairs_needed
+from simreal_ros.report import race as race_wording
+from simreal_ros.stats.race.planning import trials_for_new_race
 from simreal_ros.trials.log import TrialLog
-from simreal_ros.trials.plan import DEFAULT_TRIALS, MAX_TRIALS, count_claims, default_folder
-from simreal_ros.trials.schedule import remaining_turns
+from simreal_ros.trials.plan import DEFAULT_SCORE, MAX_TRIALS, default_folder
+from simreal_ros.trials.schedule import most_trials_left
 from simreal_ros.verdict.claims import TaskVerdict, Verdict, paired_scores
 from simreal_ros.verdict.estimates import FEWEST_TO_MEASURE, Estimate
 from simreal_ros.verdict.evidence import panel_folder
 from simreal_ros.verdict.validation import SPOT_CHECK_TRIALS
 
 SHORTLIST = 3
+ROUNDS_TO_BEGIN_WITH = 20
 
 _NO_HARDWARE = {
     None: "How any policy does on the real arm, or which is best there: no real trial has been run.",
@@ -42,7 +44,10 @@ def unknowns(task: TaskVerdict) -> Iterator[str]:
         pairs = "; ".join(f"{one.first} and {one.second}" for one in undecided[:6])
         more = f", and {len(undecided) - 6} more pairs" if len(undecided) > 6 else ""
         yield f"Which is the better of {pairs}{more}. Undecided does not mean equal."
-    if untried := [name for name in task.estimates if name not in task.tried]:
+    if task.race:
+        yield from race_wording.unknowns(task.race)
+    left_out = task.race.left_out if task.race else ()
+    if untried := [name for name in task.estimates if name not in task.tried and name not in left_out]:
         yield f"The score on the arm of each policy without a scored trial: {', '.join(untried)}."
     if unvalidated := _unvalidated(task):
         yield (
@@ -99,18 +104,25 @@ def _unvalidated(task: TaskVerdict) -> list[str]:
 
 def next_steps(task: TaskVerdict, verdict: Verdict) -> list[NextStep]:
     steps = [step for log in task.evidence.logs if (step := _finish(log))]
+    if task.race and (log := task.evidence.race_log):
+        steps += [
+            NextStep(text, _resume_command(log, *flags)) for text, flags in race_wording.next_steps(task.race)
+        ]
     if task.order_check and not task.order_check.kept:
         steps.append(_refit("The panel does not keep the order that you know. Before spending real trials"))
     if task.evidence.hardware_type != "real":
         return steps + list(_first_real_trials(task, verdict))
     if not steps:
         steps += _separate_the_leaders(task, verdict)
-    if fresh := [name for name in _unvalidated(task) if not task.estimates[name].runs.tried]:
-        command = _trials_command(task, fresh, SPOT_CHECK_TRIALS)
+    fresh = [name for name in _unvalidated(task) if not task.estimates[name].runs.tried]
+    if fresh and not task.race:
+        command = _trials_command(task, fresh, "--trials", SPOT_CHECK_TRIALS)
         steps.append(NextStep(f"Spot-check {', '.join(fresh)} on the arm.", command))
     failed = any(one.status == "failed" for one in task.validations.values())
     if failed or any(one.large_gap for one in task.estimates.values()):
         steps.append(_refit("The twin and the arm disagree. Before relying on another panel"))
+    if task.race:
+        return steps or [NextStep("Nothing more is needed. Another --policy may join the race at any time.")]
     if not any(one.runs.sim for one in task.estimates.values()):
         steps.append(
             NextStep("Simulate the same starts, and ten more for each trial, to narrow the intervals.")
@@ -119,15 +131,20 @@ def next_steps(task: TaskVerdict, verdict: Verdict) -> list[NextStep]:
     return steps or [NextStep(done, "simreal plan --width 0.1")]
 
 
-def _finish(log: TrialLog) -> NextStep | None:
-    plan = log.plan
-    panel = panel_folder(log)
+def _resume_command(log: TrialLog, *flags: str) -> str:
+    plan, panel = log.plan, panel_folder(log)
+    if panel is None:
+        return ""
     is_default = log.folder.resolve() == default_folder(panel, plan.hardware_type).resolve()
     out = [] if is_default else ["--out", log.folder]
     port = ["--usb-port", "PORT"] if plan.hardware_type == "real" else []
-    command = _command("trials", panel, "--hardware-type", plan.hardware_type, *port, *out)
-    if left := len(remaining_turns(log)):
-        count = f"up to {left}" if plan.stop_early else left
+    return _command("trials", panel, "--hardware-type", plan.hardware_type, *port, *out, *flags)
+
+
+def _finish(log: TrialLog) -> NextStep | None:
+    command = _resume_command(log)
+    if left := most_trials_left(log):
+        count = f"up to {left}" if log.plan.stop_early or log.plan.race else left
         return NextStep(f"Finish the plan, which has {count} trials left.", command)
     if any(one.status == "unscored" for one in log.attempts):
         return NextStep("Score the unscored trials yourself, from their photographs.", command)
@@ -137,9 +154,10 @@ def _finish(log: TrialLog) -> NextStep | None:
 def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[NextStep]:
     leaders = list(task.estimates)[:SHORTLIST]
     which = "the leading policies" if len(task.estimates) > SHORTLIST else "these policies"
+    forecast, budget = _forecast(task, verdict, leaders)
     yield NextStep(
-        f"Run {which} on the real arm.{_forecast(task, verdict, leaders)}",
-        _trials_command(task, leaders, DEFAULT_TRIALS),
+        f"Race {which} on the real arm, which stops once the best is known.{forecast}",
+        _trials_command(task, leaders, "--budget", budget, *_score_flags(verdict)),
     )
     if task.evidence.hardware_type is None and task.order_check is None and len(task.estimates) > 1:
         yield NextStep(
@@ -148,17 +166,18 @@ def _first_real_trials(task: TaskVerdict, verdict: Verdict) -> Iterator[NextStep
         )
 
 
-def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> str:
-    """A sentence on how many trials would separate the top two policies."""
-    runs = [task.estimates[name].runs.sim for name in leaders[:2]]
-    if len(runs) < 2 or len(seeds := sorted(runs[0].keys() & runs[1].keys())) < SPOT_CHECK_TRIALS:
-        return ""
-    first, second = (np.array([own[seed].value(verdict.score) for seed in seeds]) for own in runs)
-    trials = pairs_needed(first, second, verdict.alpha / count_claims(len(leaders)), MAX_TRIALS)
-    opening = f" If {leaders[0]} and {leaders[1]} differ there as in the twin, "
+def _forecast(task: TaskVerdict, verdict: Verdict, leaders: list[str]) -> tuple[str, int]:
+    """A sentence on how many trials a race of the leaders would take, and the budget to begin with."""
+    usual = ROUNDS_TO_BEGIN_WITH * len(leaders)
+    runs = [task.estimates[name].runs.sim.values() for name in leaders]
+    if len(runs) < 2 or min(map(len, runs)) < SPOT_CHECK_TRIALS:
+        return "", usual
+    scores = [np.array(sorted(row.value(verdict.score) for row in own)) for own in runs]
+    trials = trials_for_new_race(scores, alpha=verdict.alpha, most=MAX_TRIALS)
+    opening = " If they differ there as in the twin, "
     if trials is None:
-        return f"{opening}{MAX_TRIALS} trials each would not tell them apart."
-    return f"{opening}{trials} trials each tell them apart four times in five; a real arm is noisier."
+        return f"{opening}{MAX_TRIALS} trials would name no winner, but {usual} say which to use.", usual
+    return f"{opening}{trials} trials in all name it four times in five; a real arm is noisier.", trials
 
 
 def _separate_the_leaders(task: TaskVerdict, verdict: Verdict) -> Iterator[NextStep]:
@@ -170,18 +189,20 @@ def _separate_the_leaders(task: TaskVerdict, verdict: Verdict) -> Iterator[NextS
     names = [closest.first, closest.second]
     first, second = paired_scores(*(task.estimates[name] for name in names))
     seen = ~np.isnan(first + second)
-    advice = f"To tell {names[0]} from {names[1]}, plan new trials; adding to these would void the intervals."
-    trials: int | None = 2 * DEFAULT_TRIALS
+    advice = (
+        f"To tell {names[0]} from {names[1]}, race them; adding to these trials would void the intervals."
+    )
+    budget: int | None = 2 * ROUNDS_TO_BEGIN_WITH
     if seen.sum() >= FEWEST_TO_MEASURE:
-        trials = pairs_needed(first[seen], second[seen], verdict.alpha / count_claims(2), MAX_TRIALS)
-        if trials is None:
+        budget = trials_for_new_race([first[seen], second[seen]], alpha=verdict.alpha, most=MAX_TRIALS)
+        if budget is None:
             yield NextStep(
-                f"If {names[0]} and {names[1]} are as close as they look, {MAX_TRIALS} trials each would "
+                f"If {names[0]} and {names[1]} are as close as they look, {MAX_TRIALS} trials would "
                 "not tell them apart. Choose between them on other grounds."
             )
             return
-        advice += f" If they differ as much as they seem to, {trials} each decide it four times in five."
-    yield NextStep(advice, _trials_command(task, names, trials or DEFAULT_TRIALS, "--stop-early"))
+        advice += f" If they differ as much as they seem to, {budget} trials decide it four times in five."
+    yield NextStep(advice, _trials_command(task, names, "--budget", budget, *_score_flags(verdict)))
 
 
 def _refit(reason: str) -> NextStep:
@@ -191,7 +212,11 @@ def _refit(reason: str) -> NextStep:
     )
 
 
-def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *flags: str) -> str:
+def _score_flags(verdict: Verdict) -> list[str]:
+    return [] if verdict.score == DEFAULT_SCORE else ["--score", verdict.score]
+
+
+def _trials_command(task: TaskVerdict, policies: Iterable[str], *flags: object) -> str:
     """The ``simreal trials`` command, or "" if the policies do not come from one panel."""
     names = list(policies)
     panels = {task.evidence.policies[name].panel for name in names}
@@ -202,7 +227,7 @@ def _trials_command(task: TaskVerdict, policies: Iterable[str], trials: int, *fl
     out = ["--out", next(folder for folder in numbered if not folder.exists())] if usual.exists() else []
     chosen = [word for name in names for word in ("--policy", name)]
     rig = ["--hardware-type", "real", "--usb-port", "PORT"]
-    return _command("trials", panel, *rig, *chosen, "--trials", trials, *flags, *out)
+    return _command("trials", panel, *rig, *chosen, *flags, *out)
 
 
 def _command(*words: object) -> str:

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from simreal_ros import stats
 from simreal_ros.report import Block, TextTable, advice, counted, number
+from simreal_ros.report import race as race_wording
 from simreal_ros.report.agreement_figure import draw_diagonal
 from simreal_ros.report.page import colour_of, figure_uri, policy_label, write_page
 from simreal_ros.verdict.agreement import MAX_MMRV, MIN_PEARSON, MIN_POLICIES
@@ -46,6 +47,13 @@ def task_sections(verdict: Verdict) -> list[Section]:
 def risk_statement(verdict: Verdict) -> str:
     if not verdict.claims:
         return ""
+    if races := [task.race for task in verdict.tasks if task.race]:
+        if len(verdict.tasks) == 1:
+            return race_wording.guarantee(races[0], alpha=verdict.alpha)
+        return (
+            f"Each race takes a risk of {verdict.alpha:g} of its own. The {verdict.claims} intervals and "
+            f"comparisons carry a separate risk of {verdict.alpha:g} together."
+        )
     confidence = f"with {100 * (1 - verdict.alpha):g}% confidence"
     if verdict.claims == 1:
         return f"The interval holds {confidence}."
@@ -63,12 +71,18 @@ def _section(task: TaskVerdict, verdict: Verdict) -> Section:
     header = ["policy", f"sim {verdict.score}", "sim runs"]
     if kind:
         header += ["trials", "trial mean", f"{kind} {verdict.score}", "interval", "twin validated?"]
+    table = TextTable(header, [_row(task, name)[: len(header)] for name in task.estimates])
+    if task.race:
+        places = [race_wording.status(task.race, name) for name in task.estimates]
+        table = TextTable(
+            [*header, "race"], [[*row, place] for row, place in zip(table.rows, places, strict=True)]
+        )
     established_first = sorted(task.differences, key=lambda one: not one.established_by)
     return Section(
         title=f"Task {evidence.name}" + (f", twin {evidence.twin}" if evidence.twin else ""),
         warning=_WARNINGS.get(kind, ""),
-        headline=_headline(task, verdict.score),
-        table=TextTable(header, [_row(task, name)[: len(header)] for name in task.estimates]),
+        headline=_headline(task, verdict.score, verdict.alpha),
+        table=table,
         notes=list(_notes(task, verdict.score)),
         lists={
             "Differences": [_difference(one) for one in established_first],
@@ -92,10 +106,12 @@ def _notes(task: TaskVerdict, score: str) -> Iterator[str]:
             yield f"{name}: {one.interval.note}"
 
 
-def _headline(task: TaskVerdict, score: str) -> str:
+def _headline(task: TaskVerdict, score: str, alpha: float) -> str:
     if task.evidence.hardware_type is None:
         return "No policy is established as best: there are no real trials."
     where = _WHERE[task.evidence.hardware_type]
+    if task.race and len(task.race.candidates) + len(task.race.dropped_after) > 1:
+        return race_wording.headline(task.race, score=score, where=where, alpha=alpha)
     if not task.tried:
         return "Nothing is established: no trial has a score yet."
     if task.best:
@@ -117,7 +133,7 @@ def _span(interval: stats.Interval) -> str:
 
 def _row(task: TaskVerdict, name: str) -> list[str]:
     one = task.estimates[name]
-    planned = one.runs.log.plan.trials if one.runs.log else len(one.scores)
+    planned = one.runs.log.plan.trials if one.runs.log and not task.race else len(one.scores)
     trials = str(len(one.scores)) + (f" of {planned}" if planned != len(one.scores) else "")
     return [
         name,
@@ -161,12 +177,14 @@ def _twin(task: TaskVerdict) -> Iterator[str]:
 
 def _saving(task: TaskVerdict, kind: str) -> str:
     saved, run = task.trials_saved, sum(len(one.scores) for one in task.tried.values())
-    if saved is None:
-        return "The trials are too few to say how many the twin saved."
     found = [
         f"{name} {one.correlation:.2f}" for name, one in task.tried.items() if one.correlation is not None
     ]
     because = f" Its correlation with the trials, start by start: {', '.join(found)}." if found else ""
+    if task.race:
+        return f"The twin guided the race. A bad one costs trials, but makes no claim false.{because}"
+    if saved is None:
+        return "The trials are too few to say how many the twin saved."
     if saved > 0:
         return (
             f"The twin saved about {counted(saved, f'{kind} trial')}: without it, these widths take about "
@@ -289,6 +307,7 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
         "warning": section.warning,
         "headline": section.headline,
         "best": task.best,
+        "race": task.race and asdict(task.race),
         "policies": policies,
         "differences": [asdict(one) for one in task.differences],
         "trials_saved": task.trials_saved,

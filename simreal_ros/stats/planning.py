@@ -9,7 +9,6 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
 from simreal_ros.stats import betting
 from simreal_ros.stats.samples import as_scores, check_alpha
-from simreal_ros.stats.sequential import compare
 
 EXTRA_PER_TRIAL = 10
 LEAST_WIDTH = 0.03
@@ -74,14 +73,3 @@ def trials_saved(*, real: FloatArray, width: float, real_only_width: float, alph
     sample, trials = np.sort(real), len(real)
     rate = math.log2(mean_width(trials, sample, None, alpha) / mean_width(2 * trials, sample, None, alpha))
     return round(trials * ((real_only_width / width) ** (1 / max(rate, 0.5)) - 1))
-
-
-def pairs_needed(first: FloatArray, second: FloatArray, alpha: float, most: int) -> int | None:
-    """The pairs that give ``compare`` 80% power on resamples of these scores; None if over ``most``."""
-    taken = []
-    for repeat in range(50):
-        picks = np.random.default_rng(repeat).integers(len(first), size=most)
-        outcome = compare(first=first[picks], second=second[picks], alpha=alpha, shuffle=False)
-        taken.append(math.inf if outcome.better == "undecided" else outcome.trials)
-    enough = sorted(taken)[39]
-    return None if math.isinf(enough) else int(enough)

@@ -25,7 +25,7 @@ from simreal_ros.trials.operator.prompts import (
     describe_start,
 )
 from simreal_ros.trials.reset import reset_object
-from simreal_ros.trials.schedule import Turn, remaining_turns
+from simreal_ros.trials.schedule import Turn, most_trials_left, remaining_turns
 
 logger = logging.getLogger(__name__)
 
@@ -73,15 +73,16 @@ class TrialRunner:
                 log.update(
                     replace(attempt, status="interrupted", reason="the program ended during the trial")
                 )
-        of = "of at most" if log.plan.stop_early else "of"
+        of = "of at most" if log.plan.stop_early or log.plan.race else "of"
         try:
             self._score_old_trials()
             while True:
                 turns, done = remaining_turns(log), sum(len(log.settled(name)) for name in log.plan.policies)
-                on_progress(done, done + len(turns))
+                total = done + most_trials_left(log)
+                on_progress(done, total)
                 if not turns:
                     return None
-                self._heading = f"Run {done + 1} {of} {done + len(turns)}"
+                self._heading = f"Run {done + 1} {of} {total}"
                 self._run_turn(turns[0])
         except _Leave as reason:
             return str(reason)
@@ -198,7 +199,7 @@ class TrialRunner:
     def _attempt(self, turn: Turn, placed_by: str) -> tuple[Attempt, TrialRun]:
         """Run a turn, and log it as scored by the tracker or as unscored. A fault logs it as interrupted."""
         log, policy = self._log, self._policies[turn.policy]
-        attempt = log.begin(turn.trial, turn.policy, placed_by)
+        attempt = log.begin(turn.trial, turn.policy, placed_by, turn.lineup)
         unblinded = ""  # A reason that names the policy, and so is only for the log.
         try:
             bag = self._rig.start_recording(self._metadata(attempt))

@@ -8,20 +8,21 @@ import numpy as np
 
 from simreal_ros import stats
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.trials.log import Attempt, TrialLog
+from simreal_ros.trials import race
+from simreal_ros.trials.log import SETTLED, Attempt, TrialLog
 
 
 @dataclass(frozen=True)
 class Turn:
     trial: int
     policy: str
+    lineup: tuple[str, ...] = ()
+    """In a race, all the policies that run this start."""
 
 
 def score_values(attempts: Sequence[Attempt], score: str) -> FloatArray:
     """Each attempt's score, with NaN where a trial ran and has none."""
-    return np.array(
-        [getattr(one, score) if one.status == "scored" else np.nan for one in attempts], dtype=float
-    )
+    return np.array([one.value(score) for one in attempts])
 
 
 def compare_cautiously(
@@ -44,7 +45,28 @@ def compare_cautiously(
 
 
 def remaining_turns(log: TrialLog) -> list[Turn]:
-    """The trials left, in order. With ``stop_early``, a policy leaves once its comparisons are decided."""
+    """The trials left, in order, as far as they are known: in a race, those of one round."""
+    if not log.plan.race:
+        return _fixed_turns(log)
+    if (current := race.next_round(log)) is None:
+        return []
+    order = log.plan.order(log.plan.starts[current.trial - 1])
+    return [Turn(current.trial, policy, current.lineup) for policy in order if policy in current.waiting]
+
+
+def most_trials_left(log: TrialLog) -> int:
+    turns = remaining_turns(log)
+    if turns and log.plan.race:
+        return log.plan.race.budget - sum(one.status in SETTLED for one in log.attempts)
+    return len(turns)
+
+
+def policies_to_load(log: TrialLog) -> list[str]:
+    return race.policies_in_play(log) if log.plan.race else list(log.plan.policies)
+
+
+def _fixed_turns(log: TrialLog) -> list[Turn]:
+    """With ``stop_early``, a policy leaves once its comparisons are decided."""
     plan = log.plan
     values = {policy: score_values(log.settled(policy), plan.score) for policy in plan.policies}
     last = dict.fromkeys(plan.policies, plan.trials)

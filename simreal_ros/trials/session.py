@@ -23,7 +23,7 @@ from simreal_ros.trials.operator.blinding import divert_output
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
 from simreal_ros.trials.operator.terminal import terminal_operator
 from simreal_ros.trials.run import TrialRunner
-from simreal_ros.trials.schedule import remaining_turns
+from simreal_ros.trials.schedule import policies_to_load, remaining_turns
 from simreal_ros.twin.file import settings_warning
 from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
@@ -60,17 +60,19 @@ def run_trials(
 ) -> tuple[TrialLog, str | None]:
     """Plan or resume the trials in ``folder``. Returns their log, and why they had to end early, if so."""
     with trial_folder.claimed(folder):
-        log = TrialLog(folder, trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type))
+        log = trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type)
         to_score = not options.unattended and any(one.status == "unscored" for one in log.attempts)
-        return log, _run_on_rig(panel, log, options, open_rig) if remaining_turns(log) or to_score else None
+        if remaining_turns(log) or to_score:
+            return log, _run_on_rig(panel, log, options, open_rig)
+        trial_folder.commit(log, log.plan.hardware_type)  # A new margin may have ended a race.
+        return log, None
 
 
 def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: RigOpener) -> str | None:
     bench = options.rig.graph.bench or str(panel.bench_path or "")
     graph = replace(options.rig.graph, twin=str(panel.folder / TWIN_FILE_NAME), bench=bench)
-    wrist = graph.wrist_camera or any(
-        "wrist" in panel.plan.policies[name].cameras for name in log.plan.policies
-    )
+    names = policies_to_load(log)
+    wrist = graph.wrist_camera or any("wrist" in panel.plan.policies[name].cameras for name in names)
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(
             open_rig(
@@ -83,16 +85,17 @@ def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: 
                 question="The trials will move the arm.",
             )
         )
-        _warn_of_differences(panel, rig)
+        if log.plan.twin:
+            _warn_of_differences(panel, rig)
         policies = {}
-        for name in log.plan.policies:
+        for name in names:
             with divert_output(log.folder):
                 policies[name] = panel.load_policy(name, rig.calibration)
             stack.callback(close_policy, policies[name])
             _check(rig, spec_of(policies[name]), f"Policy {name} cannot run")
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
-        log.plan = trial_folder.commit(panel, log.folder, log.plan, rig.hardware_type)
+        trial_folder.commit(log, rig.hardware_type)
         logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
         console = OperatorConsole(rig, panel.task, _top_camera(bench, rig.hardware_type))
         operator = stack.enter_context(_operator(options, console, log.folder))

@@ -17,6 +17,7 @@ from simreal_ros.trials.schedule import compare_cautiously
 from simreal_ros.verdict import validation
 from simreal_ros.verdict.estimates import Estimate, estimate
 from simreal_ros.verdict.evidence import TaskEvidence
+from simreal_ros.verdict.race import RaceClaims, race_claims
 from simreal_ros.verdict.validation import OrderCheck, Validation
 
 ValueT = TypeVar("ValueT")
@@ -49,6 +50,8 @@ class TaskVerdict:
     agreement: stats.Agreement | None
     validations: Mapping[str, Validation]
     order_check: OrderCheck | None
+    race: RaceClaims | None = None
+    """If the trials were a race. It claims these in place of differences, at an α of their own."""
 
     @property
     def tried(self) -> dict[str, Estimate]:
@@ -57,6 +60,8 @@ class TaskVerdict:
     @property
     def best(self) -> str | None:
         """The policy that is established as better than each other one in the trials."""
+        if self.race:
+            return self.race.best
         rivals = sum(runs.tried for runs in self.evidence.policies.values()) - 1
         winners = [one.first for one in self.differences if one.established_by]
         return next((name for name in winners if winners.count(name) == rivals), None)
@@ -131,6 +136,8 @@ def _as_planned(key: str, given: ValueT | None, logs: Sequence[TrialLog], defaul
 def _count_claims(task: TaskEvidence) -> int:
     """Count planned policies too, so that α is split alike in every interim verdict."""
     tried = [runs for runs in task.policies.values() if runs.tried]
+    if task.race_log:
+        return len(tried)
     return len(tried) + sum(first.log is second.log for first, second in itertools.combinations(tried, 2))
 
 
@@ -140,14 +147,16 @@ def _decide_task(
     estimates = [estimate(runs, score=score, alpha=risk) for runs in task.policies.values()]
     estimates.sort(key=_rank)
     tried = [one for one in estimates if one.interval is not None]
+    pairs = [] if task.race_log else itertools.combinations(tried, 2)
     return TaskVerdict(
         evidence=task,
         estimates={one.runs.name: one for one in estimates},
-        differences=[_difference(*pair, risk) for pair in itertools.combinations(tried, 2)],
+        differences=[_difference(*pair, risk) for pair in pairs],
         agreement=validation.agreement_of(tried, alpha),
         # A twin that agrees with itself validates nothing.
         validations={} if task.hardware_type == "mujoco" else validation.validate(estimates, alpha),
         order_check=validation.check_order(task, known_order, score, alpha) if known_order else None,
+        race=race_claims(task.race_log) if task.race_log else None,
     )
 
 

@@ -8,9 +8,11 @@ import numpy as np
 
 from simreal_ros import stats
 from simreal_ros.arm.joints import FloatArray
+from simreal_ros.stats.intervals import sequence_interval
 from simreal_ros.stats.planning import trials_saved
 from simreal_ros.stats.ranking import correlation
-from simreal_ros.trials.log import REPEATED
+from simreal_ros.trials import race
+from simreal_ros.trials.log import REPEATED, TrialLog
 from simreal_ros.trials.plan import drawn
 from simreal_ros.trials.schedule import score_values
 from simreal_ros.verdict.agreement import is_large
@@ -77,6 +79,8 @@ def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
     if not found.scored:
         return found
     real = np.array(list(scores.values()))
+    if runs.log and runs.log.plan.race:
+        return _in_race(found, runs.log, real, alpha)
     planned = runs.log.plan.trials if runs.log else None
     if not sim:
         return replace(found, interval=_interval(real, planned, alpha))
@@ -97,6 +101,21 @@ def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
         correlation=None if math.isnan(pearson) else pearson,
         trials_saved=None if interval.empty or alone.empty else saved,
     )
+
+
+def _in_race(found: Estimate, log: TrialLog, real: FloatArray, alpha: float) -> Estimate:
+    """A race has no fixed size, so its intervals are confidence sequences."""
+    if not log.plan.twin:
+        return replace(found, interval=sequence_interval(real, alpha=alpha))
+    name, seen = found.runs.name, ~np.isnan(real)
+    simulated = np.array([race.twin_scores(log, name, one.trial) for one in log.settled(name)])
+    interval = sequence_interval(
+        real, simulated=simulated, pilot=race.pilot_scores(log, name).tolist(), alpha=alpha
+    )
+    pearson = (
+        float(correlation(real[seen], simulated[seen, 0])) if seen.sum() >= FEWEST_TO_MEASURE else math.nan
+    )
+    return replace(found, interval=interval, correlation=None if math.isnan(pearson) else pearson)
 
 
 def _trial_scores(runs: PolicyRuns, score: str) -> dict[int, float]:

@@ -14,6 +14,7 @@ from simreal_ros.panels.scores import RowKey, ScoreRow, describe, read_scores
 from simreal_ros.trials import log as trial_log
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.log import TrialLog
+from simreal_ros.trials.plan import TrialPlan
 
 MAX_TASKS = 100
 MAX_POLICIES = 100
@@ -51,12 +52,17 @@ class TaskEvidence:
     hardware_type: str | None = None
     """What the trials ran on; None where there are none."""
     unused: list[Path] = field(default_factory=list)
-    """Other trials of these policies, in the same panel, that were not given."""
+    """Other trials in the same panel, which this verdict does not use."""
     _origins: dict[str, tuple[str, Path]] = field(default_factory=dict)
 
     @property
     def logs(self) -> list[TrialLog]:
         return list(dict.fromkeys(runs.log for runs in self.policies.values() if runs.log))
+
+    @property
+    def race_log(self) -> TrialLog | None:
+        """A race is a task's only set of trials."""
+        return next((log for log in self.logs if log.plan.race), None)
 
     def runs(self, policy: str) -> PolicyRuns:
         if policy not in self.policies:
@@ -129,7 +135,27 @@ def _sort_paths(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
             )
     # Use the trials that were named; otherwise prefer real ones to rehearsals.
     best = next((found[kind] for kind in trial_plan.HARDWARE_TYPES if kind in found), [])
-    return list(tables.values()), list(given.values()) or list({one.resolve(): one for one in best}.values())
+    return list(tables.values()), list(given.values()) or _latest_studies(best)
+
+
+def _latest_studies(folders: Sequence[Path]) -> list[Path]:
+    """The newest study that was begun, and older ones as far as they fit in one verdict with it."""
+    plans = {
+        folder: trial_plan.read_plan(folder) for folder in {one.resolve(): one for one in folders}.values()
+    }
+
+    def recency(folder: Path) -> tuple[bool, str, Path]:
+        return (folder / trial_log.FILE_NAME).exists(), plans[folder].created, folder
+
+    def fit(one: TrialPlan, other: TrialPlan) -> bool:
+        apart = not (one.race or other.race or one.policies.keys() & other.policies.keys())
+        return (one.task != other.task or apart) and (one.alpha, one.score) == (other.alpha, other.score)
+
+    chosen: list[Path] = []
+    for folder in sorted(plans, key=recency, reverse=True):
+        if all(fit(plans[folder], plans[other]) for other in chosen):
+            chosen.append(folder)
+    return [folder for folder in plans if folder in chosen]
 
 
 def _add_table(tasks: dict[str, TaskEvidence], origins: dict[RowKey, Path], path: Path) -> None:
@@ -160,10 +186,13 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
     task.set_hardware(plan.hardware_type, folder)
     task.check_definition(plan.task_digest, folder)
     _check_scores_match(log)
-    frozen: dict[str, dict[int, ScoreRow]] = defaultdict(dict)
-    for row in read_scores(folder / trial_plan.SIM_FILE_NAME):
-        task.set_twin(row.text("twin"), folder / trial_plan.SIM_FILE_NAME)
-        frozen[row.policy][row.seed] = row
+    for twin in {row.text("twin") for rows in log.simulated.values() for row in rows.values()}:
+        task.set_twin(twin, folder / trial_plan.SIM_FILE_NAME)
+    if task.race_log or (plan.race and any(runs.tried for runs in task.policies.values())):
+        raise InputError(
+            f"{folder} cannot be combined with the other trials given, since a race has a verdict of its "
+            "own. Name one set."
+        )
     for policy in plan.policies:
         runs = task.runs(policy)
         task.check_policy(policy, plan.policies[policy], plan.checkpoints.get(policy, ""), folder)
@@ -172,26 +201,21 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
                 f"{policy!r} has trials in {folder} and in {runs.log.folder if runs.log else 'a CSV'}. "
                 "Trials cannot be pooled after a look at some of them: name one set."
             )
-        if missing := set(plan.starts) - set(frozen[policy]):
-            raise InputError(
-                f"{folder / trial_plan.SIM_FILE_NAME} lacks seed {min(missing)} of policy {policy!r}, "
-                "which leaves its trial unpaired. Restore the file."
-            )
-        runs.log, runs.sim, runs.panel = log, frozen[policy], runs.panel or panel_folder(log)
+        runs.log, runs.sim, runs.panel = log, log.simulated.get(policy, {}), runs.panel or panel_folder(log)
 
 
-def panel_folder(log: TrialLog) -> Path:
-    return Path(os.path.normpath(log.folder / log.plan.panel))
+def panel_folder(log: TrialLog) -> Path | None:
+    return None if log.plan.panel is None else Path(os.path.normpath(log.folder / log.plan.panel))
 
 
 def _other_plans(log: TrialLog, given: Sequence[Path]) -> Iterator[Path]:
-    """Other trials in the log's panel that share a policy and the hardware type."""
-    for path in sorted(panel_folder(log).glob(f"*/{trial_log.FILE_NAME}")):
+    """Other trials in the log's panel of the same task and hardware type."""
+    panel = panel_folder(log)
+    for path in sorted(panel.glob(f"*/{trial_log.FILE_NAME}")) if panel else ():
         if path.parent.resolve() not in {folder.resolve() for folder in given}:
             with contextlib.suppress(InputError):
                 plan = trial_plan.read_plan(path.parent)
-                alike = (plan.task, plan.hardware_type) == (log.plan.task, log.plan.hardware_type)
-                if alike and plan.policies.items() & log.plan.policies.items():
+                if (plan.task, plan.hardware_type) == (log.plan.task, log.plan.hardware_type):
                     yield path.parent
 
 
@@ -219,6 +243,11 @@ def _check_task(task: TaskEvidence, origins: dict[RowKey, Path]) -> None:
                 raise InputError(
                     f"{origins[row.key]}: unpaired seed. There is no sim row for {describe(row)}. Simulate "
                     "that start too, or give the trials alone for a real-only verdict."
+                )
+            if row.text("planned") == "race":
+                raise InputError(
+                    f"{origins[row.key]} has the scores of a race, in which the results decided how many "
+                    "trials each policy ran. They hold only with their plan and log: give the trials' folder."
                 )
             if (planned := row.text("planned")).isdecimal() and int(planned) != len(runs.real):
                 raise InputError(

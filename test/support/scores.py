@@ -50,8 +50,8 @@ def rows(means, seeds, backend="sim", task="push", **extra):
 
 def planned_log(folder, means, trials, **changes):
     """A plan and its frozen simulated runs, with no trial run yet."""
-    seeds = range(11 * trials)
-    plan = trial_plan.Plan(
+    seeds = range(trial_plan.round_seeds(trials).stop if "race" in changes else 11 * trials)
+    plan = trial_plan.TrialPlan(
         **{
             "created": "2025-01-01T00:00:00+00:00",
             "panel": "..",
@@ -75,11 +75,17 @@ def planned_log(folder, means, trials, **changes):
     return TrialLog(folder, plan)
 
 
+def race_log(folder, means, budget, **rules):
+    """The same for a race."""
+    starts = [trial_plan.round_seeds(trial)[0] for trial in range(1, budget // 2 + 1)]
+    return planned_log(folder, means, len(starts), starts=starts, race={"budget": budget, **rules})
+
+
 def play(log, means, turns=None, unscored=lambda turn: False):
     """Run the plan's turns, or the first few, without an arm."""
     log.save = lambda: None
     while (left := remaining_turns(log)) and len(log.attempts) != turns:
-        attempt = log.begin(left[0].trial, left[0].policy, "operator")
+        attempt = log.begin(left[0].trial, left[0].policy, "operator", left[0].lineup)
         value = score(means[attempt.policy], attempt.seed, attempt.policy, "real")
         scored = replace(attempt, status="scored", progress=value, success=value > 0.8)
         log.update(replace(attempt, status="unscored") if unscored(left[0]) else scored)

@@ -50,13 +50,16 @@ def test_a_log_with_rows_removed_or_repeated_is_refused(tmp_path, edit, message)
 
 def test_a_plan_extends_its_panel_and_then_cannot_change(tmp_path):
     panel, folder = Panel(short_panel(tmp_path, time_limit=0.5)), tmp_path / "trials"
-    plan = trial_folder.prepare(panel, folder, TrialRequest(trials=3, policies=["hold"]), "real")
+    log = trial_folder.prepare(panel, folder, TrialRequest(trials=3, policies=["hold"]), "real")
+    plan = log.plan
     assert len(panel.seeds) == 33 and len(set(plan.starts) & set(panel.seeds)) == 3
-    draws = {trial_folder.prepare(panel, folder, TrialRequest(trials=3), "real").starts for _ in range(5)}
+    draws = {
+        trial_folder.prepare(panel, folder, TrialRequest(trials=3), "real").plan.starts for _ in range(5)
+    }
     assert len(draws) > 1
-    trial_folder.commit(panel, folder, plan, "real")
+    trial_folder.commit(log, "real")
     assert [row.policy for row in read_scores(folder / "sim.csv")] == ["hold"] * 33
-    assert trial_folder.prepare(panel, folder, TrialRequest(trials=3), "real") == plan
+    assert trial_folder.prepare(panel, folder, TrialRequest(trials=3), "real").plan == plan
     for change in (
         {"trials": 4},
         {"alpha": 0.1},
@@ -67,7 +70,7 @@ def test_a_plan_extends_its_panel_and_then_cannot_change(tmp_path):
         with pytest.raises(InputError, match="cannot change"):
             trial_folder.prepare(panel, folder, TrialRequest(**change), "real")
     with pytest.raises(InputError, match="must not be mixed"):
-        trial_folder.commit(panel, folder, plan, "emulated")
+        trial_folder.commit(log, "emulated")
     with pytest.raises(InputError, match="no plan of trials"):
         trial_folder.prepare(panel, panel.folder, TrialRequest(), "real")
     with (

@@ -242,7 +242,7 @@ def test_the_samples_open_and_a_newer_plan_is_refused(tmp_path):
         (1, 1, 0),
     ]
     plan = tmp_path / "t" / "plan.yaml"
-    plan.write_text(plan.read_text().replace("version: 1", "version: 2"))
+    plan.write_text(plan.read_text().replace("version: 1", "version: 3"))
     assert "newer release" in command("verdict", "t", expect=2)
 
 
@@ -277,6 +277,6 @@ def test_two_policies_under_one_name_are_refused(tmp_path):
 def test_a_panel_forecasts_more_trials_for_a_closer_pair(table):
     def forecast(gap):
         steps = verdict(table(rows({"a": 0.7, "b": 0.7 - gap}, range(100))))["next"]
-        return int(re.search(r"(\d+) trials each tell them apart", steps[0]["advice"])[1])
+        return int(re.search(r"(\d+) trials in all name it", steps[0]["advice"])[1])
 
     assert 3 * forecast(0.45) < forecast(0.06)
