@@ -26,6 +26,7 @@ KINDS = {
     "duplicate": FaultKind("servos take another's ID", {"servo": "shoulder_lift", "id": 1}),
     "overload": FaultKind("servos are stuck in overload, at a fifth of their torque", {"servo": "gripper"}),
     "heat": FaultKind("servos are held at a temperature", {"celsius": 72.0, "servo": "shoulder_lift"}),
+    "false-heat": FaultKind("every Nth valid reply says 150 °C", {"every": 50, "servo": "elbow_flex"}),
     "voltage": FaultKind(
         "the supply has this voltage; without one, 12 V feeds 7.4 V servos", {"volts": None}
     ),
@@ -96,6 +97,7 @@ _NUMBERS: dict[str, tuple[Callable[[str], float], float, float]] = {
     "rate": (float, 0, 1),
     "delay": (float, 0, 10),
     "id": (int, 0, 253),
+    "every": (int, 1, 1_000_000),
     "celsius": (float, 0, 150),
     "volts": (float, 0, 25),
     "angle": (float, -math.pi, math.pi),

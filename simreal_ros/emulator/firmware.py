@@ -74,6 +74,7 @@ class VirtualServo:
         self.powered = True
         self.alarms = self.pwm = self.turns = 0
         self.stuck_overloaded = False
+        self.false_heat_every = self._reads = 0
         self.polarity = 1
         """-1 for a motor whose leads are swapped."""
         self.writes: collections.Counter[int] = collections.Counter()
@@ -122,6 +123,8 @@ class VirtualServo:
         self._reload()
 
     def read(self, address: int, count: int) -> bytearray:
+        self._reads += 1
+        false_heat = self.false_heat_every and self._reads % self.false_heat_every == 0
         in_ticks = self.memory[Register.PHASE.address] & SPEED_IN_TICKS_BIT
         speed = round(self.loop.speed / 50) * (50 if in_ticks else 1)
         _FEEDBACK.pack_into(
@@ -131,7 +134,7 @@ class VirtualServo:
             _sign_magnitude(speed),
             self.pwm | Register.LOAD.sign if self.pwm > 0 else -self.pwm,
             round(self.volts * 10),
-            round(self.winding.temperature),
+            150 if false_heat else round(self.winding.temperature),
             self._deferred is not None,
             self.alarms,
             speed != 0,

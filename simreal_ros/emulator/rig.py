@@ -274,6 +274,8 @@ class Emulator:
                 return [put(servo, "stuck_overloaded", True), functools.partial(setattr, servo, "alarms", 0)]
             case "heat":
                 return [put(servo.winding, "temperature", fault.options["celsius"])]
+            case "false-heat":
+                return [put(servo, "false_heat_every", fault.options["every"])]
             case "jam":
                 self.mechanism.block(joint, fault.options["angle"])
                 return [functools.partial(self.mechanism.unblock, joint)]

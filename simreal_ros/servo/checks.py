@@ -24,8 +24,8 @@ Servos = Mapping[str, Servo]
 
 FAR_OUTSIDE_TICKS = round(0.35 / TICK_RAD)
 """A joint further than this outside its range suggests a wrong calibration."""
-VOLTAGE_MARGIN = 1.0
-"""Volts allowed over the limit: an unloaded supply reads a little high, a wrong one far higher."""
+OVER_VOLTS, UNDER_VOLTS = 1.0, 0.5
+"""How far outside the stored limits a supply only draws a warning. A wrong one is much further off."""
 
 _ALARM_REMEDIES = {
     AlarmKind.ENCODER: "Its magnet or sensor is faulty. If a power cycle does not help, replace the servo.",
@@ -141,7 +141,7 @@ def _voltage(servos: Servos) -> Iterator[Finding]:
         worst = max(outside, key=excess)
         volts, (low, high) = servos[worst].volts, limits(servos[worst])
         yield Finding(
-            "error" if volts < low or excess(worst) > VOLTAGE_MARGIN else "warning",
+            "error" if round(excess(worst), 1) > (UNDER_VOLTS if volts < low else OVER_VOLTS) else "warning",
             "voltage",
             f"The supply voltage is {volts:.1f} V, outside the limits of {low:.1f} to {high:.1f} V in "
             f"{listed(outside)}.",

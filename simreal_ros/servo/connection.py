@@ -115,7 +115,7 @@ class Connection:
                 logger.info("%s That is now mended.", finding.problem)
             elif finding.severity == "warning":
                 logger.warning("%s", finding)
-        self._feedback.restart()
+        self._feedback.restart([servo[Register.TEMPERATURE] for servo in servos.values()])
         self._failures = 0
 
     def _judge(self, error: BusError, start: float) -> BusError:

@@ -2,6 +2,8 @@
 
 import functools
 import struct
+from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from simreal_ros.servo.registers import Register, alarm_kinds
 
 START, END = Register.POSITION.address, Register.TEMPERATURE.address + 1
 """The addresses that hold the feedback."""
+TEMPERATURE_READS = 5
+"""A temperature is the median of this many reads: real servos now and then give 150 °C in a valid reply."""
 
 _HALF_TURN = TICKS_PER_TURN // 2
 _JUMP_TICKS, _FASTEST_TICKS = 200, 20_000
@@ -46,9 +50,11 @@ class Feedback:
         """For each joint, angle = (tick - zero) * step + trim."""
         self._time = 0.0
         self._unconfirmed: list[int] = []
+        self._temperatures: deque[Sequence[float]] = deque(maxlen=TEMPERATURE_READS)
 
-    def restart(self) -> None:
+    def restart(self, temperatures: list[int]) -> None:
         self.ticks, self._unconfirmed = [], []
+        self._temperatures.extend([temperatures] * TEMPERATURE_READS)
 
     def decode(self, replies: bytes, address: int, now: float) -> ArmState:
         rows = list(_layout(address, len(replies) // len(JOINTS)).iter_unpack(replies))
@@ -72,6 +78,10 @@ class Feedback:
         self.ticks, self.errors, self._time, self._unconfirmed = ticks, errors, now, []
         if self.wrapped or min(ticks) < 0 or max(ticks) >= TICKS_PER_TURN:
             self.wrapped = [joint for joint, tick in enumerate(ticks) if not 0 <= tick < TICKS_PER_TURN]
+        self._temperatures.append(latest := values[3::5])
+        # A reading that fills most of the window is its median, as on nearly every cycle.
+        if 2 * self._temperatures.count(latest) <= len(self._temperatures):
+            values[3::5] = [sorted(each)[len(each) // 2] for each in zip(*self._temperatures, strict=True)]
         table = np.array(values)
         alarms = self._alarms([row[0] for row in rows]) if errors or self.wrapped else ()
         return ArmState(table[0::5], table[1::5], table[2::5], table[3::5], table[4::5], alarms)

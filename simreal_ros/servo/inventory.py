@@ -4,9 +4,12 @@ import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import median_low
 
 from simreal_ros.arm.joints import JOINTS
+from simreal_ros.arm.protection import WARM_C
 from simreal_ros.servo.bus import Bus, NoReplyError
+from simreal_ros.servo.feedback import TEMPERATURE_READS
 from simreal_ros.servo.registers import Register
 
 DEFAULT_IDS = (1, 2, 3, 4, 5, 6)
@@ -84,6 +87,9 @@ def read_servo(bus: Bus, servo_id: int) -> Servo:
     memory = bytearray(Register.MAX_ACCELERATION.address)
     for address, count in _BLOCKS:
         memory[address : address + count] = bus.read_block(servo_id, address, count)
+    heat = Register.TEMPERATURE
+    if memory[heat.address] >= WARM_C:
+        memory[heat.address] = median_low(bus.read(servo_id, heat) for _ in range(TEMPERATURE_READS))
     # Older memory tables end before this one.
     with contextlib.suppress(NoReplyError):
         memory += bus.read_block(servo_id, len(memory), 1, attempts=3)

@@ -13,7 +13,10 @@ from simreal_ros.arm.envelope import RAMP_SPEED, Refusal
 from simreal_ros.arm.joints import GRIPPER, HOME, STOCK_UPPER, TICK_RAD, WRIST_ROLL
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import ArmLostError, BusError, InputError
+from simreal_ros.servo.bus import Bus
+from simreal_ros.servo.checks import check_servos, read_all
 from simreal_ros.servo.examination import examine
+from simreal_ros.servo.inventory import DEFAULT_IDS
 from simreal_ros.servo.leader import ServoLeader
 from simreal_ros.servo.registers import MULTI_TURN_BIT, Register
 from support.emulator import CALIBRATION, PROFILE, fresh, lost, run_for
@@ -206,3 +209,21 @@ def test_swapped_ports_are_refused_before_anything_is_written(arm, connect):
     with pytest.raises(InputError, match=r"shoulder_pan -612 against 100.*swapped"):
         connect(leader)
     assert arm.state()["writes"] == 0
+
+
+@pytest.mark.parametrize("every", [3, 4, 5, 7])
+def test_a_false_150_degrees_in_a_valid_reply_is_never_reported(arm, connect, every):
+    arm.inject(f"false-heat:{every},servo=all")
+    follower = connect()
+    assert {servo[Register.TEMPERATURE] for servo in follower.servos.values()} == {28}
+    assert max(follower.read().temperature.max() for _ in range(30)) == 28
+    arm.inject("false-heat:1,servo=gripper")
+    assert [follower.read().temperature[-1] for _ in range(3)][-1] == 150, "heat that lasts is believed"
+
+
+@pytest.mark.parametrize(("volts", "severity"), [(3.9, "warning"), (3.5, "warning"), (3.4, "error")])
+def test_a_supply_just_under_the_stored_limit_draws_a_warning(arm, link, volts, severity):
+    arm.inject(f"voltage:{volts}")
+    with Bus(str(link), passive=True) as bus:
+        found = list(check_servos(read_all(bus, DEFAULT_IDS)))
+    assert [(finding.check, finding.severity) for finding in found] == [("voltage", severity)]
