@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,10 +24,19 @@ STALLED_AFTER_S = 0.5
 SLOW_SHARE = 0.9
 """Of the rate asked for. It tells 25 frames a second from 30."""
 
+MAX_BAD_FRAMES = 5
+"""Undecodable frames in a row that are skipped. Opening a camera again takes about a second."""
+
 _RATE_WINDOW_S = 2.0
 _RETRY_S = 0.3
 _OPEN_TIMEOUT_MS, _READ_TIMEOUT_MS = 5000, 2000
 _DEFAULT_FPS = 30.0
+_STOPPED = "stopped sending frames. Check its cable or its server."
+# V4L2 reserves the bus at the first read, so a camera for which there is no room opens without an error.
+_NO_FIRST_FRAME = (
+    "gives no first frame. Beside another camera, the likely cause is USB bandwidth: plug it into another "
+    "USB controller, not the same hub, or lower the size or the rate."
+)
 
 State: TypeAlias = Literal["opening", "ok", "slow", "stalled", "lost"]
 
@@ -71,7 +80,8 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
     """``source`` is an index, a device path, a stream's URL, a video or a picture.
 
     A device is asked for ``size`` and ``fps``; frames of another size are scaled and cropped to it. A
-    video plays at its own rate, over and over. Whatever is lost is opened again until it answers.
+    video plays at its own speed, over and over. Frames beyond ``fps`` are dropped. Whatever is lost is opened
+    again until it answers.
     """
 
     def __init__(
@@ -91,6 +101,7 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
         self._source_size: Size | None = None
         self._problem: str | None = None
         self._count = self._reconnects = 0
+        self._began = time.monotonic()
         self._thread = threading.Thread(target=self._run, name=f"camera {self.name}", daemon=True)
         self._thread.start()
 
@@ -144,7 +155,8 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
         if problem:
             return "lost", problem
         if age is None or self._source_size is None:
-            return "opening", "has sent no frame yet. Check that it is on."
+            overdue = self._kind == "device" and time.monotonic() - self._began > _OPEN_TIMEOUT_MS / 1000
+            return "opening", _NO_FIRST_FRAME if overdue else "has sent no frame yet. Check that it is on."
         if age > max(STALLED_AFTER_S, 3 / (rate or self._fps or _DEFAULT_FPS)):
             return "stalled", f"has sent no frame for {age:.1f} s. Check its cable or its server."
         gives = "gives {}x{} at {:.1f} frames a second".format(*self._source_size, rate)
@@ -194,7 +206,9 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
             return
         capture = self._open()
         try:
-            yield from self._play(capture) if self._kind == "video" else self._follow(capture)
+            jpeg_size = _leave_jpegs_packed(capture) if self._kind == "stream" else None
+            stamps = self._play(capture) if self._kind == "video" else self._follow(capture)
+            yield from _retrieved(capture, at_most(self._fps, stamps) if self._fps else stamps, jpeg_size)
         finally:
             capture.release()
 
@@ -204,28 +218,29 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
             yield
             due = max(due + 1 / rate, time.monotonic() - 1 / rate)
 
-    def _play(self, capture: cv2.VideoCapture) -> Iterator[_Capture]:
+    def _play(self, capture: cv2.VideoCapture) -> Iterator[int]:
+        """Grab a video's frames on time, and yield each one's stamp."""
         rate = capture.get(cv2.CAP_PROP_FPS)
         for number, _ in enumerate(self._ticks(rate if 0 < rate <= 1000 else _DEFAULT_FPS)):
             if capture.grab():
-                yield _retrieve(capture, time.time_ns())
+                yield time.time_ns()
             elif number:
                 return
             else:
                 raise _LostError("holds no frame that OpenCV can decode. Convert it to H.264 or MJPEG.")
 
-    def _follow(self, capture: cv2.VideoCapture) -> Iterator[_Capture]:
-        jpeg_size = None
+    def _follow(self, capture: cv2.VideoCapture) -> Iterator[int]:
+        """Grab a live source's frames as they come, and yield each one's stamp."""
         if self._kind == "stream":
-            jpeg_size = _leave_jpegs_packed(capture)
             _skip_backlog(capture)
+        problem = _NO_FIRST_FRAME if self._kind == "device" else _STOPPED
         while not self._closing.is_set():
             if not capture.grab():
-                raise _LostError("stopped sending frames. Check its cable or its server.")
-            stamp_ns = time.time_ns()
+                raise _LostError(problem)
+            stamp_ns, problem = time.time_ns(), _STOPPED
             if self._kind == "device":
                 stamp_ns -= buffer_age_ns(capture.get(cv2.CAP_PROP_POS_MSEC), time.monotonic_ns())
-            yield _retrieve(capture, stamp_ns, jpeg_size)
+            yield stamp_ns
 
     def _open(self) -> cv2.VideoCapture:
         if self._kind == "device":
@@ -307,12 +322,34 @@ def _leave_jpegs_packed(capture: cv2.VideoCapture) -> Size | None:
     return size if codec.startswith(b"mjp") and capture.set(cv2.CAP_PROP_FORMAT, -1) else None
 
 
-def _retrieve(capture: cv2.VideoCapture, stamp_ns: int, jpeg_size: Size | None = None) -> _Capture:
-    found, content = capture.retrieve()
-    if not found:
-        raise _LostError("sent a frame that cannot be decoded. Check its cable.")
-    pixels = np.asarray(content, dtype=np.uint8)
-    return _Capture(partial(_to_rgb, pixels, packed=bool(jpeg_size)), jpeg_size or size_of(pixels), stamp_ns)
+def at_most(fps: float, stamps: Iterable[int]) -> Iterator[int]:
+    """The stamps that keep to a rate, since some cameras give MJPEG only at 120 frames a second.
+
+    One frame time of slack lets all frames of a camera that only jitters through.
+    """
+    period, due = round(1e9 / fps), 0
+    for stamp in stamps:
+        if not due - 2 * period <= stamp < due:  # Any earlier, and the clock was set back.
+            yield stamp
+            due = min(max(due + period, stamp), stamp + period)
+
+
+def _retrieved(
+    capture: cv2.VideoCapture, stamps: Iterable[int], jpeg_size: Size | None
+) -> Iterator[_Capture]:
+    """The frame that was grabbed at each stamp."""
+    bad = 0
+    for stamp_ns in stamps:
+        try:
+            found, content = capture.retrieve()
+        except cv2.error:  # An empty JPEG fails an assertion.
+            found = False
+        if found:
+            bad, pixels = 0, np.asarray(content, dtype=np.uint8)
+            convert = partial(_to_rgb, pixels, packed=bool(jpeg_size))
+            yield _Capture(convert, jpeg_size or size_of(pixels), stamp_ns)
+        elif (bad := bad + 1) > MAX_BAD_FRAMES:
+            raise _LostError(f"sent {bad} frames in a row that cannot be decoded. Check its cable.")
 
 
 def _to_rgb(content: Image, *, packed: bool) -> Image | None:
@@ -325,7 +362,7 @@ def _skip_backlog(capture: cv2.VideoCapture) -> None:
     for _ in range(300):
         wall, work = time.monotonic(), time.thread_time()
         if not capture.grab():
-            raise _LostError("stopped sending frames. Check its cable or its server.")
+            raise _LostError(_STOPPED)
         if (time.monotonic() - wall) - (time.thread_time() - work) > 0.008:
             return
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.vision.camera import Camera, buffer_age_ns, device_settings
+from simreal_ros.vision import camera as cameras
+from simreal_ros.vision.camera import MAX_BAD_FRAMES, Camera, at_most, buffer_age_ns, device_settings
 from simreal_ros.vision.images import encode_image, write_image
 from support import simreal, wait_for
 
@@ -144,3 +145,57 @@ def test_check_exits_1_for_a_slow_camera(stream, tmp_path):
     )
     assert json.loads(done.stdout)["size"] == [64, 48]
     assert (tmp_path / "a.png").exists()
+
+
+class Device:
+    """OpenCV's capture of a device, which gives these frames and then none. None cannot be decoded."""
+
+    def __init__(self, frames):
+        self._frames, self._frame = iter(frames), None
+
+    def grab(self):
+        self._frame = next(self._frames, False)
+        return self._frame is not False
+
+    def retrieve(self):
+        if isinstance(self._frame, bytes):
+            cv2.imdecode(np.frombuffer(self._frame, np.uint8), cv2.IMREAD_COLOR)
+        return self._frame is not None, self._frame
+
+    def get(self, _):
+        return 0.0
+
+    def release(self):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("frames", "delivered", "words"),
+    [
+        ([], 0, "USB bandwidth"),
+        ([ORANGE, b"", ORANGE, *[None] * MAX_BAD_FRAMES, ORANGE], 3, "stopped sending"),
+        ([ORANGE, *[None] * (MAX_BAD_FRAMES + 1), ORANGE], 1, "cannot be decoded"),
+    ],
+)
+def test_a_device_is_given_up_only_for_a_named_cause(monkeypatch, frames, delivered, words):
+    monkeypatch.setattr(cameras, "_open_device", lambda *_: Device(frames))
+    monkeypatch.setattr(cameras, "_RETRY_S", 600)
+    with Camera(0) as camera:
+        status = in_state(camera, "lost")
+    assert status.frames == delivered and words in status.message
+
+
+@pytest.mark.parametrize(("given", "kept"), [(120, 300), (50, 300), (30, 300), (25, 250)])
+def test_a_faster_camera_is_thinned_to_the_rate_and_jitter_loses_nothing(given, kept):
+    jitter = np.random.default_rng(0).uniform(-0.2, 0.2, 10 * given)
+    stamps = (1e9 * (100 + (np.arange(10 * given) + jitter) / given)).astype(int).tolist()
+    thinned = list(at_most(30, stamps))
+    assert kept <= len(thinned) <= kept + 2
+    assert np.diff(thinned).max() < 2e9 / 30
+    assert len(list(at_most(30, stamps + stamps))) >= 2 * kept - 2, "a clock that is set back stops nothing"
+
+
+def test_a_stream_keeps_to_the_rate_that_was_asked(stream):
+    with Camera(stream.url, fps=5) as camera:
+        first, *_, last = (camera.fresh_frame(60).stamp_ns for _ in range(6))
+    assert last - first >= 4 * 0.2e9 - 1
