@@ -30,8 +30,8 @@ Role = Literal["follower", "leader"]
 
 # LeRobot's folders, today's name first.
 _FOLDERS = {
-    "follower": ("robots/so_follower", "robots/so101_follower"),
-    "leader": ("teleoperators/so_leader", "teleoperators/so101_leader"),
+    "follower": ("robots/so_follower", "robots/so101_follower", "robots/so100_follower"),
+    "leader": ("teleoperators/so_leader", "teleoperators/so101_leader", "teleoperators/so100_leader"),
 }
 
 

@@ -4,21 +4,23 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pydantic
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import lerobot_home
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import JOINTS
-from simreal_ros.arm.units import UNITS
+from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.episodes.lerobot.sidecar import read_sidecar
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.policies.interface import Announcement, digest_files, plausible_units
+from simreal_ros.serving.zero import Statistics, trained_from_old_zero
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,8 @@ PREPROCESSOR = "policy_preprocessor.json"
 LEFT_OUT = "none"
 _MAX_JSON_BYTES = 16 << 20
 _USUAL_SIZE = (640, 480)
+_DEFAULT_REVISION = "v3.0"
+"""The tag of a dataset that LeRobot fetches unless told another."""
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -42,6 +46,11 @@ class TrainingSettings:
     image_size: tuple[int, int] | None = None
     dataset: Path | None = None
     instruction: str = ""
+
+
+class CheckpointInterface(Announcement):
+    old_zero: bool = pydantic.Field(default=False, exclude=True)
+    """Whether it was trained from the zero pose before mid-2025. The server converts, so it is not sent."""
 
 
 def find_checkpoint(name: str) -> Path:
@@ -89,7 +98,7 @@ def _download(name: str) -> Path:
         raise InputError(f"{name} is no folder here, and the Hub did not give it ({reason}).") from error
 
 
-def describe_checkpoint(folder: Path, given: TrainingSettings) -> Announcement:
+def describe_checkpoint(folder: Path, given: TrainingSettings) -> CheckpointInterface:
     """The interface to announce. No weights are read, so mistakes are reported before loading."""
     config = files.read_json(folder / "config.json", max_bytes=_MAX_JSON_BYTES)
     steps = files.read_json(folder / PREPROCESSOR, max_bytes=_MAX_JSON_BYTES).get("steps")
@@ -101,12 +110,14 @@ def describe_checkpoint(folder: Path, given: TrainingSettings) -> Announcement:
         if shapes.get(STATE) == (config.get("max_state_dim"),):
             del shapes[STATE]  # The base model's padded shape, which fine-tuning leaves as it was.
         _check_shapes(folder, config["output_features"]["action"]["shape"], shapes)
-        stated = _joints(config, info) | {
+        stated, statistics = _joints(config, info), _state_statistics(folder, steps, dataset)
+        old_units = None if exported else _units_from_old_zero(folder, statistics, stated, given.units)
+        stated |= {
             "family": config["type"],
             "cameras": _cameras(config, shapes, steps, info, given),
             "object_pose_key": OBJECT_POSE if OBJECT_POSE in shapes else None,
             "rate": _rate(info.get("fps"), given.rate, dataset),
-            "units": _units(_state_range(folder, steps), exported.units if exported else None, given.units),
+            "units": _units(statistics, exported.units if exported else None, old_units, given.units),
         }
     except (KeyError, TypeError, AttributeError, IndexError) as error:
         raise InputError(
@@ -118,16 +129,25 @@ def describe_checkpoint(folder: Path, given: TrainingSettings) -> Announcement:
             f"no error. Give {' and '.join(missing)}. lerobot-record uses 30 frames a second by default, and "
             "degrees since LeRobot 0.4.4, percent before."
         )
+    if old_units:
+        logger.warning(
+            "%s has the zero pose that LeRobot used before mid-2025. shoulder_lift and elbow_flex are "
+            "converted as LeRobot advises; any joint may still be some degrees off, and wrist_roll more. "
+            "Watch it in the twin first.",
+            folder,
+        )
     digested = [*folder.glob("*.safetensors"), *folder.glob("policy_*.json"), folder / "config.json"]
     stated |= {
         "state_key": STATE,
         "prompt_key": "prompt",
         "action_key": "actions",
         "seeded": True,
-        "digest": digest_files(sorted(digested)),
+        # Scores from a release that served it unconverted must not be mixed with these.
+        "digest": digest_files(sorted(digested)) + ("-old-zero" if old_units else ""),
+        "old_zero": bool(old_units),
         "instruction": given.instruction,
     }
-    return files.validate(Announcement, stated, source=folder)
+    return files.validate(CheckpointInterface, stated, source=folder)
 
 
 def _check_shapes(folder: Path, action: list[int], shapes: Shapes) -> None:
@@ -159,8 +179,21 @@ def _find_dataset(folder: Path, given: Path | None) -> Path | None:
     dataset = files.read_json(folder / "train_config.json", max_bytes=_MAX_JSON_BYTES).get("dataset")
     if not isinstance(dataset, dict):
         return None
-    root = Path(str(dataset.get("root") or lerobot_home() / str(dataset.get("repo_id"))))
-    return root if os.path.isfile(root / "meta/info.json") else None
+    name = str(dataset.get("repo_id"))
+    roots = [Path(str(dataset.get("root") or lerobot_home() / name)).expanduser()]
+    roots += _snapshots(name, str(dataset.get("revision") or _DEFAULT_REVISION))
+    return next((root for root in roots if os.path.isfile(root / "meta/info.json")), None)
+
+
+def _snapshots(name: str, revision: str) -> Iterator[Path]:
+    """A dataset's copies in LeRobot's snapshot cache and in the Hub's own, the trained revision first."""
+    hub = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"), "hub")
+    for cache in (lerobot_home() / "hub", Path(os.environ.get("HF_HUB_CACHE", hub)).expanduser()):
+        repository = cache / f"datasets--{name.replace('/', '--')}"
+        reference = repository / "refs" / revision
+        commit = reference.read_text().strip() if os.path.isfile(reference) else revision
+        yield repository / "snapshots" / commit
+        yield from sorted(repository.glob("snapshots/*"), key=os.path.getmtime, reverse=True)
 
 
 def _cameras(
@@ -220,25 +253,45 @@ def _rate(recorded: float | None, given: float | None, dataset: Path | None) -> 
     return recorded if given is None else given
 
 
-def _state_range(folder: Path, steps: Any) -> np.ndarray | None:
-    """The least and greatest state in training, from the normaliser's statistics."""
+def _state_statistics(folder: Path, steps: Any, dataset: Path | None) -> Statistics:
+    """The training states' statistics, from the checkpoint's normaliser or else from its dataset."""
+    found = {}
     for step in steps:
         if step.get("registry_name") == "normalizer_processor" and step.get("state_file"):
             from safetensors import SafetensorError, safe_open
 
             path = folder / step["state_file"]
-            with contextlib.suppress(SafetensorError, OSError), safe_open(path, "numpy") as stats:
-                return np.array([stats.get_tensor(f"{STATE}.{end}") for end in ("min", "max")])
-    return None
+            with contextlib.suppress(SafetensorError, OSError), safe_open(path, "numpy") as saved:
+                keys = [key for key in list(saved.keys()) if key.rpartition(".")[0] == STATE]
+                found = {key.rpartition(".")[2]: saved.get_tensor(key) for key in keys}
+    if not found and dataset and os.path.isfile(path := dataset / "meta/stats.json"):
+        found = files.read_json(path, max_bytes=_MAX_JSON_BYTES).get(STATE, {})
+    arrays = {name: np.ravel(values)[: len(JOINTS)] * 1.0 for name, values in found.items()}
+    return {name: each for name, each in arrays.items() if np.isfinite(each).sum() == len(JOINTS)}
 
 
-def _units(extremes: np.ndarray | None, exported: str | None, given: str | None) -> str | None:
+def _units_from_old_zero(
+    folder: Path, statistics: Statistics, joints: Mapping[str, Any], given: str | None
+) -> Units | None:
+    """Its units, if it was trained from the old zero pose. That pose was never used with percent or ticks."""
+    if not statistics or "ticks" in (possible := plausible_units(list(statistics.values()))):
+        return None
+    order = files.validate(Announcement, joints, source=folder).joints
+    ours = {name: values[[order.index(joint) for joint in JOINTS]] for name, values in statistics.items()}
+    has_old_name = given != "percent" and any(name.startswith("main_") for name in joints.get("joints", ()))
+    old = trained_from_old_zero(ours, possible[0], old_name=has_old_name, source=folder)
+    return possible[0] if old else None
+
+
+def _units(statistics: Statistics, exported: str | None, old: str | None, given: str | None) -> str | None:
     possible: tuple[str, ...] = UNITS
     if exported is not None:
         possible, evidence = (exported,), "its dataset says"
-    elif extremes is not None:
-        largest = np.abs(extremes).max()
-        possible = ("degrees",) if 100.5 < largest <= 400 else plausible_units(extremes)
+    elif old is not None:
+        possible, evidence = (old,), "it has the zero pose that LeRobot used before mid-2025"
+    elif "min" in statistics and "max" in statistics:
+        largest = np.abs([statistics["min"], statistics["max"]]).max()
+        possible = ("degrees",) if 100.5 < largest <= 400 else plausible_units(largest)
         evidence = f"its training states reach {largest:.4g}"
     if given is not None and given not in possible:
         raise InputError(

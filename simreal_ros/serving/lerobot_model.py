@@ -1,4 +1,7 @@
-"""Running a LeRobot checkpoint for several clients at once. Only this module imports LeRobot and torch."""
+"""Running a LeRobot checkpoint for several clients at once. Only this module imports LeRobot and torch.
+
+Names are imported from the modules that define them, since LeRobot's packages re-export them only from 0.6.
+"""
 
 import copy
 import itertools
@@ -10,10 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 from lerobot import processor
-from lerobot.configs import PreTrainedConfig
-from lerobot.policies import get_policy_class, make_pre_post_processors
+from lerobot.configs.policies import PreTrainedConfig
+from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from lerobot.policies.utils import prepare_observation_for_inference
-from lerobot.utils.import_utils import register_third_party_plugins
+from lerobot.utils import import_utils
 from safetensors import safe_open
 
 from simreal_ros.arm.joints import FloatArray
@@ -28,7 +31,8 @@ class LeRobotModel:
     """One set of weights, and how many consecutive observations a call reads."""
 
     def __init__(self, folder: Path, device: str | None = None) -> None:
-        register_third_party_plugins()
+        if hasattr(import_utils, "register_third_party_plugins"):  # LeRobot 0.4.0 has no policy plugins.
+            import_utils.register_third_party_plugins()
         config = PreTrainedConfig.from_pretrained(folder)
         config.device = self.device = device or _best_device()
         if hasattr(config, "pretrained_backbone_weights"):

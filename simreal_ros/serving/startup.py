@@ -1,14 +1,18 @@
 """Loading a checkpoint into a policy server."""
 
+import importlib.metadata
 import importlib.util
 import logging
 import os
+from collections.abc import Callable
+from functools import partial
 
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.wire import API_KEY_VARIABLE
 from simreal_ros.serving.checkpoint import TrainingSettings, describe_checkpoint, find_checkpoint
-from simreal_ros.serving.server import PolicyServer
+from simreal_ros.serving.server import ModelSession, PolicyServer
+from simreal_ros.serving.zero import OldZeroSession
 
 logger = logging.getLogger(__name__)
 
@@ -35,13 +39,23 @@ def load_server(checkpoint: str, given: TrainingSettings, *, device: str | None,
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     try:
         from simreal_ros.serving.lerobot_model import LeRobotModel
-
+    except Exception as error:
+        raise SimrealError(
+            f"Cannot import {_lerobot()}, whatever the checkpoint: {describe_error(error)}. Serving needs "
+            "LeRobot 0.4 or later, with its dependencies."
+        ) from error
+    try:
         model = LeRobotModel(folder, device)
         announcement = announcement.model_copy(update={"history": model.history})
-        server = PolicyServer(model.new_session, announcement, key)
+        new_session: Callable[[], ModelSession] = model.new_session
+        if announcement.old_zero:
+            new_session = partial(OldZeroSession, new_session, announcement)
+        server = PolicyServer(new_session, announcement, key)
         steps = len(server.warm_up())
     except Exception as error:
-        raise InputError(f"LeRobot cannot run {folder}: {describe_error(error)}") from error
+        raise InputError(
+            f"LeRobot cannot run {folder}: {describe_error(error)}. This is {_lerobot()}."
+        ) from error
     cameras = [
         f"{name} at {size[0]}x{size[1]}" for name, c in announcement.cameras.items() if (size := c.size)
     ]
@@ -50,3 +64,10 @@ def load_server(checkpoint: str, given: TrainingSettings, *, device: str | None,
         f"{steps} actions a call, cameras: {', '.join(cameras) or 'none'}."
     )
     return server
+
+
+def _lerobot() -> str:
+    try:
+        return f"LeRobot {importlib.metadata.version('lerobot')}"
+    except importlib.metadata.PackageNotFoundError:
+        return "an uninstalled copy of LeRobot"

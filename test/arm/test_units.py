@@ -62,8 +62,9 @@ def test_the_default_limits_let_a_real_arm_fold():
     assert np.degrees(upper[4] - lower[4]) < 340
 
 
-def test_a_calibration_is_found_by_its_lerobot_id():
-    path = lerobot_path("mine")
+@pytest.mark.parametrize("folder", ["so_follower", "so101_follower", "so100_follower"])
+def test_a_calibration_is_found_by_its_lerobot_id(folder):
+    path = lerobot_path("mine").parents[1] / folder / "mine.json"
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(DEFAULT_CALIBRATION.to_dict()))
     assert load_calibration("mine") == DEFAULT_CALIBRATION
