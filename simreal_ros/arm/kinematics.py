@@ -1,10 +1,11 @@
 """Forward and inverse kinematics, and how near the arm is to the table and to itself.
 
 The loops are compiled, because the envelope and the scripted policy run them on every control cycle.
-They take the geometry as arguments: numba's cache would not notice a change to a global from ``links``.
+They take the links as arguments: numba's cache would not notice a change to a global from ``links``.
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numba import njit
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import Geometry, driven_geometry, link_origins
 from simreal_ros.arm.joints import HOME, JOINTS, WRIST_ROLL, FloatArray, JointVector
 from simreal_ros.errors import InputError
 
@@ -24,7 +26,11 @@ def _transform(position: ArrayLike, quaternion: ArrayLike) -> FloatArray:
     return np.column_stack([links.rotation_matrix(quaternion), np.asarray(position, dtype=float)])
 
 
-_CHAIN = np.array([_transform(link.position, link.quaternion) for link in links.LINKS])
+@lru_cache(maxsize=64)
+def _chain(geometry: Geometry) -> FloatArray:
+    return np.array([_transform(*origin) for origin in link_origins(geometry)])
+
+
 _TOOL = _transform(links.GRIPPER_FRAME_POSITION, links.GRIPPER_FRAME_QUATERNION)
 
 
@@ -71,14 +77,15 @@ def _angles(q: ArrayLike) -> FloatArray:
     return angles
 
 
-def gripper_pose(position: ArrayLike) -> tuple[FloatArray, FloatArray]:
+def gripper_pose(position: ArrayLike, geometry: Geometry | None = None) -> tuple[FloatArray, FloatArray]:
     """The gripper frame's position (..., 3) and rotation (..., 3, 3), for angles of shape (..., 6).
 
     The rotation's first column points out along the fingers, and its last toward the moving jaw.
+    ``geometry`` is by default that of the arm being driven.
     """
-    angles = _angles(position)
+    angles, chain = _angles(position), _chain(geometry or driven_geometry())
     poses = np.empty((*angles.shape[:-1], 3, 4))
-    _tool_poses(angles.reshape(-1, 6), _CHAIN, _TOOL, poses.reshape(-1, 3, 4))
+    _tool_poses(angles.reshape(-1, 6), chain, _TOOL, poses.reshape(-1, 3, 4))
     return poses[..., 3], poses[..., :3]
 
 
@@ -165,14 +172,16 @@ def solve_ik(
     approach: ArrayLike | None = None,
     roll: float | None = None,
     offset: ArrayLike | None = None,
+    geometry: Geometry | None = None,
 ) -> JointVector:
     """Angles within ``limits`` that bring the gripper frame to ``point``, or as near as it can reach.
 
     ``approach`` is the fingers' direction, such as (0, 0, -1). Reaching the point takes priority.
     ``roll`` is the angle of ``wrist_roll``, by default the seed's. The gripper's angle stays the seed's.
     ``offset`` is a point in the gripper frame to bring there instead of its origin.
+    ``geometry`` is by default that of the arm being driven.
     """
-    goal = np.zeros(6)
+    goal, chain = np.zeros(6), _chain(geometry or driven_geometry())
     goal[:3] = point
     if approach is not None:
         goal[3:] = approach
@@ -190,12 +199,12 @@ def solve_ik(
         np.minimum(np.maximum(angles, bounds[0], out=angles), bounds[1], out=angles)
         # Metres a radian: first enough to turn the hand quickly, then so little that the position wins.
         for weight in (0.0,) if approach is None else (0.05, 0.002):
-            distance = _descend(angles, _CHAIN, tool, goal, weight, bounds)
+            distance = _descend(angles, chain, tool, goal, weight, bounds)
         return distance
 
     if (distance := miss(q)) > _REACHED_M:
         # A folded or far-turned seed can end on a limit although the goal is within reach.
-        fresh = np.array([-math.atan2(goal[1], goal[0] - _CHAIN[1, 0, 3]), *HOME[1:4], *q[4:]])
+        fresh = np.array([-math.atan2(goal[1], goal[0] - chain[1, 0, 3]), *HOME[1:4], *q[4:]])
         if miss(fresh) < distance - 10 * _REACHED_M:
             return fresh
     return q
@@ -295,7 +304,7 @@ def _clearance(
     return lowest, nearest
 
 
-def clearance(q: ArrayLike) -> tuple[float, float]:
+def clearance(q: ArrayLike, geometry: Geometry | None = None) -> tuple[float, float]:
     """For one pose: the height of the arm's lowest moving point, and the least gap between its links.
 
     Metres. The gap is negative in a collision, and never more than the true distance plus the overlap
@@ -304,4 +313,4 @@ def clearance(q: ArrayLike) -> tuple[float, float]:
     angles = _angles(q)
     if angles.ndim != 1:
         raise InputError(f"Clearance takes one pose of shape (6,), not {angles.shape}.")
-    return _clearance(angles, _CHAIN, _OWNERS, _BOXES, _HALF_SIZES, _PAIRS)
+    return _clearance(angles, _chain(geometry or driven_geometry()), _OWNERS, _BOXES, _HALF_SIZES, _PAIRS)

@@ -1,10 +1,12 @@
 """Smooth motion profiles, and collision-free paths for slow moves."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import HOME, JointVector, constant
 from simreal_ros.arm.kinematics import clearance
 
@@ -19,6 +21,7 @@ _LIFT_OFF_RAD = (0.3, 0.1)
 _GROUPS = np.array(
     [[1, 0, 0, 0, 0, 0], [0, 1, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0], [0, 0, 0, 1, 0, 0], [0, 0, 0, 0, 1, 1]]
 )
+_Clearance = Callable[[JointVector], tuple[float, float]]
 
 
 def smoothstep(share: float) -> float:
@@ -36,53 +39,58 @@ def minimum_jerk_seconds(distance: float, peak_speed: float) -> float:
     return 1.875 * abs(distance) / peak_speed
 
 
-def route(start: JointVector, end: JointVector, *, via: JointVector = HOME) -> list[JointVector]:
+def route(
+    start: JointVector, end: JointVector, *, via: JointVector = HOME, geometry: Geometry | None = None
+) -> list[JointVector]:
     """Poses from ``start`` to ``end`` that come no nearer to the table or the arm than those two are.
 
     The path is straight if possible, or else passes ``via``. A leg that is still too near moves some joints
     first. If no path is clear, the least violation wins. A hand on the table is lifted first, or it jams.
     """
-    least = _least(start, end)
-    if not _violation([start, end], least):
+    room: _Clearance = partial(clearance, geometry=geometry)
+    least = _least(room, start, end)
+    if not _violation(room, [start, end], least):
         return [start, end]
-    for lifted in _lift_offs(start, via):
-        if not _violation([start, lifted], least):
-            poses = [start, *_detour(lifted, end, via)]
-            if not _violation(poses, least):
+    for lifted in _lift_offs(room, start, via):
+        if not _violation(room, [start, lifted], least):
+            poses = [start, *_detour(room, lifted, end, via)]
+            if not _violation(room, poses, least):
                 return poses
-    return _detour(start, end, via)
+    return _detour(room, start, end, via)
 
 
-def _least(start: JointVector, end: JointVector) -> JointVector:
-    return np.minimum(np.minimum(clearance(start), clearance(end)), _AMPLE) - _SLACK
+def _least(room: _Clearance, start: JointVector, end: JointVector) -> JointVector:
+    return np.minimum(np.minimum(room(start), room(end)), _AMPLE) - _SLACK
 
 
-def _lift_offs(start: JointVector, toward: JointVector) -> list[JointVector]:
+def _lift_offs(room: _Clearance, start: JointVector, toward: JointVector) -> list[JointVector]:
     """Short moves of some joints that raise a low hand, the highest first."""
-    if (height := clearance(start)[0]) >= _AMPLE[0]:
+    if (height := room(start)[0]) >= _AMPLE[0]:
         return []
     poses = [
         start + np.clip(toward - start, -most, most) * (0, *moves, 0, 0)
         for most in _LIFT_OFF_RAD
         for moves in itertools.product((0, 1), repeat=3)  # the lift, the elbow and the wrist's flex
     ]
-    raised = [pose for pose in poses if clearance(pose)[0] > height + _AMPLE[0] / 2]
-    return sorted(raised, key=lambda pose: -clearance(pose)[0])
+    raised = [pose for pose in poses if room(pose)[0] > height + _AMPLE[0] / 2]
+    return sorted(raised, key=lambda pose: -room(pose)[0])
 
 
-def _detour(start: JointVector, end: JointVector, via: JointVector) -> list[JointVector]:
-    least = _least(start, end)
+def _detour(room: _Clearance, start: JointVector, end: JointVector, via: JointVector) -> list[JointVector]:
+    least = _least(room, start, end)
     corners = [via] if not np.array_equal(via, end) else []
     poses = [start]
     for goal in (*corners, end):
-        poses += _best_path(poses[-1], goal, least)[1:]
+        poses += _best_path(room, poses[-1], goal, least)[1:]
     return poses
 
 
-def _best_path(start: JointVector, end: JointVector, least: JointVector) -> list[JointVector]:
+def _best_path(
+    room: _Clearance, start: JointVector, end: JointVector, least: JointVector
+) -> list[JointVector]:
     best, shallowest = [start, end], np.inf
     for path in _paths(start, end):
-        if (depth := _violation(path, least, give_up=shallowest)) < shallowest:
+        if (depth := _violation(room, path, least, give_up=shallowest)) < shallowest:
             best, shallowest = path, depth
         if not shallowest:
             break
@@ -96,12 +104,14 @@ def _paths(start: JointVector, end: JointVector) -> Iterator[list[JointVector]]:
             yield [start, np.where(np.any(groups, axis=0), end, start), end]
 
 
-def _violation(poses: Sequence[JointVector], least: JointVector, give_up: float = _SLACK / 10) -> float:
+def _violation(
+    room: _Clearance, poses: Sequence[JointVector], least: JointVector, give_up: float = _SLACK / 10
+) -> float:
     """Metres by which the path's clearance falls short of ``least``. The search stops at ``give_up``."""
     depth, (lowest, nearest) = 0.0, least.tolist()
     for start, end in itertools.pairwise(poses):
         for pose in np.linspace(start, end, 2 + int(np.abs(end - start).max() / _CHECK_EVERY_RAD)):
-            height, gap = clearance(pose)
+            height, gap = room(pose)
             if (depth := max(depth, lowest - height, nearest - gap)) >= give_up:
                 return depth
     return depth

@@ -7,10 +7,11 @@ import numpy as np
 import pydantic
 
 from simreal_ros import files
-from simreal_ros.arm.joints import HOME, JOINTS, JointVector
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry, Zeros
+from simreal_ros.arm.joints import ARM_JOINTS, HOME, JOINTS, JointVector
 from simreal_ros.errors import unknown_choice
 
-VERSION = 1
+VERSION = 2
 
 
 def _known_joint(name: str) -> str:
@@ -40,6 +41,8 @@ class ArmProfile(files.Document):
     """Where the arm can go limp."""
     floor: float | None = pydantic.Field(default=None, ge=-1.0, le=0.2)
     """Metres above the base plane at which the computed gripper frame touched the table."""
+    floor_geometry: Geometry = RELEASE_GEOMETRY
+    """The geometry that ``floor`` was computed in, and so the only one in which it is enforced."""
     trim: Angles = pydantic.Field(default_factory=dict)
     """Added to every angle that the calibration gives, to correct its zero."""
 
@@ -55,9 +58,14 @@ class ArmProfile(files.Document):
     def trim_rad(self) -> JointVector:
         return _vector(self.trim)
 
+    @property
+    def geometry(self) -> Geometry:
+        """The default, but for the joints with a trim: those already read the makers' angles."""
+        return Geometry(zeros=Zeros(**{name: 0.0 for name in ARM_JOINTS if name in self.trim}))
+
     def without_rest(self) -> "ArmProfile":
         """The part that bears on an episode."""
-        return self.model_copy(update={"rest": None})
+        return self.model_copy(update={"rest": None, "version": VERSION})
 
 
 def _vector(angles: dict[str, float]) -> JointVector:

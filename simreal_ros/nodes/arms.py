@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from simreal_ros.arm.backend import Backend
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, find_calibration, load_calibration
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import FOLDED, JOINTS
 from simreal_ros.arm.profile import ArmProfile, load_profile
 from simreal_ros.errors import InputError, unknown_choice
@@ -28,6 +29,8 @@ class Arm:
     backend: Backend
     calibration: Calibration
     profile: ArmProfile
+    geometry: Geometry
+    """A real arm's comes from its profile alone, so that no estimate moves its floor."""
     bridge: "Bridge | None" = None
     twin: str | None = None
     port: str | None = None
@@ -59,17 +62,19 @@ def _with_rest(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
 
 def _twin(node: GraphNode) -> Arm:
     from simreal_ros.nodes.bridge import Bridge
-    from simreal_ros.twin.file import load_twin
+    from simreal_ros.twin.file import load_geometry, load_twin
 
     name, twin = node.option("calibration"), load_twin(node.option("twin"))
     calibration = load_calibration(name) if name else twin.likely_calibration or DEFAULT_CALIBRATION
     profile = _with_rest(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
-    bridge = Bridge(node, twin, calibration, profile)
+    geometry = load_geometry(given) if (given := node.option("geometry")) else twin.geometry_on(profile)
+    bridge = Bridge(node, twin, calibration, profile, geometry)
     return Arm(
         hardware_type="mujoco",
         backend=bridge.world,
         calibration=calibration,
         profile=profile,
+        geometry=geometry,
         bridge=bridge,
         twin=twin.digest,
     )
@@ -106,6 +111,7 @@ def _servos(node: GraphNode, hardware_type: str) -> Arm:
         backend=backend,
         calibration=calibration,
         profile=profile,
+        geometry=profile.geometry,
         port=port,
         release_advice=f"To release it: {command}",
     )

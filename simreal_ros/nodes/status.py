@@ -5,6 +5,7 @@ from typing import Any
 import pydantic
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.settings import ServoSettings
@@ -20,6 +21,7 @@ class Status(pydantic.BaseModel):
     trim: list[float]
     """Radians by which each joint's zero, and so its limits, lie off the calibration's."""
     profile: ArmProfile
+    geometry: Geometry
     settings: ServoSettings
     rate: float | None
     """Control cycles a second; None in lockstep."""
@@ -36,4 +38,4 @@ class Status(pydantic.BaseModel):
 
     def metadata(self) -> dict[str, Any]:
         """The part that a recording carries."""
-        return self.model_dump(include={"backend", "calibration", "settings", "twin"})
+        return self.model_dump(include={"backend", "calibration", "settings", "twin", "geometry"})

@@ -6,12 +6,15 @@ import time
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import Image, JointState
+from std_msgs.msg import String
 
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, driving
 from simreal_ros.episodes.bags.messages import CAMERA_TOPICS, stamp_ns
 from simreal_ros.nodes import diagnostics, topics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_message
 from simreal_ros.nodes.inbox import Inbox
+from simreal_ros.nodes.status import Status
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.bench_file import load_camera
@@ -39,12 +42,17 @@ class TrackerNode(ScriptNode):
             self._relay(f"{virtual_rig.server_url(self._emulator, wait=True)}/object")
         images = Inbox(self, Image, CAMERA_TOPICS["top"], topics.LATEST)
         states = Inbox(self, JointState, topics.JOINT_STATES, topics.LATEST)
+        statuses = Inbox(self, String, topics.STATUS, topics.LATCHED)
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
         while True:
             if taken := images.take():
                 image, state = taken[-1].message, states.latest()
                 position = joint_positions(state.message) if state else None
-                pose = self._tracker.locate(image_array(image), position)
+                status = statuses.latest()
+                with driving(
+                    Status.model_validate_json(status.message.data).geometry if status else DEFAULT_GEOMETRY
+                ):
+                    pose = self._tracker.locate(image_array(image), position)
                 if pose is not None:
                     self._poses.publish(pose_message(stamp_ns(image), pose))
             time.sleep(1 / RATE)

@@ -21,7 +21,7 @@ from simreal_ros.sysid.samples import Samples, command_at, interpolate
 from simreal_ros.twin.file import Twin, load_twin
 from simreal_ros.twin.model import build_spec
 from simreal_ros.twin.parameters import PARAMETERS, TIMESTEP
-from simreal_ros.twin.simulation import add_mechanics
+from simreal_ros.twin.simulation import add_mechanics, with_jaws_met
 
 INEXPRESSIBLE = {
     "max_velocity": "the goal's speed limit",
@@ -73,8 +73,8 @@ def _spec(nearest: Twin, twin: Twin) -> mujoco.MjSpec:
         for side, stop in enumerate((stops.lower, stops.upper)):
             if stop is not None:
                 limits[side, JOINTS.index(name)] = stop
-    spec = build_spec()
-    add_mechanics(spec, nearest, limits)
+    spec = build_spec(geometry := twin.geometry_on())
+    add_mechanics(spec, nearest, with_jaws_met(limits, geometry))
     for name, duty in zip(JOINTS, twin.max_duty, strict=True):
         servo = nearest.joints[name]
         spec.joint(name).damping[0] = servo.damping

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simreal_ros.arm.geometry import Geometry, driven_geometry
 from simreal_ros.arm.joints import GRIPPER, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.tasks import jaws
@@ -32,6 +33,7 @@ class Trace:
     time: FloatArray
     position: FloatArray
     pose: FloatArray
+    geometry: Geometry = field(default_factory=driven_geometry)
 
     @cached_property
     def seen(self) -> NDArray[np.bool_]:
@@ -39,7 +41,7 @@ class Trace:
 
     @cached_property
     def _frames(self) -> tuple[FloatArray, FloatArray]:
-        return gripper_pose(self.position)
+        return gripper_pose(self.position, self.geometry)
 
     @property
     def gripper(self) -> FloatArray:
@@ -52,7 +54,7 @@ class Trace:
 
     @cached_property
     def gap(self) -> FloatArray:
-        return jaws.gap_at(self.position[:, GRIPPER])
+        return jaws.gap_at(self.position[:, GRIPPER], self.geometry)
 
     @cached_property
     def between_jaws(self) -> FloatArray:

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 from simreal_ros import files
 from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, link_origins
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.share import share_path
 from simreal_ros.twin.model import build_spec
@@ -25,7 +26,10 @@ def mjcf() -> str:
 
 
 def urdf() -> str:
-    """Links have the makers' names, so that tools set up for their URDF find the same frames."""
+    """Links have the makers' names, so that tools set up for their URDF find the same frames.
+
+    The joints' origins are turned to the default zeros, so that it takes ``joint_states`` as they are.
+    """
     robot = Element("robot", name="so101")
     for material, rgba in links.COLOURS.items():
         SubElement(SubElement(robot, "material", name=material), "color", rgba=_numbers(rgba))
@@ -35,7 +39,7 @@ def urdf() -> str:
     for index, name in enumerate(JOINTS):
         parent, child = links.LINKS[index : index + 2]
         joint = _add_joint(robot, name, "revolute", _link_name(parent), _link_name(child))
-        _add_origin(joint, child.position, child.quaternion)
+        _add_origin(joint, *link_origins(DEFAULT_GEOMETRY)[index + 1])
         SubElement(joint, "axis", xyz="0 0 1")
         limit = {
             "lower": lower[index],

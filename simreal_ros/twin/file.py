@@ -12,8 +12,9 @@ import pydantic
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, JointCalibration
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, RELEASE_GEOMETRY, Geometry
 from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, FloatArray, JointVector
-from simreal_ros.arm.profile import EVERY_JOINT, Joint
+from simreal_ros.arm.profile import EVERY_JOINT, ArmProfile, Joint
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.errors import InputError, check_type
 from simreal_ros.share import share_path
@@ -25,9 +26,10 @@ from simreal_ros.twin.parameters import (
     to_coordinates,
 )
 
-VERSION = 1
+VERSION = 2
 BUILT_IN = ("default", "stock")
 MAX_PAYLOAD = 0.5
+_NAMED_GEOMETRIES = {"default": DEFAULT_GEOMETRY, "release": RELEASE_GEOMETRY}
 
 
 def _triangular(rows: list[list[float]]) -> list[list[float]]:
@@ -73,7 +75,7 @@ class HeldOut(files.Document):
 
 
 class Twin(files.Document):
-    """One arm's dynamics, in SI units."""
+    """One arm's dynamics and geometry, in SI units."""
 
     model_config = pydantic.ConfigDict(coerce_numbers_to_str=True)
 
@@ -85,6 +87,8 @@ class Twin(files.Document):
     held_out: HeldOut | None = None
     unidentified: dict[Joint, str] = pydantic.Field(default_factory=dict)
     """Why the data does not determine a joint."""
+    geometry: Geometry | None = None
+    """None where it was not estimated."""
     settings: ServoSettings = ServoSettings()
     payload: float = pydantic.Field(default=0.0, ge=0, le=MAX_PAYLOAD)
     """Kilograms on the gripper beyond the makers' model, such as a camera."""
@@ -115,6 +119,8 @@ class Twin(files.Document):
     def digest(self) -> str:
         """Changes with anything that changes a simulation, and not with names or notes."""
         content = self.model_dump(include={"settings", "payload", "joints", "stops", "covariance_root"})
+        if self.geometry is not None:
+            content["geometry"] = self.geometry.model_dump()
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
@@ -122,6 +128,10 @@ class Twin(files.Document):
         duty = np.ones(len(JOINTS))
         duty[GRIPPER] = np.clip(self.settings.gripper_torque_limit / 1000, 0, 1)
         return duty
+
+    def geometry_on(self, profile: ArmProfile | None = None) -> Geometry:
+        """Its own geometry, or else that of the arm with this profile."""
+        return self.geometry or (profile or ArmProfile()).geometry
 
     def table(self) -> FloatArray:
         """Shape (parameters, joints)."""
@@ -180,6 +190,17 @@ def load_twin(name: str | Path = "default") -> Twin:
     if "joints" not in document:
         raise InputError(f"{path} is not a twin, as it has no `joints`. Give one that `simreal sysid` wrote.")
     return files.validate(Twin, {"name": path.stem, **document, "version": version}, source=path)
+
+
+def load_geometry(name: str | Path) -> Geometry:
+    """``default``, ``release``, or the ``geometry`` in a YAML file such as a twin."""
+    if name in _NAMED_GEOMETRIES:
+        return _NAMED_GEOMETRIES[str(name)]
+    path = Path(name).expanduser()
+    document = _lower_keys(files.read_yaml(path))
+    if "geometry" not in document:
+        raise InputError(f"{path} has no `geometry`. Give a twin that `simreal sysid` wrote, or default.")
+    return files.validate(Geometry, document["geometry"], source=f"{path}, geometry")
 
 
 def _lower_keys(value: Any) -> Any:

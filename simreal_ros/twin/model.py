@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry, link_origins
 from simreal_ros.arm.joints import JOINTS, FloatArray
 
 LOOKS_GROUP = 2
@@ -18,9 +19,10 @@ TOP_CAMERA_TARGET = (0.17, 0.0, 0.05)
 _JAW_LINKS = ("gripper", "moving_jaw")
 
 
-def build_spec() -> mujoco.MjSpec:
+def build_spec(geometry: Geometry = DEFAULT_GEOMETRY) -> mujoco.MjSpec:
     """The model without actuators, damping, friction or armature, which the caller adds.
 
+    Its joint angles are readings, and its table is at height zero.
     The arm collides with the table and with any geom added with MuJoCo's default ``contype``. It does not
     collide with itself: real arms rest folded into themselves, and the envelope prevents the rest.
     """
@@ -31,18 +33,19 @@ def build_spec() -> mujoco.MjSpec:
     # With the default cone a pinched object creeps out of the jaws.
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     spec.option.impratio = 10
-    _add_arm(spec)
+    _add_arm(spec, geometry)
     _add_surroundings(spec)
     _add_cameras(spec)
     return spec
 
 
-def _add_arm(spec: mujoco.MjSpec) -> None:
+def _add_arm(spec: mujoco.MjSpec, geometry: Geometry) -> None:
     for material, rgba in links.COLOURS.items():
         spec.add_material(name=material, rgba=rgba, specular=0.1)
     body = spec.worldbody
     for index, link in enumerate(links.LINKS):
-        body = body.add_body(name=link.name, pos=link.position, quat=_unit(link.quaternion))
+        position, quaternion = link_origins(geometry)[index]
+        body = body.add_body(name=link.name, pos=position, quat=_unit(quaternion))
         body.explicitinertial = True
         body.mass, body.ipos, body.fullinertia = link.mass, link.centre_of_mass, link.inertia
         if index:
@@ -56,6 +59,9 @@ def _add_arm(spec: mujoco.MjSpec) -> None:
                 # Torsional friction stands for the pad's area, without which a pinched object swivels.
                 geom.condim = 4
                 geom.solref = (0.01, 1)
+    if geometry.table > 0:
+        # An arm that is clamped beside a raised surface stands lower than the endless plane.
+        spec.add_exclude(bodyname1="world", bodyname2="shoulder")
     spec.body("gripper").add_site(
         name="gripperframe",
         pos=links.GRIPPER_FRAME_POSITION,

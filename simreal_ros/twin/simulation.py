@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
-from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
+from simreal_ros.arm.geometry import Geometry
+from simreal_ros.arm.joints import GRIPPER, HOME, JOINTS, FloatArray, JointVector
 from simreal_ros.errors import InputError
 from simreal_ros.twin import dynamics
 from simreal_ros.twin.file import Twin
@@ -48,6 +49,14 @@ def add_mechanics(spec: mujoco.MjSpec, twin: Twin, limits: ArrayLike) -> None:
         add_payload(spec, twin.payload)
 
 
+def with_jaws_met(stops: FloatArray, geometry: Geometry) -> FloatArray:
+    """``stops``, shape (2, 6), with the gripper's no lower than where its fingertips touch."""
+    stops = np.array(stops)
+    if geometry.revision > 1:
+        stops[0, GRIPPER] = min(max(stops[0, GRIPPER], geometry.jaws_meet), stops[1, GRIPPER] - 0.01)
+    return stops
+
+
 def add_payload(spec: mujoco.MjSpec, mass: float) -> None:
     body = spec.body("gripper").add_body(name="payload", pos=PAYLOAD_POSITION)
     body.explicitinertial = True
@@ -57,8 +66,8 @@ def add_payload(spec: mujoco.MjSpec, mass: float) -> None:
 class Simulation:
     """A ``Backend`` whose time passes only in ``advance``. It starts at home, holding.
 
-    ``spec`` is ``build_spec()`` with anything added; it is copied, not changed. The arm's joints come first
-    in ``qpos``, and its motors last in ``ctrl``.
+    ``spec`` is ``build_spec(geometry)`` with anything added; it is copied, not changed. The arm's joints come
+    first in ``qpos``, and its motors last in ``ctrl``. ``geometry`` is by default the twin's.
     """
 
     def __init__(
@@ -67,10 +76,11 @@ class Simulation:
         spec: mujoco.MjSpec | None = None,
         *,
         calibration: Calibration = DEFAULT_CALIBRATION,
+        geometry: Geometry | None = None,
     ) -> None:
         self.twin, self.settings = twin, twin.settings
-        self.calibration = calibration
-        spec = build_spec() if spec is None else spec.copy()
+        self.calibration, self.geometry = calibration, geometry or twin.geometry_on()
+        spec = build_spec(self.geometry) if spec is None else spec.copy()
         add_mechanics(spec, twin, calibration.limits)
         for name in JOINTS:
             spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
@@ -100,7 +110,7 @@ class Simulation:
     def set_limits(self, *, goals: FloatArray, stops: FloatArray) -> None:
         """Where the firmware clamps goals, and where the joints stop: each is lower and upper, (2, 6)."""
         self._table[[dynamics.LOWEST_GOAL, dynamics.HIGHEST_GOAL]] = goals
-        self.model.jnt_range[: len(JOINTS)] = stops.T
+        self.model.jnt_range[: len(JOINTS)] = with_jaws_met(stops, self.geometry).T
 
     def restart(self, position: ArrayLike = HOME, goal: ArrayLike | None = None) -> None:
         """Start again at time zero, at rest, holding ``goal`` or else the position. Torque stays as it is."""
