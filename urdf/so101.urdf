@@ -573,21 +573,21 @@
   <joint name="shoulder_lift" type="revolute">
     <parent link="shoulder_link" />
     <child link="upper_arm_link" />
-    <origin xyz="-0.0303992 -0.0182778 -0.0542" rpy="-1.570796327 -1.570796327 0" />
+    <origin xyz="-0.0303992 -0.0182778 -0.0542" rpy="1.570796327 -1.537296327 3.141592654" />
     <axis xyz="0 0 1" />
     <limit lower="-1.833107042" upper="1.833107042" effort="2.94" velocity="4.7" />
   </joint>
   <joint name="elbow_flex" type="revolute">
     <parent link="upper_arm_link" />
     <child link="lower_arm_link" />
-    <origin xyz="-0.11257 -0.028 0" rpy="0 0 1.570796327" />
+    <origin xyz="-0.11257 -0.028 0" rpy="0 0 1.475296327" />
     <axis xyz="0 0 1" />
     <limit lower="-1.690446828" upper="1.690446828" effort="2.94" velocity="4.7" />
   </joint>
   <joint name="wrist_flex" type="revolute">
     <parent link="lower_arm_link" />
     <child link="wrist_link" />
-    <origin xyz="-0.1349 0.0052 0" rpy="0 0 -1.570796327" />
+    <origin xyz="-0.1349 0.0052 0" rpy="0 0 -1.584796327" />
     <axis xyz="0 0 1" />
     <limit lower="-1.814699272" upper="1.814699272" effort="2.94" velocity="4.7" />
   </joint>
@@ -601,7 +601,7 @@
   <joint name="gripper" type="revolute">
     <parent link="gripper_link" />
     <child link="moving_jaw_so101_v1_link" />
-    <origin xyz="0.0202 0.0188 -0.0234" rpy="1.570796327 0 0" />
+    <origin xyz="0.0202 0.0188 -0.0234" rpy="1.570796327 0.0255 0" />
     <axis xyz="0 0 1" />
     <limit lower="-0.1745" upper="2.126471182" effort="2.94" velocity="4.7" />
   </joint>

@@ -48,7 +48,7 @@
         <geom size="0.0178 0.0264 0.014" pos="-0.0328 0 -0.024" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
         <geom size="0.0124 0.018 0.0227" pos="-0.0304 0 -0.0417" type="box" contype="0" conaffinity="0" group="2" material="servo"/>
         <geom name="shoulder" size="0.016 0.022 0.053" pos="-0.032 0 -0.011" type="box" contype="0" group="3"/>
-        <body name="upper_arm" pos="-0.0303992 -0.0182778 -0.0542" quat="0.5 -0.5 -0.5 -0.5">
+        <body name="upper_arm" pos="-0.0303992 -0.0182778 -0.0542" quat="0.491555 -0.491555 -0.508304 -0.508304">
           <inertial pos="-0.0898471 -0.00838224 0.0184089" quat="0.453195 0.454063 0.541891 0.542951" mass="0.103" diaginertia="0.000150873 0.000142487 3.72451e-05"/>
           <joint name="shoulder_lift" range="-1.83311 1.83311"/>
           <geom size="0.012 0.00675" pos="0 0 -0.00675" type="cylinder" contype="0" conaffinity="0" group="2" material="plastic"/>
@@ -61,7 +61,7 @@
           <geom size="0.0191 0.0121 0.0252" pos="-0.1111 0 0.0182" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
           <geom size="0.0124 0.0227 0.018" pos="-0.1126 -0.0155 0.0183" type="box" contype="0" conaffinity="0" group="2" material="servo"/>
           <geom name="upper_arm" size="0.069 0.012 0.029" pos="-0.061 0 0.018" type="box" contype="0" group="3"/>
-          <body name="lower_arm" pos="-0.11257 -0.028 0" quat="0.707107 0 0 0.707107">
+          <body name="lower_arm" pos="-0.11257 -0.028 0" quat="0.740052 0 0 0.672549">
             <inertial pos="-0.0980701 0.00324376 0.0182831" quat="0.510729 0.517006 0.487966 0.483477" mass="0.104" diaginertia="0.000160262 0.000145304 2.83125e-05"/>
             <joint name="elbow_flex" range="-1.69045 1.69045"/>
             <geom size="0.012 0.006" pos="0 0 -0.006" type="cylinder" contype="0" conaffinity="0" group="2" material="plastic"/>
@@ -74,7 +74,7 @@
             <geom size="0.014 0.01845 0.0262" pos="-0.1047 0.00345 0.018" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
             <geom size="0.0227 0.0124 0.018" pos="-0.1224 0.0052 0.0183" type="box" contype="0" conaffinity="0" group="2" material="servo"/>
             <geom name="lower_arm" size="0.0755 0.0135 0.027" pos="-0.0675 0.0015 0.018" type="box" contype="0" group="3"/>
-            <body name="wrist" pos="-0.1349 0.0052 0" quat="0.707107 0 0 -0.707107">
+            <body name="wrist" pos="-0.1349 0.0052 0" quat="0.70214 0 0 -0.712039">
               <inertial pos="-0.000103312 -0.0386143 0.0281156" quat="0.967143 0.254226 0.00162226 -0.000146307" mass="0.079" diaginertia="3.68265e-05 2.74474e-05 1.89434e-05"/>
               <joint name="wrist_flex" range="-1.8147 1.8147"/>
               <geom size="0.012 0.0045" pos="0 0 -0.0045" type="cylinder" contype="0" conaffinity="0" group="2" material="plastic"/>
@@ -105,7 +105,7 @@
                 <geom name="fixed_pad" size="0.00305 0.0048 0.005" pos="-0.01095 -0.0002 -0.0994" type="box" contype="0" condim="4" group="3" solref="0.01"/>
                 <site name="gripperframe" pos="-0.0079 -0.000218121 -0.0981274" quat="0.707107 0 0.707107 0" group="3"/>
                 <camera name="wrist" quat="0.959804 -0.28067 0 0" pos="0 0.055 -0.045" fovy="60"/>
-                <body name="moving_jaw" pos="0.0202 0.0188 -0.0234" quat="0.707107 0.707107 0 0">
+                <body name="moving_jaw" pos="0.0202 0.0188 -0.0234" quat="0.707049 0.707049 0.00901537 -0.00901537">
                   <inertial pos="-0.00157495 -0.0300244 0.0192755" quat="0.695265 0.717965 -0.0245618 -0.0230097" mass="0.012" diaginertia="6.63582e-06 5.29092e-06 1.86523e-06"/>
                   <joint name="gripper" range="-0.1745 2.12647"/>
                   <geom size="0.01 0.0028" pos="0 0 -0.0023" type="cylinder" contype="0" conaffinity="0" group="2" material="plastic"/>
