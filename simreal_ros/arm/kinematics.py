@@ -90,6 +90,25 @@ def gripper_pose(position: ArrayLike, geometry: Geometry | None = None) -> tuple
 
 
 @njit(cache=True)
+def _tip_heights(q: FloatArray, chain: FloatArray, centres: FloatArray) -> FloatArray:
+    frames, heights = np.empty((7, 3, 4)), np.full(len(q), math.inf)
+    for sample in range(len(q)):
+        place_links(q[sample], chain, frames)
+        for finger in range(2):
+            row, centre = frames[_HAND + finger, 2], centres[finger]
+            height = row[0] * centre[0] + row[1] * centre[1] + row[2] * centre[2] + row[3]
+            heights[sample] = min(heights[sample], height)
+    return heights
+
+
+def fingertip_height(position: ArrayLike, geometry: Geometry) -> FloatArray:
+    """Metres from the table up to the lower fingertip, for angles of shape (..., 6)."""
+    angles = _angles(position)
+    heights = _tip_heights(angles.reshape(-1, 6), _chain(geometry), np.array(links.FINGERTIP_CENTRES))
+    return heights.reshape(angles.shape[:-1]) - links.FINGERTIP_RADIUS
+
+
+@njit(cache=True)
 def _linearise(
     q: FloatArray, chain: FloatArray, tool: FloatArray, goal: FloatArray, weight: float
 ) -> tuple[FloatArray, FloatArray, float]:

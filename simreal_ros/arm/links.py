@@ -251,5 +251,9 @@ GRIPPER_FRAME_POSITION: Vector = (-0.0079, -0.000218121, -0.0981274)
 GRIPPER_FRAME_QUATERNION: Quaternion = (1, 0, 1, 0)
 """Its x axis points out along the fingers, and its z axis from the fixed finger to the moving one."""
 
+FINGERTIP_CENTRES: tuple[Vector, Vector] = ((-0.0106, -0.0002, -0.1014), (-0.0096, -0.079, 0.0189))
+FINGERTIP_RADIUS = 0.003
+"""The rounded ends of the fingers as spheres, in the ``gripper`` and ``moving_jaw`` links."""
+
 FINGERTIP: Vector = (0.0063, 0.0, -0.0022)
 """The very tip of the fixed finger, in the gripper frame."""
