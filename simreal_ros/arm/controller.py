@@ -162,6 +162,17 @@ class Controller:
         home = np.clip(self._profile.home_rad, self.envelope.lower, self.envelope.upper)
         self._start_move(Mode.HOMING, "The arm is moving home.", route(self._applied, home, via=home))
 
+    def move_to(self, values: ArrayLike) -> None:
+        """Start a slow move to a pose that the envelope admits. The mode is ACTIVE again on arrival."""
+        if self.mode not in (Mode.ACTIVE, Mode.HOMING):
+            raise Refusal(self.reason)
+        try:
+            pose = self.envelope.admit_pose(values)
+        except Refusal as refusal:
+            raise Refusal(f"The arm will not move to that pose. {refusal}") from None
+        poses = route(self._applied, pose, via=self._profile.home_rad)
+        self._start_move(Mode.HOMING, "The arm is moving to a pose.", poses)
+
     def rest(self, reason: str = "") -> None:
         """Start a slow move to the rest pose. Torque goes off, and the mode OFF, only on arrival."""
         if self.mode in (Mode.STOPPED, Mode.LOST):

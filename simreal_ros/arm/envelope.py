@@ -27,6 +27,8 @@ UNMEASURED_FLOOR_M = -0.08
 """Calibration zeros are a few degrees off, so a real arm that touches the table can seem well below it."""
 FLOOR_MARGIN_M = 0.02
 """Below a measured floor. A servo pushes only when its goal lies beyond where it is."""
+FOLD_OVERLAP_M = 0.005
+"""How far a pose may compute as inside the arm itself. A folded arm lies against its own links."""
 
 
 class Hindrance(enum.Enum):
@@ -69,13 +71,28 @@ class Envelope:
         before = previous.tolist()
         target = before.copy()
         for joint, angle in _by_joint(values, names):
-            low, high = self._ranges[joint]
-            if not low - OVERSHOOT_RAD <= angle <= high + OVERSHOOT_RAD:
-                raise Refusal(_out_of_range(JOINTS[joint], angle, low, high))
-            target[joint] = low if angle < low else high if angle > high else angle
+            target[joint] = self._clamped(joint, angle)
         for joint in range(GRIPPER):
             self._ramping[joint] |= abs(target[joint] - before[joint]) > MAX_STEP_RAD
         return np.array(target)
+
+    def admit_pose(self, values: ArrayLike) -> JointVector:
+        """A pose to start from or move to, clamped to the limits as a goal is, or a Refusal."""
+        pose = np.zeros(len(JOINTS))
+        for joint, angle in _by_joint(values, ()):
+            pose[joint] = self._clamped(joint, angle)
+        height, gap = clearance(pose)
+        if height < self.floor:
+            raise Refusal(f"It puts the arm {1000 * (self.floor - height):.0f} mm below its floor. Raise it.")
+        if gap < -FOLD_OVERLAP_M:
+            raise Refusal(f"It folds the arm {-1000 * gap:.0f} mm into itself. Open it out.")
+        return pose
+
+    def _clamped(self, joint: int, angle: float) -> float:
+        low, high = self._ranges[joint]
+        if not low - OVERSHOOT_RAD <= angle <= high + OVERSHOOT_RAD:
+            raise Refusal(_out_of_range(JOINTS[joint], angle, low, high))
+        return low if angle < low else high if angle > high else angle
 
     def ramp(self) -> None:
         """Approach the next target slowly, however near it is."""

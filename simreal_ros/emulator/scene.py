@@ -18,7 +18,8 @@ class Scene:
     model: mujoco.MjModel
 
     def __init__(self, task: str | None = None, seed: int = 0) -> None:
-        self.task = None if task is None else load_task(task)
+        loaded = None if task is None else load_task(task)
+        self.task = loaded if loaded and loaded.has_scene else None
         self._seed = seed
         self._lock: AbstractContextManager[Any] = threading.Lock()
 
@@ -35,7 +36,7 @@ class Scene:
     def place(self, seed: int) -> None:
         """Put everything on this seed's start, as an operator would."""
         if self.task is None:
-            raise InputError("The table is empty. Start the emulator with --task.")
+            raise InputError("The table is empty. Start the emulator with a --task that has a scene.")
         with self._lock:
             self.task.place(self.model, self._data, seed)
 

@@ -84,7 +84,7 @@ def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -
             for name, source in sources.items()
             if source and options.use_cameras
         ]
-        if options.task and options.bench and options.top_camera and options.use_cameras:
+        if options.bench and options.top_camera and options.use_cameras and _has_object(options):
             others.append(_node("tracker", namespace, **_picked(options, "task", "bench")))
     else:
         link = str(scratch / "emulated-arm")
@@ -94,13 +94,21 @@ def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -
     return [_node("backend", namespace, stage=Stage.ARM, **backend), *others, *viewers]
 
 
+def _has_object(options: GraphOptions) -> bool:
+    if not options.task:
+        return False
+    from simreal_ros.tasks.loading import read_task  # which loads numba
+
+    return read_task(options.task).has_scene
+
+
 def _virtual_rig(options: GraphOptions, namespace: str, link: str) -> list[Process]:
     arguments = ["emulate", f"--link={link}", f"--calibration={options.calibration}"]
     processes = []
     if options.use_cameras:
         arguments.append("--streams")
         processes += [_camera(options, namespace, name, emulator=link) for name in CAMERAS]
-    if options.task:
+    if _has_object(options):
         arguments += [f"--task={options.task}", f"--seed={options.seed}"]
         processes.append(
             _node("tracker", namespace, emulator=link, **_picked(options, "task", "use_cameras"))

@@ -71,6 +71,8 @@ class BackendNode(GraphNode):
         # These answer on arrival, and the control cycle and `stop` must run meanwhile.
         slow = ReentrantCallbackGroup()
         self.create_service(Trigger, "follower/home", self._on_home, callback_group=slow)
+        self.declare_parameter("target", self._arm.profile.home_rad.tolist())
+        self.create_service(Trigger, "follower/move", self._on_move, callback_group=slow)
         self.create_service(Trigger, "follower/rest", self._on_rest, callback_group=slow)
         if self._bridge is not None:
             self.create_service(Trigger, "~/reset", self._on_reset)
@@ -173,7 +175,13 @@ class BackendNode(GraphNode):
         return self._attempt(self._controller.stop, response)
 
     async def _on_home(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        return await self._move(self._controller.home, Mode.ACTIVE, response)
+        if (await self._move(self._controller.home, Mode.ACTIVE, response)).success:
+            response.message = "The arm is home, and follows commands."
+        return response
+
+    async def _on_move(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        target = self.get_parameter("target").value
+        return await self._move(lambda: self._controller.move_to(target), Mode.ACTIVE, response)
 
     async def _on_rest(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         return await self._move(self._controller.rest, Mode.OFF, response)
@@ -185,8 +193,6 @@ class BackendNode(GraphNode):
             self._moves.append(ended := Future())
             mode, response.message = await ended
             response.success = mode is arrived
-            if mode is arrived is Mode.ACTIVE:
-                response.message = "The arm is home, and follows commands."
         return response
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -19,6 +19,7 @@ from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.conversions import pose_message
 from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.rig.episode import start_pose
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
@@ -39,7 +40,8 @@ class Bridge:
         bench = load_bench(path) if (path := node.option("bench")) else None
         self.world = World(twin, task, calibration=calibration, bench=bench)
         qos = topics.LOSSLESS if self.lockstep else topics.RELIABLE
-        self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if task else None
+        has_object = task is not None and task.has_scene
+        self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if has_object else None
         self._posed_at = 0
         self._views = None
         if node.option("use_cameras"):
@@ -47,9 +49,9 @@ class Bridge:
                 logger.warning("Running without cameras. %s", problem)
             else:
                 self._views = _RenderThread(node, self.world, bench, lossless=self.lockstep)
-        # Like a real arm, the twin starts where it rests, unless a task's objects need the table.
+        # Like a real arm, the twin starts where it rests, unless a task says where episodes begin.
         rest = None if task else profile.rest_rad
-        start = profile.home_rad if rest is None else rest
+        start = start_pose(task, calibration, profile) if rest is None else rest
         node.declare_parameter("position", start.tolist(), ParameterDescriptor(dynamic_typing=True))
         self.reset()
         # Limp, it would fall from home onto the table while it waits for enable.

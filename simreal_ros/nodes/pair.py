@@ -14,6 +14,7 @@ from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.calls import RecorderClient, ServiceCaller
 from simreal_ros.nodes.policy import rest_or_explain
 from simreal_ros.nodes.rig import RosRig
+from simreal_ros.tasks.loading import load_task
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ class PairNode(ScriptNode):
     def __init__(self) -> None:
         super().__init__("pair")
         self._mode = self.option("mode")
+        self._task = load_task(name) if (name := self.option("task")) else None
         self._root = ServiceCaller(self, self.get_namespace())
         self._recorder = RecorderClient(self._root)
         self._driven = ("real",) if self._mode == "shadow" else ("sim", "real")
@@ -68,8 +70,8 @@ class PairNode(ScriptNode):
         return self._root.send(Trigger, f"{side}/policy/{service}")
 
     def _line_up(self, seed: int) -> None:
-        self._real.home()
-        if self.option("task"):
+        self._real.go_to_start(self._task)
+        if self._task and self._task.has_scene:
             self._real.place_object(seed)
         self._sim.reset_twin(seed, self._real.position())
         # The arm hangs a little below its goal. With that position as its goal, the twin would hang lower.

@@ -34,7 +34,7 @@ class PolicyNode(ScriptNode):
         self._options = loop_options({name: self.option(name) for name in LOOP_OPTIONS})
         self._task = None
         if name := self.option("task"):
-            from simreal_ros.tasks.loading import load_task  # which loads MuJoCo
+            from simreal_ros.tasks.loading import load_task  # which loads numba
 
             self._task = load_task(name)
         self._instruction = self.option("instruction") or (self._task.instruction if self._task else "")
@@ -44,6 +44,7 @@ class PolicyNode(ScriptNode):
 
     def script(self) -> None:
         self._rig = RosRig(ServiceCaller(self, self.get_namespace()), options=self._options)
+        self._rig.start_pose(self._task)  # A pose that this arm cannot take is refused before anything moves.
         self._policy = load_policy(self._name, task=self._task, calibration=self._rig.calibration)
         try:
             self._rig.check(spec_of(self._policy))
@@ -77,10 +78,10 @@ class PolicyNode(ScriptNode):
     def _prepare(self, seed: int, *, first: bool) -> None:
         """Go to the start. A first episode without a task starts where the arm is, as demonstrations may."""
         if self._rig.status.lockstep:
-            self._rig.reset_lockstep(seed, spec_of(self._policy))
+            self._rig.reset_lockstep(seed, spec_of(self._policy), self._task)
         elif self._task or not first:
-            self._rig.home()
-            if self._task:
+            self._rig.go_to_start(self._task)
+            if self._task and self._task.has_scene:
                 self._rig.place_object(seed)
 
     def _run(self, seed: int) -> EpisodeOutcome:

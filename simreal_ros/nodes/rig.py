@@ -31,7 +31,7 @@ from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, spec_of
 from simreal_ros.rig.checks import Offered, check_rig
-from simreal_ros.rig.episode import EpisodeOutcome, run_episode
+from simreal_ros.rig.episode import EpisodeOutcome, run_episode, start_pose
 
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
@@ -124,6 +124,20 @@ class RosRig:
         self._caller.trigger("follower/home")
         self._await_mode(Mode.ACTIVE)
 
+    def move_to(self, pose: JointVector) -> None:
+        self._caller.set_parameters("backend", target=np.asarray(pose, float).tolist())
+        self._caller.trigger("follower/move")
+        self._await_mode(Mode.ACTIVE)
+
+    def start_pose(self, task: "Task | None") -> JointVector:
+        return start_pose(task, self.calibration, self.profile)
+
+    def go_to_start(self, task: "Task | None") -> None:
+        if task is None or task.arm_start is None:
+            self.home()
+        else:
+            self.move_to(self.start_pose(task))
+
     def rest(self) -> None:
         self._caller.trigger("follower/rest")
         self._await_mode(Mode.OFF)
@@ -161,11 +175,11 @@ class RosRig:
         self._caller.wait(lambda: self.inputs.state.stamp >= stamp, "the reset twin")
         self._await_mode(Mode.ACTIVE)
 
-    def reset_lockstep(self, seed: int, spec: PolicySpec) -> None:
+    def reset_lockstep(self, seed: int, spec: PolicySpec, task: "Task | None" = None) -> None:
         """Reset the twin as a panel does, to step at the policy's rate and render at its sizes."""
         sizes = {f"{camera}_size": f"{width}x{height}" for camera, (width, height) in spec.cameras.items()}
         self.reset_twin(
-            seed, self.profile.home_rad, rate=float(spec.rate), **({} if spec.resizes_images else sizes)
+            seed, self.start_pose(task), rate=float(spec.rate), **({} if spec.resizes_images else sizes)
         )
 
     def place_object(self, seed: int) -> bool:

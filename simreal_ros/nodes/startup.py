@@ -25,6 +25,7 @@ from simreal_ros.twin.file import load_twin
 
 if TYPE_CHECKING:
     from simreal_ros.nodes.rig import RosRig
+    from simreal_ros.tasks.task import Task
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +34,12 @@ def run_graph(options: GraphOptions, *, yes: bool, paired: bool = False) -> None
     """Run a graph until it ends. A real arm is enabled only after asking, or with ``yes``."""
     require_ros()
     _check_files(options)
+    task = _load_task(options.task)
     if options.hardware_type == "real" and options.auto_enable is None:
         claim_namespace(join_namespace(options.namespace, "real" if paired else "")).close()
         does = f"{options.policy} will move it" if options.policy else "It will follow commands"
+        if options.policy and task and task.arm_start is not None:
+            does = f"It will go slowly to the task's start pose, and then {does}"
         enable = yes or confirm(f"Enable the arm on {options.usb_port}? {does}. Ctrl-C freezes it.")
         if not enable:
             logger.info("--yes enables the arm at the start.")
@@ -74,6 +78,9 @@ def open_rig(
     )
     if not options.attach:
         _check_files(graph)
+    loaded = _load_task(graph.task)
+    if loaded and loaded.arm_start is not None and not graph.leader_port:
+        question += " Before each episode it goes slowly to the task's start pose."
     _set_environment(graph)
     from simreal_ros.nodes.rig import connect_rig  # which loads rclpy
 
@@ -87,6 +94,7 @@ def open_rig(
         namespace = join_namespace(graph.namespace)
         rig = stack.enter_context(connect_rig(namespace, check=supervisor.check, record=record, options=loop))
         try:
+            rig.start_pose(loaded)  # A pose that this arm cannot take is refused before the question.
             # The option counts too: an emulator behind `--hardware-type real` is how people rehearse.
             if "real" in (rig.hardware_type, graph.hardware_type) and not options.yes:
                 _ask_consent(question)
@@ -107,16 +115,20 @@ def _check_files(options: GraphOptions) -> None:
         load_profile(find_calibration(options.calibration))
     if options.policy:
         check_policy_name(options.policy)
-    if options.task:
-        from simreal_ros.tasks.loading import load_task  # which loads MuJoCo
-
-        load_task(options.task)
     load_twin(options.twin)
     for port in (options.usb_port if options.hardware_type == "real" else "", options.leader_port):
         if port and not Path(port).exists():
             raise InputError(
                 f"There is no port {port}. Plug the arm in, or run `simreal doctor` to find its port."
             )
+
+
+def _load_task(name: str) -> "Task | None":
+    if not name:
+        return None
+    from simreal_ros.tasks.loading import load_task  # which loads numba
+
+    return load_task(name)
 
 
 def _set_environment(options: GraphOptions) -> None:

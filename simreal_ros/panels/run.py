@@ -21,6 +21,7 @@ from simreal_ros.panels.pool import Pool
 from simreal_ros.panels.results import read_results
 from simreal_ros.policies.loading import check_policy_name
 from simreal_ros.policies.options import LoopOptions
+from simreal_ros.rig.episode import start_pose
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.task import Task
 from simreal_ros.twin.file import Twin, load_twin, save_twin
@@ -70,6 +71,11 @@ def run_panel(
 ) -> Panel:
     """Start, resume or enlarge the panel in ``folder``. Policies, ramps and rows that it has are kept."""
     task, twin = load_task(request.task), load_twin(request.twin)
+    if not task.has_scene:
+        raise InputError(
+            f"{task.source} has no scene, so there is nothing for a panel to simulate. Compare the policies "
+            "on the arm with `simreal trials --task`, or give the task 'kind', 'object', 'start' and 'goal'."
+        )
     setup = _setup(folder, request, task, twin)
     with Pool(opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
         _earlier(folder, setup)
@@ -120,6 +126,7 @@ def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin) -> Setup
         if profile != ArmProfile():
             logger.warning("%s was begun without the arm's profile, and goes on without it.", folder)
         profile = None
+    start_pose(task, calibration, profile or ArmProfile())  # Refuses a pose that this arm cannot take.
     return Setup(
         directory=os.getcwd(),
         task=NamedInput(given=request.task, digest=task.digest),

@@ -1,12 +1,15 @@
-"""The one episode: stepping, refusals, settling and scoring, for panels, trials and live runs alike."""
+"""The one episode: start pose, stepping, refusals, settling and scoring, in panels, trials and live runs."""
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol
 
-from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.envelope import Envelope, Refusal
 from simreal_ros.arm.joints import JointVector
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.errors import InputError
 from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.policies.loop import PolicyLoop, Sensors
 from simreal_ros.policies.protocol import Observation
@@ -62,7 +65,7 @@ class EpisodeOutcome:
     """Why the arm stopped obeying: a stop, heat or a lost port."""
     timing: Mapping[str, float] = field(default_factory=dict)
     score: Score | None = None
-    """None without a task, or where the object was not seen."""
+    """None without a scene, or where the object was not seen."""
     trace: Trace | None = None
     """What was scored: every tick, the settling time included."""
 
@@ -77,6 +80,16 @@ class EpisodeOutcome:
         return {"failure": failure and str(failure), "arm_fault": self.arm_fault, "timing": dict(self.timing)}
 
 
+def start_pose(task: "Task | None", calibration: Calibration, profile: ArmProfile) -> JointVector:
+    """Where this arm begins an episode: home, or the task's pose if that is within its limits and floor."""
+    if task is None or task.arm_start is None:
+        return profile.home_rad
+    try:
+        return Envelope(calibration, trim=profile.trim_rad, floor=profile.floor).admit_pose(task.arm_start)
+    except Refusal as refusal:
+        raise InputError(f"{task.source}: arm_start: {refusal}") from None
+
+
 class EpisodeStepper:
     """Call ``step`` with a goal for ``arm.sensors`` while it is ``acting``, and then ``finish``.
 
@@ -87,7 +100,7 @@ class EpisodeStepper:
         self, arm: SteppedArm, rate: float, *, task: "Task | None" = None, duration: float | None = None
     ) -> None:
         self.arm, self._rate = arm, rate
-        self._scorer = None if task is None else Scorer(task, tracked=arm.tracked)
+        self._scorer = Scorer(task, tracked=arm.tracked) if task and task.has_scene else None
         limit = duration or (task.time_limit if task else None)
         # Half a period short of a whole number of ticks, so that a late tick does not change their count.
         self.end = math.inf if limit is None else (max(round(limit * rate), 1) - 0.5) / rate

@@ -64,6 +64,12 @@ class Rig(Protocol):
 
     def home(self) -> None: ...
 
+    def move_to(self, pose: JointVector) -> None:
+        """Move slowly to a pose, until there or stopped. One beyond the limits or the floor is refused."""
+
+    def go_to_start(self, task: "Task | None") -> None:
+        """Move slowly to the task's ``arm_start``, or home if it has none."""
+
     def rest(self) -> None:
         """Move slowly to the rest pose, then release torque."""
 

@@ -11,7 +11,7 @@ from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.policies.loop import PolicyLoop, Sensors
 from simreal_ros.policies.protocol import PolicySpec
-from simreal_ros.rig.episode import EpisodeOutcome, run_episode
+from simreal_ros.rig.episode import EpisodeOutcome, run_episode, start_pose
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.render import Image
 
@@ -36,7 +36,7 @@ class Tick:
 
 
 class TwinArm:
-    """A ``SteppedArm`` that starts at the profile's home, with the scene on one seed's start.
+    """A ``SteppedArm`` that starts at the task's pose or at home, with the scene on one seed's start.
 
     It is its own ``Sensors``, and renders a frame only when one is asked for.
     """
@@ -60,7 +60,7 @@ class TwinArm:
         return run_episode(self, loop, seed=self._seed, instruction=world.instruction, task=world.task)
 
     def start(self) -> None:
-        self.world.reset(self._seed, self._profile.home_rad)
+        self.world.reset(self._seed, start_pose(self.world.task, self.world.calibration, self._profile))
         self.controller = Controller(self.world, self.world.calibration, self._profile)
         self.controller.enable()
         self._ticks, self.time = 0, 0.0

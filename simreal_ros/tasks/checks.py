@@ -20,6 +20,9 @@ _SEEDS_TRIED = 32
 
 
 def check_task(task: Task) -> None:
+    """The arm's start is checked against the limits and the floor later, once the arm is known."""
+    if not task.has_scene:
+        return
     starts = _extreme_starts(task.definition.start, task.target)
     if type(task).start is not Task.start:
         starts = [task.start(seed) for seed in range(_SEEDS_TRIED)]

@@ -1,14 +1,20 @@
-"""The task file's schema. Lengths are metres in the base frame, and yaws are degrees."""
+"""The task file's schema. Lengths are metres in the base frame, yaws are degrees, and joints radians."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.arm.joints import FOLDED, JOINTS
+from simreal_ros.arm.profile import Pose
 from simreal_ros.vision.colours import as_colour
 
-VERSION = 1
+VERSION = 2
 MAX_PROPS = 20
+MAX_STAGES = 9
+"""So that one key gives the stage."""
+MAX_TIME_LIMIT = 3600
 
 
 def _as_range(value: Any) -> Any:
@@ -31,6 +37,32 @@ def _as_extents(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple) else (value,)
 
 
+def _as_names(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len({name.casefold() for name in names}) < len(names):
+        raise ValueError("two stages have the same name; give each its own")
+    return names
+
+
+def _as_pose(value: Any) -> Any:
+    if isinstance(value, str):
+        if files.lowered(value) != "folded":
+            raise ValueError(f"give 'folded', or each joint's angle in radians, not {value!r}")
+        value = FOLDED.tolist()
+    if isinstance(value, list | tuple):
+        if len(value) != len(JOINTS):
+            raise ValueError(f"it has {len(value)} angles for the six joints {', '.join(JOINTS)}")
+        value = dict(zip(JOINTS, value, strict=True))
+    value = files.tidy_keys(value)
+    for joint, angle in value.items() if isinstance(value, dict) else ():
+        if isinstance(angle, int | float) and 3.5 < abs(angle) <= 360:
+            raise ValueError(f"{joint} is {angle:g}, which looks like degrees or percent; give radians")
+    return value
+
+
 Range = Annotated[tuple[float, float], pydantic.BeforeValidator(_as_range), pydantic.AfterValidator(_rising)]
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(as_colour)]
@@ -38,6 +70,12 @@ Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeV
 Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(files.lowered)]
 Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 Name = Annotated[Text, pydantic.AfterValidator(_printable)]
+Stages = Annotated[
+    tuple[Name, ...],
+    pydantic.Field(max_length=MAX_STAGES),
+    pydantic.BeforeValidator(_as_names),
+    pydantic.AfterValidator(_distinct),
+]
 
 _SIZES = {
     "box": ((1, 3), "one edge, or [x, y, z]"),
@@ -121,14 +159,23 @@ class Goal(_Section):
     colour: Colour = (0.15, 0.6, 0.25)
 
 
-class TaskDefinition(_Section):
+class BaseDefinition(_Section):
+    """The keys of every task, and all that one with no scene has."""
+
     version: int = VERSION
     name: Name
-    kind: Kind
     instruction: Text
     rewordings: tuple[Text, ...] = ()
     """The instruction in other words, the most similar first."""
-    time_limit: float = pydantic.Field(ge=0.5, le=600)
+    time_limit: float = pydantic.Field(ge=0.5, le=MAX_TIME_LIMIT)
+    stages: Stages = ()
+    arm_start: Annotated[Pose, pydantic.BeforeValidator(_as_pose)] | None = None
+
+
+class TaskDefinition(BaseDefinition):
+    """A task with a scene."""
+
+    kind: Kind
     object: ObjectDefinition
     start: Region
     goal: Goal = Goal()
@@ -143,3 +190,9 @@ class TaskDefinition(_Section):
         if self.kind == "push" and self.goal.height:
             raise ValueError("goal.height: a pushed object stays on the table, so leave it out")
         return self
+
+
+def schema_for(document: Mapping[str, Any]) -> type[BaseDefinition]:
+    """Any key of a scene makes it a task with a scene, so that the rest are asked for."""
+    scene_keys = TaskDefinition.model_fields.keys() - BaseDefinition.model_fields.keys()
+    return TaskDefinition if scene_keys & document.keys() else BaseDefinition

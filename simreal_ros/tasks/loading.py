@@ -17,16 +17,20 @@ logger = logging.getLogger(__name__)
 
 
 def load_task(name: str | Path) -> Task:
+    task = read_task(name)
+    check_task(task)
+    return task
+
+
+def read_task(name: str | Path) -> Task:
+    """The task as it is written, without the slower checks that it is possible."""
     name = str(name)
     if path := BUILT_IN.get(name):
         name = f"{path}:{plugins.class_name(name)}" if path.suffix == ".py" else str(path)
     if match := re.fullmatch(plugins.CLASS_PATTERN, name):
-        task = _from_class(match["module"], match["name"])
-    else:
-        path = _task_file(name)
-        task = Task(files.read_yaml(path), source=path)
-    check_task(task)
-    return task
+        return _from_class(match["module"], match["name"])
+    path = _task_file(name)
+    return Task(files.read_yaml(path), source=path)
 
 
 def _task_file(name: str) -> Path:
@@ -46,9 +50,10 @@ def _from_class(module: str, name: str) -> Task:
     _check_spelling(found, source)
     try:
         task = found(source=source) if "source" in inspect.signature(found).parameters else found()
-        # Try the user's methods now, not in the middle of a panel or a real trial.
-        pose = task.start(0).pose
-        float(task.distance(pose[:3], pose))
+        if task.has_scene:
+            # Try the user's methods now, not in the middle of a panel or a real trial.
+            pose = task.start(0).pose
+            float(task.distance(pose[:3], pose))
     except SimrealError:
         raise
     except Exception as error:

@@ -1,12 +1,11 @@
-"""Objects on the table: their shapes, where they stand, and their bodies in a MuJoCo model."""
+"""Objects on the table: their shapes, and where they stand. Importing this loads no MuJoCo."""
 
 import math
 from dataclasses import dataclass
 from pathlib import Path
 
-import mujoco
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
@@ -16,13 +15,6 @@ MAX_MESH_BYTES = 20 << 20
 SMALLEST, LARGEST = 0.002, 0.6
 MARKER_SHARE = 0.8
 """A marker's black square against the top face: the rest is the white border that detectors need."""
-
-_GEOMS = {
-    "box": mujoco.mjtGeom.mjGEOM_BOX,
-    "cylinder": mujoco.mjtGeom.mjGEOM_CYLINDER,
-    "sphere": mujoco.mjtGeom.mjGEOM_SPHERE,
-    "mesh": mujoco.mjtGeom.mjGEOM_MESH,
-}
 
 
 @dataclass(frozen=True)
@@ -40,6 +32,8 @@ class Start:
 
 
 def rotation_of(pose: FloatArray) -> FloatArray:
+    import mujoco
+
     matrix = np.empty(9)
     mujoco.mju_quat2Mat(matrix, np.array(pose[3:7], dtype=float))
     return matrix.reshape(3, 3)
@@ -146,13 +140,15 @@ def build_object(definition: ObjectDefinition, folder: Path, *, where: str) -> T
 
 def _read_mesh(path: Path, *, where: str) -> tuple[FloatArray, NDArray[np.int32]]:
     """Vertices in the file's own frame, which MuJoCo's compiler moves to the inertial frame."""
+    import mujoco
+
     if not path.is_file():
         raise InputError(f"{where}: there is no file {path}. Give its path from the task file's folder.")
     if path.stat().st_size > MAX_MESH_BYTES:
         raise InputError(f"{where}: {path} is over the limit of {MAX_MESH_BYTES >> 20} MiB. Simplify it.")
     spec = mujoco.MjSpec()
     spec.add_mesh(name="mesh", file=str(path.resolve()))
-    spec.worldbody.add_geom(type=_GEOMS["mesh"], meshname="mesh")
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="mesh")
     try:
         model = spec.compile()
     except ValueError as error:
@@ -162,57 +158,3 @@ def _read_mesh(path: Path, *, where: str) -> tuple[FloatArray, NDArray[np.int32]
         ) from None
     pose = np.concatenate([model.geom_pos[0], model.geom_quat[0]])
     return model.mesh_vert @ rotation_of(pose).T + pose[:3], model.mesh_face.copy()
-
-
-def add_body(spec: mujoco.MjSpec, name: str, item: TableObject, start: Start, *, fixed: bool = False) -> None:
-    """A body and a geom, both called ``name``. A fixed one is a mocap body, so that a seed can move it."""
-    body = spec.worldbody.add_body(name=name, pos=start.pose[:3], quat=start.pose[3:], mocap=fixed)
-    if not fixed:
-        body.add_freejoint(name=name)
-    half = np.array(item.extents) / 2
-    geom = body.add_geom(
-        name=name,
-        type=_GEOMS[item.shape],
-        size=(half[0], half[2], 0) if item.shape == "cylinder" else half,
-        mass=item.mass,
-        rgba=(*item.colour, 1),
-        # The object's contact settings win, so that its friction means the same in every scene.
-        priority=2,
-        friction=(item.friction, 0.004, 0.0002),
-        # Jaw pads resist a twist, and a ball stops rolling.
-        condim=6 if item.is_round else 4,
-        # The default lets a firm grip sink millimetres into so light a body.
-        solref=(0.01, 1),
-        solimp=(0.99, 0.999, 0.001, 0.5, 2),
-    )
-    if item.vertices is not None and item.faces is not None:
-        spec.add_mesh(name=name, uservert=(item.vertices * item.extents).ravel(), userface=item.faces.ravel())
-        geom.meshname = name
-    if item.marker is not None:
-        _add_marker(body, item.marker, item.marker_size, half[2])
-
-
-def add_decoration(
-    body: mujoco.MjsBody, shape: str, size: ArrayLike, colour: ArrayLike, **more: object
-) -> None:
-    """Add a visual geom, with no mass or collisions. ``size`` is MuJoCo's."""
-    rgba = np.append(colour, 1)
-    body.add_geom(type=_GEOMS[shape], size=size, rgba=rgba, contype=0, conaffinity=0, density=0, **more)
-
-
-def _add_marker(body: mujoco.MjsBody, marker: int, size: float, top: float) -> None:
-    import cv2
-
-    cells = cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), marker, 6)
-    cell, label = size / 6, size / MARKER_SHARE / 2
-    add_decoration(body, "box", (label, label, 1e-4), (1, 1, 1), pos=(0, 0, top))
-    for row, column in np.argwhere(cells == 0):
-        place = ((column - 2.5) * cell, (2.5 - row) * cell, top)
-        add_decoration(body, "box", (cell / 2, cell / 2, 3e-4), (0, 0, 0), pos=place)
-
-
-def place_body(model: mujoco.MjModel, data: mujoco.MjData, name: str, start: Start) -> None:
-    if (mocap := model.body(name).mocapid[0]) >= 0:
-        data.mocap_pos[mocap], data.mocap_quat[mocap] = start.pose[:3], start.pose[3:]
-    else:
-        data.joint(name).qpos[:], data.joint(name).qvel[:] = start.pose, 0

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.joints import FloatArray
+from simreal_ros.tasks.bodies import add_decoration
 from simreal_ros.tasks.checks import BASE_OUTLINE, REACH_TOLERANCE, shortfall
 from simreal_ros.tasks.factors import Perturbation
-from simreal_ros.tasks.objects import Start, TableObject, add_decoration, outlines_overlap
+from simreal_ros.tasks.objects import Start, TableObject, outlines_overlap
 from simreal_ros.tasks.task import Task, random_stream
 
 TABLE_AREA = ((0.09, -0.22), (0.36, 0.26))

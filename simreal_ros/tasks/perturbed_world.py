@@ -15,8 +15,8 @@ from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import GRIPPER, HOME, JOINTS, JointVector
 from simreal_ros.tasks import perturbations
+from simreal_ros.tasks.bodies import place_body
 from simreal_ros.tasks.factors import Perturbation
-from simreal_ros.tasks.objects import place_body
 from simreal_ros.tasks.task import OBJECT, Task, random_stream
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin

@@ -12,8 +12,9 @@ from simreal_ros.arm.joints import JOINTS, JointVector
 from simreal_ros.arm.units import Units
 from simreal_ros.errors import InputError
 from simreal_ros.servo.observer import ServoObserver
+from simreal_ros.tasks.bodies import place_body
 from simreal_ros.tasks.loading import load_task
-from simreal_ros.tasks.objects import Start, place_body
+from simreal_ros.tasks.objects import Start
 from simreal_ros.tasks.task import OBJECT, Task
 from simreal_ros.twin.model import build_spec
 from simreal_ros.vision.bench import Bench

@@ -1,4 +1,4 @@
-"""A task: its scene, its seeded starts, its distance to the goal and its test of success."""
+"""A task: an instruction, a time limit and a way to score, with or without a scene."""
 
 import hashlib
 import json
@@ -8,22 +8,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import mujoco
 import numpy as np
 
 from simreal_ros import files
-from simreal_ros.arm.joints import FloatArray
+from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
 from simreal_ros.errors import InputError
 from simreal_ros.tasks import objects
-from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition
+from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition, schema_for
 from simreal_ros.tasks.ending import Ending
 from simreal_ros.tasks.objects import Start, TableObject
 
 if TYPE_CHECKING:
+    import mujoco
+
     from simreal_ros.vision.target import Stand
 
 OBJECT = "object"
 """The name of the scored object's body, geom and joint."""
+DONE = "done"
+"""The one stage of a task with no scene that names none."""
 _DRAWS = 200
 _SUNK = 0.005
 
@@ -33,6 +36,8 @@ class Task:
 
     A subclass sets ``document`` to the keys of a task file, and may override ``start``, ``distance`` and
     ``succeeded``. Those see only what a real rig can measure, so they score every backend.
+
+    A task with no scene is scored by eye, in ``stages``. Whatever needs its scene raises InputError.
     """
 
     document: ClassVar[Mapping[str, Any]] = {}
@@ -43,42 +48,81 @@ class Task:
         self.source = str(source or type(self).__name__)
         version = files.check_version(stated, newest=VERSION, source=self.source)
         named = {"name": source.stem if source else type(self).__name__, **stated, "version": version}
-        self.definition = files.validate(TaskDefinition, named, source=self.source)
-        folder = source.parent if source else Path()
-        self.target = objects.build_object(self.definition.object, folder, where=f"{self.source}: object")
-        """The scored object, which is also what a tracker should look for."""
-        self.props = {
-            name: objects.build_object(prop, folder, where=f"{self.source}: props.{name}")
-            for name, prop in self.definition.props.items()
-        }
-        self.disk_radius = max(self.definition.goal.radius, 1.4 * self.target.radius)
-        """As drawn: wider than the object, so that a camera still sees it under one."""
+        self._stated = files.validate(schema_for(named), named, source=self.source)
+        self._folder = source.parent if source else Path()
+        self.props: dict[str, TableObject] = {}
+        if self.has_scene:
+            self.props = {
+                name: objects.build_object(prop, self._folder, where=f"{self.source}: props.{name}")
+                for name, prop in self.definition.props.items()
+            }
+            self.disk_radius = max(self.definition.goal.radius, 1.4 * self.target.radius)
+            """As drawn: wider than the object, so that a camera still sees it under one."""
         self.code_digest = ""
         """A hash of a subclass's source file."""
 
     @property
     def name(self) -> str:
-        return self.definition.name
+        return self._stated.name
+
+    @property
+    def instruction(self) -> str:
+        return self._stated.instruction
+
+    @property
+    def time_limit(self) -> float:
+        return self._stated.time_limit
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """The steps to success, in order. Empty for a scene that is scored by distance."""
+        return self._stated.stages or (() if self.has_scene else (DONE,))
+
+    def stage_score(self, reached: int) -> tuple[float, bool]:
+        """Progress and success of an episode that reached this many stages."""
+        count = len(self.stages)
+        if not count:
+            raise InputError(f"{self.source} has no 'stages': its progress is the distance closed.")
+        if not 0 <= reached <= count:
+            raise InputError(f"The number of stages reached is from 0 to {count}, not {reached}.")
+        return reached / count, reached == count
+
+    @property
+    def arm_start(self) -> JointVector | None:
+        """The joints' angles at the start of each episode. None is the arm's home."""
+        pose = self._stated.arm_start
+        return None if pose is None else np.array([pose[joint] for joint in JOINTS])
+
+    @property
+    def has_scene(self) -> bool:
+        return isinstance(self._stated, TaskDefinition)
+
+    @property
+    def definition(self) -> TaskDefinition:
+        """The keys of a task with a scene."""
+        if not isinstance(self._stated, TaskDefinition):
+            raise InputError(
+                f"{self.source} has no scene, so there is no object to simulate, track or reach for. "
+                "Give it 'kind', 'object', 'start' and 'goal'."
+            )
+        return self._stated
 
     @property
     def kind(self) -> str:
         return self.definition.kind
 
-    @property
-    def instruction(self) -> str:
-        return self.definition.instruction
-
-    @property
-    def time_limit(self) -> float:
-        return self.definition.time_limit
+    @cached_property
+    def target(self) -> TableObject:
+        """The scored object, which is also what a tracker should look for."""
+        return objects.build_object(self.definition.object, self._folder, where=f"{self.source}: object")
 
     @cached_property
     def digest(self) -> str:
         """A hash of all that affects a score, so not of comments or the file's path."""
         # Without defaults, so that a key added in a later release changes no digest.
-        stated = self.definition.model_dump(exclude_defaults=True, exclude={"version"})
+        stated = self._stated.model_dump(exclude_defaults=True, exclude={"version"})
         digest = hashlib.sha256(json.dumps([stated, self.code_digest], sort_keys=True).encode())
-        for item in (self.target, *self.props.values()):
+        for item in (self.target, *self.props.values()) if self.has_scene else ():
             if item.vertices is not None:
                 digest.update(np.rint(item.vertices * item.extents * 1e5).astype("<i8").tobytes())
         return digest.hexdigest()[:12]
@@ -99,6 +143,8 @@ class Task:
     @property
     def trackable(self) -> bool:
         """False for a goal on a loose prop: one camera cannot tell whether that is still under the object."""
+        if not self.has_scene:
+            return False
         goal = self.definition.goal
         return not (goal.position and goal.height) or any(
             math.isclose(stand.height, goal.height, abs_tol=0.001) for stand in self.stands
@@ -131,6 +177,8 @@ class Task:
 
     def prop_starts(self, seed: int) -> dict[str, Start]:
         """Each prop's start for this seed, redrawn until it overlaps nothing placed before it."""
+        if not self.props:
+            return {}
         regions = {name: prop.start for name, prop in self.definition.props.items()}
         taken = {OBJECT: self.target.outline(self.start(seed))}
         starts = {}
@@ -148,23 +196,29 @@ class Task:
             taken[f"props.{name}"] = outline
         return starts
 
-    def add_to(self, spec: mujoco.MjSpec) -> None:
+    def add_to(self, spec: "mujoco.MjSpec") -> None:
         """Add the object, the goal disk and the props to the arm's scene. Then ``place`` them."""
-        objects.add_body(spec, OBJECT, self.target, self.start(0))
+        from simreal_ros.tasks import bodies  # which loads MuJoCo
+
+        bodies.add_body(spec, OBJECT, self.target, self.start(0))
         for name, prop in self.definition.props.items():
             start = _draw(prop.start, self.props[name], random_stream(0, f"prop {name}"))
-            objects.add_body(spec, f"prop_{name}", self.props[name], start, fixed=prop.fixed)
+            bodies.add_body(spec, f"prop_{name}", self.props[name], start, fixed=prop.fixed)
         goal = self.definition.goal
         if goal.position is not None:
             size = (self.disk_radius, 2e-4, 0)
             place = (*goal.position, goal.height + 2e-4)
-            objects.add_decoration(spec.worldbody, "cylinder", size, goal.colour, name="goal", pos=place)
+            bodies.add_decoration(spec.worldbody, "cylinder", size, goal.colour, name="goal", pos=place)
 
-    def place(self, model: mujoco.MjModel, data: mujoco.MjData, seed: int) -> None:
+    def place(self, model: "mujoco.MjModel", data: "mujoco.MjData", seed: int) -> None:
         """Put everything at rest on its start."""
-        objects.place_body(model, data, OBJECT, self.start(seed))
+        import mujoco
+
+        from simreal_ros.tasks import bodies
+
+        bodies.place_body(model, data, OBJECT, self.start(seed))
         for name, start in self.prop_starts(seed).items():
-            objects.place_body(model, data, f"prop_{name}", start)
+            bodies.place_body(model, data, f"prop_{name}", start)
         mujoco.mj_forward(model, data)
 
 

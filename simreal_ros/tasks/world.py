@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
+from simreal_ros.arm.kinematics import clearance
 from simreal_ros.tasks.task import OBJECT, Task
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.model import build_spec
@@ -23,6 +24,7 @@ _SETTLE_STEP, _SETTLE_STEPS = 0.04, 75
 _AT_REST = 0.0005
 """Metres or radians a second."""
 _ARM = len(JOINTS)
+_RAISING = np.isin(JOINTS, ("shoulder_lift", "elbow_flex", "wrist_flex"))
 
 
 class World(Simulation):
@@ -38,14 +40,14 @@ class World(Simulation):
     ) -> None:
         self.task, self._bench = task, bench
         super().__init__(twin, self._scene(), calibration=calibration)
-        self._pose = self.data.joint(OBJECT).qpos if task else None
+        self._pose = self.data.joint(OBJECT).qpos if task and task.has_scene else None
         self._view: Renderer | BenchView | None = None
         self._posed = mujoco.MjData(self.model)
         self.reset(0)
 
     def _scene(self) -> mujoco.MjSpec:
         spec = build_spec()
-        if self.task is not None:
+        if self.task is not None and self.task.has_scene:
             self.task.add_to(spec)
         if self._bench is not None:
             self._bench.apply(spec)
@@ -57,8 +59,10 @@ class World(Simulation):
 
     def reset(self, seed: int, position: ArrayLike = HOME) -> None:
         """Time zero, with the arm at ``position`` and the scene settled on this seed's start."""
+        if self.task is not None and self.task.arm_start is not None:
+            position = self._out_of_the_table(np.asarray(position, float))
         self.restart(position)
-        if self.task is None:
+        if self.task is None or not self.task.has_scene:
             return
         self._place(self.task, seed)
         for _ in range(_SETTLE_STEPS):
@@ -70,6 +74,14 @@ class World(Simulation):
         self._place(self.task, seed)
         self.data.qpos[_ARM:] = settled
         mujoco.mj_forward(self.model, self.data)
+
+    def _out_of_the_table(self, position: JointVector) -> JointVector:
+        """The pose, unfolded just enough. A real hand that lies on the table often computes as inside it."""
+        for share in np.linspace(0, 1, 201):
+            raised = position + share * (HOME - position) * _RAISING
+            if clearance(raised)[0] >= 0:
+                return raised
+        return position
 
     def _place(self, task: Task, seed: int) -> None:
         task.place(self.model, self.data, seed)

@@ -12,6 +12,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.graph.options import RigOptions
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.rig.terminal import has_terminal, open_key_terminal
+from simreal_ros.tasks.loading import load_task
 from simreal_ros.teleop.controls import Controls, KeyboardControls, LeaderControls
 from simreal_ros.teleop.session import TeleopOptions, TeleopSession, TeleopSummary
 
@@ -22,11 +23,10 @@ def teleoperate(
     options: TeleopOptions, rig_options: RigOptions, open_rig: Callable[..., AbstractContextManager[Rig]]
 ) -> TeleopSummary:
     """Run one session. Options that cannot work are refused before anything starts."""
+    task = None
     if task_name := options.task:
-        from simreal_ros.tasks.loading import load_task  # which loads MuJoCo
-
         task = load_task(task_name)
-        options = replace(options, task=task.name, instruction=options.instruction or task.instruction)
+        options = replace(options, instruction=options.instruction or task.instruction)
     leader = _leader_calibration(rig_options)
     if not has_terminal():
         _check_without_terminal(options, rig_options)
@@ -37,8 +37,10 @@ def teleoperate(
             if not rig.await_camera(camera):
                 logger.warning("The %s camera gives no frames, so episodes will lack its video.", camera)
         controls = _controls(rig, rig_options, leader, options.fps)
+        if isinstance(controls, KeyboardControls):
+            rig.go_to_start(task)  # Home by default, since few keys can move a folded arm.
         with open_key_terminal() as terminal:
-            summary = TeleopSession(rig, controls, terminal, options).run()
+            summary = TeleopSession(rig, controls, terminal, options, task).run()
         logger.info("Moving the arm to rest.")
     return summary
 
@@ -78,5 +80,4 @@ def _controls(rig: Rig, options: RigOptions, leader: Calibration | None, rate: f
         return LeaderControls(rig.leader_position, rig.calibration, leader, rate=rate)
     if not has_terminal():
         raise InputError("The graph has no leader, and there is no terminal to read keys from.")
-    rig.home()  # A folded arm is at its joint limits, where few keys could move it.
     return KeyboardControls(rig.calibration, rate=rate)

@@ -9,19 +9,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from simreal_ros.arm.joints import JOINTS
 from simreal_ros.episodes.bags.writer import bag_folders, bag_number, mark_success, next_bag_folder
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.policies.protocol import Observation
 from simreal_ros.rig.episode import EpisodeOutcome
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.rig.terminal import KeyTerminal
-from simreal_ros.teleop.controls import Controls
+from simreal_ros.tasks.task import Task
+from simreal_ros.teleop.controls import Controls, KeyboardControls
 
 logger = logging.getLogger(__name__)
 
 FIRST_SEED = 1_000_000
 """The default seed. It is far from a panel's, so that no policy is scored on its training starts."""
 LEADER_TIMEOUT_S = 30.0
+AT_START_RAD = 0.2
 LOW_DISK_BYTES = 2**30
 
 _EPISODE_HELP = "  space  start, stop   y n  success, failure   x  discard   r  redo   q  quit"
@@ -96,7 +101,16 @@ def _as_recorder_error() -> Iterator[None]:
 
 
 class TeleopSession:
-    def __init__(self, rig: Rig, controls: Controls, terminal: KeyTerminal, options: TeleopOptions) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        controls: Controls,
+        terminal: KeyTerminal,
+        options: TeleopOptions,
+        task: Task | None = None,
+    ) -> None:
+        self._task = task
+        self._arm_start = None if task is None else task.arm_start
         self._rig, self._controls, self._terminal, self._options = rig, controls, terminal, options
         self._summary = TeleopSummary(rig.hardware_type)
         self._last: Path | None = None
@@ -131,7 +145,7 @@ class TeleopSession:
     def _prepare(self, start_in: float | None) -> None:
         assert self._options.out is not None
         self._number = bag_number(next_bag_folder(self._options.out))
-        if self._options.task:
+        if self._task and self._task.has_scene:
             self._rig.place_object(self._options.seed + self._number)
         self._start_at = None if start_in is None else time.monotonic() + start_in
 
@@ -148,9 +162,13 @@ class TeleopSession:
     def _record_episode(self) -> bool:
         """Record one episode, and return whether the session goes on."""
         options = self._options
+        try:
+            self._go_to_start()
+        except SimrealError as fault:
+            return self._recover(str(fault))
         metadata = {"policy": "teleop", "instruction": options.instruction, "rate": options.fps}
-        if options.task:
-            metadata |= {"task": options.task, "seed": options.seed + self._number}
+        if self._task:
+            metadata |= {"task": self._task.name, "seed": options.seed + self._number}
         with _as_recorder_error():
             self._last = self._rig.start_recording(metadata)
         self._recording, self._leader_lost = True, False
@@ -160,12 +178,19 @@ class TeleopSession:
         else:
             self._keep({"success": True, "failure": False}.get(command), outcome)
         self._recording = False
-        if command == "fault" and not self._recover(outcome):
+        if command == "fault" and not self._recover(str(outcome.arm_fault)):
             return False
         if command == "quit" or len(self._summary.kept) >= (options.episodes or math.inf):
             return False
         self._prepare(options.reset_time if options.unattended or command == "redo" else None)
         return True
+
+    def _go_to_start(self) -> None:
+        """Return an arm that keys drive to the task's pose. A leader keeps its follower."""
+        if self._arm_start is not None and isinstance(self._controls, KeyboardControls):
+            self._terminal.show("MOVING to the start pose | Ctrl-C freezes the arm")
+            self._rig.go_to_start(self._task)
+            self._controls.forget_goal()
 
     def _keep(self, success: bool | None, outcome: EpisodeOutcome) -> None:
         known = {"success": success, "arm_fault": outcome.arm_fault, "leader_lost": self._leader_lost or None}
@@ -216,7 +241,7 @@ class TeleopSession:
             raise SimrealError(f"Teleoperation failed, and the arm holds: {outcome.failure}.")
         if not outcome.arm_fault:
             return self._command or "time", outcome
-        return "fault" if self._recording or self._recover(outcome) else "quit", outcome
+        return "fault" if self._recording or self._recover(str(outcome.arm_fault)) else "quit", outcome
 
     def _tick(self, observation: Observation) -> bool:
         now = time.monotonic()
@@ -238,30 +263,34 @@ class TeleopSession:
                 self._controls.press(key)
         if now - self._shown_at > _STATUS_PERIOD_S:
             self._shown_at = now
-            self._terminal.show(self._status(observation.time, now))
+            self._terminal.show(self._status(observation, now))
         return self._command is not None
 
-    def _status(self, elapsed: float, now: float) -> str:
+    def _status(self, observation: Observation, now: float) -> str:
         options, parts = self._options, [self._rig.hardware_type, self._controls.status()]
         if options.out is None:
             return " | ".join(["DRIVING", *parts])
         if self._recording:
-            state = f"REC episode {self._number}: {elapsed:.1f} s"
+            state = f"REC episode {self._number}: {observation.time:.1f} s"
         elif self._start_at is not None:
             state = f"Episode {self._number} starts in {max(self._start_at - now, 0):.0f} s"
         else:
             state = f"READY for episode {self._number}"
+        if self._arm_start is not None and not self._recording:
+            off = np.abs(observation.position - self._arm_start)
+            if off.max() > AT_START_RAD:
+                parts.insert(0, f"{JOINTS[off.argmax()]} is {math.degrees(off.max()):.0f}° off its start")
         kept = len(self._summary.kept)
         parts.insert(0, f"kept {kept}/{options.episodes}" if options.episodes else f"kept {kept}")
         if options.out.is_dir() and (free := shutil.disk_usage(options.out).free) < LOW_DISK_BYTES:
             parts.insert(0, f"DISK: {free // 2**20} MB left")
         return " | ".join([state, *parts])
 
-    def _recover(self, outcome: EpisodeOutcome) -> bool:
+    def _recover(self, fault: str) -> bool:
         """Wait for the person to enable the arm after a stop, heat or a lost port. False if they quit."""
         if not self._terminal.attended or self._options.unattended:
-            raise SimrealError(f"The arm no longer follows commands. {outcome.arm_fault}")
-        self._say(str(outcome.arm_fault))
+            raise SimrealError(f"The arm no longer follows commands. {fault}")
+        self._say(fault)
         self._start_at = None
         while _COMMANDS.get(key := self._terminal.key() or "") != "quit":
             if key == "e":

@@ -104,3 +104,29 @@ def test_a_rest_pose_that_cannot_be_reached_keeps_torque_on():
     run(8)
     assert controller.mode is Mode.STOPPED and twin.torque_on
     assert "in the way" in controller.reason
+
+
+def test_a_move_to_a_folded_pose_is_slow_and_clear_of_the_table():
+    _, controller, run = start(REACHING)
+    controller.move_to(np.add(FOLDED, [0, -0.1, 0.1, -0.2, 0, 0]))  # Past two limits.
+    path = run(8)
+    assert controller.mode is Mode.ACTIVE
+    assert path[-1, 1:3] == pytest.approx(
+        [controller.envelope.lower[1], controller.envelope.upper[2]], abs=0.05
+    )
+    assert np.abs(path[10:] - path[:-10])[:, :5].max() / 0.1 < 1.1
+    assert min(clearance(pose)[0] for pose in path) > 0
+
+
+def test_a_move_can_be_stopped_and_a_bad_pose_moves_nothing():
+    _, controller, run = start()
+    for pose, words in (([0, 1.7, 0, 0, 0, 0], "floor"), ([0, -100, 90, 0, 0, 0], "degrees"), ([0], "six")):
+        with pytest.raises(Refusal, match=words):
+            controller.move_to(pose)
+    assert np.abs(run(0.5)[-1] - HOME).max() < 0.03
+    controller.move_to(FOLDED)
+    stopped_at = run(0.8)[-1]
+    controller.stop()
+    with pytest.raises(Refusal, match="stopped"):
+        controller.move_to(FOLDED)
+    assert np.abs(run(2)[-1] - stopped_at).max() < 0.08 < np.abs(stopped_at - FOLDED).max()

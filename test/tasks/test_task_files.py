@@ -103,7 +103,7 @@ def test_letter_case_and_empty_keys_change_nothing(tmp_path):
             },
             ["props.b.start", "overlaps props.a"],
         ),
-        ({"version": 2}, ["version 2", "upgrade"]),
+        ({"version": 3}, ["version 3", "upgrade"]),
     ],
 )
 def test_a_bad_task_file_gets_a_message_that_names_the_key(tmp_path, changes, words):
@@ -143,7 +143,7 @@ def test_a_mesh_keeps_the_axes_of_its_file():
     ("body", "words"),
     [
         ("class Mine:\n    pass", "subclass"),
-        ("class Mine(Task):\n    pass", "'kind' is missing"),
+        ("class Mine(Task):\n    pass", "'instruction' is missing"),
         (
             f"class Mine(Task):\n    document = {PUSH}\n    def distance(self, *_): return 1 / 0",
             "ZeroDivisionError.*line 4",
