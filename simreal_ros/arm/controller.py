@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from simreal_ros.arm.backend import Alarm, AlarmKind, ArmState, Backend
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Hindrance, Refusal
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.motion import SlowMove, route
@@ -37,10 +38,11 @@ class Controller:
         backend: Backend,
         calibration: Calibration = DEFAULT_CALIBRATION,
         profile: ArmProfile | None = None,
+        geometry: Geometry | None = None,
     ) -> None:
         self._backend = backend
         self._profile = profile or ArmProfile()
-        self.envelope = Envelope(calibration, trim=self._profile.trim_rad, floor=self._profile.floor)
+        self.envelope = Envelope.of(calibration, self._profile, geometry)
         self._guard = StallGuard(backend.settings)
         self._health = HealthWatch(backend.settings)
         self.mode = Mode.OFF
@@ -160,7 +162,7 @@ class Controller:
         if self.mode not in (Mode.ACTIVE, Mode.HOMING):
             raise Refusal(self.reason)
         home = np.clip(self._profile.home_rad, self.envelope.lower, self.envelope.upper)
-        self._start_move(Mode.HOMING, "The arm is moving home.", route(self._applied, home, via=home))
+        self._start_move(Mode.HOMING, "The arm is moving home.", self._route(home, home))
 
     def move_to(self, values: ArrayLike) -> None:
         """Start a slow move to a pose that the envelope admits. The mode is ACTIVE again on arrival."""
@@ -170,7 +172,7 @@ class Controller:
             pose = self.envelope.admit_pose(values)
         except Refusal as refusal:
             raise Refusal(f"The arm will not move to that pose. {refusal}") from None
-        poses = route(self._applied, pose, via=self._profile.home_rad)
+        poses = self._route(pose, self._profile.home_rad)
         self._start_move(Mode.HOMING, "The arm is moving to a pose.", poses)
 
     def rest(self, reason: str = "") -> None:
@@ -185,7 +187,7 @@ class Controller:
                 "torque goes off. `simreal calibrate` records a rest pose."
             )
         self._take_hold()
-        poses = route(self._applied, rest, via=self._profile.home_rad)
+        poses = self._route(rest, self._profile.home_rad)
         self._start_move(Mode.RESTING, f"{reason} The arm is moving to rest.".strip(), poses)
 
     def _enter(self, mode: Mode, reason: str) -> None:
@@ -268,6 +270,9 @@ class Controller:
             self.rest("The servos are hot.")
         except Refusal:
             self.stop("The servos are hot, and no rest pose is known. Hold the arm, then release it.")
+
+    def _route(self, end: JointVector, via: JointVector) -> list[JointVector]:
+        return route(self._applied, end, via=via, geometry=self.envelope.geometry)
 
     def _start_move(self, mode: Mode, reason: str, poses: list[JointVector]) -> None:
         self._enter(mode, reason)

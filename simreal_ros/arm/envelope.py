@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
 from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, WRIST_ROLL, JointVector
 from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import SimrealError
 
 OVERSHOOT_RAD = 0.35
@@ -45,15 +47,38 @@ class Refusal(SimrealError):
 
 class Envelope:
     def __init__(
-        self, calibration: Calibration, *, trim: ArrayLike = 0.0, floor: float | None = None
+        self,
+        calibration: Calibration,
+        *,
+        trim: ArrayLike = 0.0,
+        floor: float | None = None,
+        geometry: Geometry = DEFAULT_GEOMETRY,
+        floor_geometry: Geometry | None = None,
     ) -> None:
+        """A measured ``floor`` is a place only in the ``floor_geometry`` that it was computed in."""
         self.lower, self.upper = (limit + np.asarray(trim) for limit in calibration.limits)
         # A roll's trim can be any angle, and its stops lie about the true zero.
         for limit in (self.lower, self.upper):
             limit[WRIST_ROLL] = np.clip(limit[WRIST_ROLL], STOCK_LOWER[WRIST_ROLL], STOCK_UPPER[WRIST_ROLL])
         self.floor = UNMEASURED_FLOOR_M if floor is None else floor - FLOOR_MARGIN_M
+        self.geometry = geometry
+        measured_otherwise = floor is not None and floor_geometry != geometry
+        self._floor_geometry = floor_geometry if measured_otherwise else None
         self._ranges = list(zip(self.lower.tolist(), self.upper.tolist(), strict=True))
         self._ramping = [True] * len(JOINTS)
+
+    @classmethod
+    def of(
+        cls, calibration: Calibration, profile: ArmProfile, geometry: Geometry | None = None
+    ) -> "Envelope":
+        """The envelope of the arm with this profile. Only a twin has a ``geometry`` of its own."""
+        return cls(
+            calibration,
+            trim=profile.trim_rad,
+            floor=profile.floor,
+            geometry=geometry or profile.geometry,
+            floor_geometry=profile.floor_geometry,
+        )
 
     def admit(
         self, values: ArrayLike, *, previous: JointVector, names: Sequence[str] = (), age: float = 0.0
@@ -81,7 +106,7 @@ class Envelope:
         pose = np.zeros(len(JOINTS))
         for joint, angle in _by_joint(values, ()):
             pose[joint] = self._clamped(joint, angle)
-        height, gap = clearance(pose)
+        height, gap = self._clearance(pose)
         if height < self.floor:
             raise Refusal(f"It puts the arm {1000 * (self.floor - height):.0f} mm below its floor. Raise it.")
         if gap < -FOLD_OVERLAP_M:
@@ -117,13 +142,17 @@ class Envelope:
 
     def obstacle(self, pose: JointVector, *, start: JointVector) -> Hindrance | None:
         """What ``pose`` runs into. From a ``start`` that is already too near, only getting nearer counts."""
-        height, gap = clearance(pose)
+        height, gap = self._clearance(pose)
         if height >= self.floor and gap >= 0:
             return None
-        start_height, start_gap = clearance(start)
+        start_height, start_gap = self._clearance(start)
         if height < min(self.floor, start_height - 1e-9):
             return Hindrance.FLOOR
         return Hindrance.COLLISION if gap < min(0.0, start_gap - 1e-9) else None
+
+    def _clearance(self, pose: JointVector) -> tuple[float, float]:
+        height, gap = clearance(pose, self.geometry)
+        return height if self._floor_geometry is None else clearance(pose, self._floor_geometry)[0], gap
 
     def _slide(self, goal: JointVector, wanted: JointVector) -> JointVector:
         """Move the joints that still can, so that the arm slides along an obstacle."""

@@ -76,6 +76,11 @@ def profile_path(calibration_path: Path) -> Path:
     return calibration_path.with_suffix(".simreal.yaml")
 
 
+def save_profile(path: Path, profile: ArmProfile) -> None:
+    unused = {"floor_geometry"} if profile.floor is None else set()
+    files.write_yaml(path, profile.model_dump(exclude_none=True, exclude=unused) | {"version": VERSION})
+
+
 def load_profile(calibration_path: Path) -> ArmProfile:
     """The profile beside a calibration file, or an empty one."""
     path = profile_path(calibration_path)

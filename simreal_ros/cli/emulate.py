@@ -37,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="of the task's start and random faults"
     )
+    parser.add_argument(
+        "--geometry",
+        default="default",
+        metavar="TWIN.yaml",
+        help="a file whose `geometry` gives the arm zeros and a table that its driver is not told",
+    )
     scene = parser.add_argument_group("scene", "With either, the base URL of the cameras is put in PATH.url.")
     scene.add_argument("--task", metavar="T", help="put this task's objects on the table")
     scene.add_argument("--streams", action="store_true", help="serve /top and /wrist as MJPEG on loopback")
@@ -81,7 +87,14 @@ def run(args: argparse.Namespace) -> None:
     from simreal_ros.emulator.running import run_emulator  # which loads MuJoCo
 
     run_emulator(
-        link, calibration, faults=faults, seed=args.seed, task=args.task, streams=args.streams, player=player
+        link,
+        calibration,
+        faults=faults,
+        seed=args.seed,
+        task=args.task,
+        streams=args.streams,
+        player=player,
+        geometry=args.geometry,
     )
 
 

@@ -32,6 +32,7 @@ class GraphOptions:
         "a LeRobot calibration file or id; if not given, a real arm's is found and the twin has its own",
     )
     twin: str = _option("default", str, "a twin file, default or stock")
+    geometry: str = _option("", str, "release or a twin file, to replace the geometry of the twin or profile")
     namespace: str = _option("", str, "the namespace of every node")
     auto_enable: bool | None = _option(
         None, bool, "switch torque on at the start; true unless the arm is real"

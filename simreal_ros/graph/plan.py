@@ -71,7 +71,7 @@ def _picked(options: GraphOptions, *names: str) -> dict[str, Any]:
 
 def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -> list[Process]:
     """One backend, with its cameras, tracker, emulator and RViz."""
-    backend |= _picked(options, "hardware_type", "calibration") | {"auto_enable": options.enables}
+    backend |= _picked(options, "hardware_type", "calibration", "geometry") | {"auto_enable": options.enables}
     if options.hardware_type == "mujoco":
         backend |= _picked(options, "twin", "task", "seed", "bench", "lockstep")
         backend |= _picked(options, "use_cameras", "camera_size", "camera_fps")
@@ -104,6 +104,8 @@ def _has_object(options: GraphOptions) -> bool:
 
 def _virtual_rig(options: GraphOptions, namespace: str, link: str) -> list[Process]:
     arguments = ["emulate", f"--link={link}", f"--calibration={options.calibration}"]
+    if options.geometry:
+        arguments.append(f"--geometry={options.geometry}")
     processes = []
     if options.use_cameras:
         arguments.append("--streams")

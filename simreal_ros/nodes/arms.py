@@ -30,7 +30,6 @@ class Arm:
     calibration: Calibration
     profile: ArmProfile
     geometry: Geometry
-    """A real arm's comes from its profile alone, so that no estimate moves its floor."""
     bridge: "Bridge | None" = None
     twin: str | None = None
     port: str | None = None
@@ -46,7 +45,12 @@ def open_arm(node: GraphNode) -> Arm:
     hardware_type = node.option("hardware_type")
     if hardware_type not in HARDWARE_TYPES:
         raise unknown_choice("hardware_type", hardware_type, HARDWARE_TYPES)
-    return _twin(node) if hardware_type == "mujoco" else _servos(node, hardware_type)
+    geometry = None
+    if name := node.option("geometry"):
+        from simreal_ros.twin.file import load_geometry  # which the driver seldom needs
+
+        geometry = load_geometry(name)
+    return _twin(node, geometry) if hardware_type == "mujoco" else _servos(node, hardware_type, geometry)
 
 
 def _with_rest(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
@@ -60,14 +64,14 @@ def _with_rest(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
 # Each imports its backend late, so that the driver starts without MuJoCo and the twin without the SDK.
 
 
-def _twin(node: GraphNode) -> Arm:
+def _twin(node: GraphNode, geometry: Geometry | None) -> Arm:
     from simreal_ros.nodes.bridge import Bridge
-    from simreal_ros.twin.file import load_geometry, load_twin
+    from simreal_ros.twin.file import load_twin
 
     name, twin = node.option("calibration"), load_twin(node.option("twin"))
     calibration = load_calibration(name) if name else twin.likely_calibration or DEFAULT_CALIBRATION
     profile = _with_rest(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
-    geometry = load_geometry(given) if (given := node.option("geometry")) else twin.geometry_on(profile)
+    geometry = geometry or twin.geometry_on(profile)
     bridge = Bridge(node, twin, calibration, profile, geometry)
     return Arm(
         hardware_type="mujoco",
@@ -80,7 +84,7 @@ def _twin(node: GraphNode) -> Arm:
     )
 
 
-def _servos(node: GraphNode, hardware_type: str) -> Arm:
+def _servos(node: GraphNode, hardware_type: str, geometry: Geometry | None) -> Arm:
     from simreal_ros.servo.follower import ServoFollower
     from simreal_ros.servo.identity import follower_on
 
@@ -111,7 +115,7 @@ def _servos(node: GraphNode, hardware_type: str) -> Arm:
         backend=backend,
         calibration=calibration,
         profile=profile,
-        geometry=profile.geometry,
+        geometry=geometry or profile.geometry,
         port=port,
         release_advice=f"To release it: {command}",
     )

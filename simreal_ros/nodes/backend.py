@@ -80,7 +80,9 @@ class BackendNode(GraphNode):
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
 
     def _new_controller(self) -> Controller:
-        return Controller(self._arm.backend, self._arm.calibration, self._arm.profile)
+        arm = self._arm
+        # A real arm's envelope rests on its profile alone, so that no estimate moves its floor.
+        return Controller(arm.backend, arm.calibration, arm.profile, arm.geometry if arm.bridge else None)
 
     def run(self) -> None:
         # The first use loads compiled code, which must not stall a cycle while the arm moves.
@@ -241,6 +243,7 @@ class BackendNode(GraphNode):
             calibration=arm.calibration.to_dict(),
             trim=arm.profile.trim_rad.tolist(),
             profile=arm.profile,
+            geometry=arm.geometry,
             settings=arm.backend.settings,
             rate=None if self._lockstep else RATE,
             twin=arm.twin,

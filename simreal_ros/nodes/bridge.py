@@ -12,6 +12,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.cameras import CAMERAS, parse_size
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
@@ -33,12 +34,14 @@ POSE_PERIOD_NS = 25_000_000
 
 
 class Bridge:
-    def __init__(self, node: GraphNode, twin: Twin, calibration: Calibration, profile: ArmProfile) -> None:
+    def __init__(
+        self, node: GraphNode, twin: Twin, calibration: Calibration, profile: ArmProfile, geometry: Geometry
+    ) -> None:
         self._node = node
         self.lockstep: bool = node.option("lockstep")
         task = load_task(name) if (name := node.option("task")) else None
         bench = load_bench(path) if (path := node.option("bench")) else None
-        self.world = World(twin, task, calibration=calibration, bench=bench)
+        self.world = World(twin, task, calibration=calibration, bench=bench, geometry=geometry)
         qos = topics.LOSSLESS if self.lockstep else topics.RELIABLE
         has_object = task is not None and task.has_scene
         self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if has_object else None

@@ -10,6 +10,7 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
+from simreal_ros.arm.geometry import driving
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.options import LOOP_OPTIONS, loop_options
 from simreal_ros.nodes.base import ScriptNode
@@ -45,6 +46,10 @@ class PolicyNode(ScriptNode):
     def script(self) -> None:
         self._rig = RosRig(ServiceCaller(self, self.get_namespace()), options=self._options)
         self._rig.start_pose(self._task)  # A pose that this arm cannot take is refused before anything moves.
+        with driving(self._rig.status.geometry):
+            self._drive()
+
+    def _drive(self) -> None:
         self._policy = load_policy(self._name, task=self._task, calibration=self._rig.calibration)
         try:
             self._rig.check(spec_of(self._policy))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import find_calibration, load_calibration
+from simreal_ros.arm.geometry import driving
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.graph.isolation import claim_namespace, dds_environment
@@ -21,7 +22,7 @@ from simreal_ros.nodes import require_ros
 from simreal_ros.policies.loading import check_policy_name
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.rig.terminal import confirm
-from simreal_ros.twin.file import load_twin
+from simreal_ros.twin.file import load_geometry, load_twin
 
 if TYPE_CHECKING:
     from simreal_ros.nodes.rig import RosRig

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.policies.options import LoopOptions
@@ -72,6 +73,8 @@ class Setup(files.Document):
     calibration: dict[str, Any]
     profile: ArmProfile | None = None
     """The arm's home, floor and trim. None in a panel of version 1, which ran without them."""
+    geometry: Geometry = RELEASE_GEOMETRY
+    """The one that it began in, and so goes on in. Version 1 has no such key."""
     bench: NamedInput | None = None
     options: LoopOptions = LoopOptions()
 

@@ -18,6 +18,7 @@ from typing import Any
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.geometry import driving
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.panels.plan import Run, Setup
 from simreal_ros.panels.pool import Message
@@ -43,7 +44,8 @@ class PanelWorker:
 
     def __init__(self, setup: Setup, twin: Twin) -> None:
         self._setup, self._twin = setup, twin
-        self._task = load_task(setup.task.given)
+        with driving(setup.geometry):
+            self._task = load_task(setup.task.given)
         _check_digest(f"task {setup.task.given}", self._task.digest, setup.task.digest)
         self._watchdog, self._bench = Watchdog(), None
         if setup.bench is not None:
@@ -52,7 +54,9 @@ class PanelWorker:
             self._bench = load_bench(Path(setup.bench.given))
             _check_digest(f"bench {setup.bench.given}", self._bench.digest, setup.bench.digest)
         self._calibration = Calibration.from_dict(setup.calibration, source="the panel's calibration")
-        self._world = World(twin, self._task, calibration=self._calibration, bench=self._bench)
+        self._world = World(
+            twin, self._task, calibration=self._calibration, bench=self._bench, geometry=setup.geometry
+        )
         self._loaded: tuple[str, PolicyLoop] | None = None
 
     def describe(self, policy: str) -> Message:
@@ -99,7 +103,12 @@ class PanelWorker:
             world = self._world
             if (change := run.perturbation) is not None:
                 world = PerturbedWorld(
-                    self._twin, self._task, change, calibration=self._calibration, bench=self._bench
+                    self._twin,
+                    self._task,
+                    change,
+                    calibration=self._calibration,
+                    bench=self._bench,
+                    geometry=self._setup.geometry,
                 )
                 stack.enter_context(closing(world))
             arm = TwinArm(world, loop.spec, run.seed, self._setup.profile)
@@ -112,7 +121,8 @@ class PanelWorker:
     def _loop(self, name: str) -> PolicyLoop:
         if self._loaded is None or self._loaded[0] != name:
             self.close()
-            policy = load_policy(name, task=self._task, calibration=self._calibration)
+            with driving(self._setup.geometry):
+                policy = load_policy(name, task=self._task, calibration=self._calibration)
             loop = PolicyLoop(policy, self._setup.options, simulated_time=True, watchdog=self._watchdog)
             self._loaded = name, loop
         return self._loaded[1]

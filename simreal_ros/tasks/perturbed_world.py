@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import GRIPPER, HOME, JOINTS, JointVector
 from simreal_ros.tasks import perturbations
 from simreal_ros.tasks.bodies import place_body
@@ -43,6 +44,7 @@ class PerturbedWorld(World):
         *,
         calibration: Calibration = DEFAULT_CALIBRATION,
         bench: "Bench | None" = None,
+        geometry: Geometry | None = None,
     ) -> None:
         self._usual, self._change = task, change
         self._events: list[tuple[float, Callable[[], None]]] = []
@@ -55,7 +57,7 @@ class PerturbedWorld(World):
             twin = twin.perturbed(stream, change.amount)
         changed = copy.copy(task)
         changed.target = perturbations.changed_object(task.target, change)
-        super().__init__(twin, changed, calibration=calibration, bench=bench)
+        super().__init__(twin, changed, calibration=calibration, bench=bench, geometry=geometry)
 
     def _scene(self) -> mujoco.MjSpec:
         spec = super()._scene()

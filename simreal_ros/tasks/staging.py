@@ -11,7 +11,7 @@ import numpy as np
 from simreal_ros.arm.joints import JOINTS, JointVector
 from simreal_ros.arm.units import Units
 from simreal_ros.errors import InputError
-from simreal_ros.servo.observer import ServoObserver
+from simreal_ros.servo.observer import ServoObserver, geometry_of
 from simreal_ros.tasks.bodies import place_body
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.objects import Start
@@ -41,7 +41,10 @@ class Staging:
     ) -> tuple[mujoco.MjModel, mujoco.MjData]:
         if self.object_at and not self.task:
             raise InputError("--object-at needs the --task whose object it is.")
-        spec, task = build_spec(), load_task(self.task) if self.task else None
+        spec, task = (
+            build_spec(geometry_of(self.calibration, self.port)),
+            load_task(self.task) if self.task else None,
+        )
         if task is not None:
             task.add_to(spec)
         bench.apply(spec)

@@ -1,9 +1,11 @@
 """The files in ``urdf/``, from ``arm.links``. ``python -m simreal_ros.twin.descriptions`` writes them."""
 
-import math
+import warnings
 from collections.abc import Iterable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
+
+from scipy.spatial.transform import Rotation
 
 from simreal_ros import files
 from simreal_ros.arm import links
@@ -91,12 +93,10 @@ def _add_joint(robot: Element, name: str, kind: str, parent: str, child: str) ->
 
 
 def _add_origin(element: Element, position: links.Vector, quaternion: links.Quaternion) -> None:
-    matrix = links.rotation_matrix(quaternion).round(12) + 0.0
-    pitch = math.atan2(-matrix[2, 0], math.hypot(matrix[0, 0], matrix[1, 0]))
-    if matrix[0, 0] or matrix[1, 0]:
-        roll, yaw = math.atan2(matrix[2, 1], matrix[2, 2]), math.atan2(matrix[1, 0], matrix[0, 0])
-    else:  # Pitched by a right angle, so that roll and yaw turn about one axis.
-        roll, yaw = math.atan2(-matrix[1, 2], matrix[1, 1]), 0.0
+    # At a pitch of a right angle, roll and yaw turn about one axis. Any split between them is right.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Gimbal lock")
+        roll, pitch, yaw = Rotation.from_matrix(links.rotation_matrix(quaternion)).as_euler("xyz")
     SubElement(element, "origin", xyz=_numbers(position), rpy=_numbers([roll, pitch, yaw]))
 
 
