@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from simreal_ros import tasks
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, driving
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.policies import builtin
 from simreal_ros.policies.loading import load_policy
@@ -46,8 +47,9 @@ def test_actions_change_only_with_the_revision(name, task, revision, mean_place)
     task, sensors = world_of(task).task, Sensors()
     sensors.pose = task.start(1).pose
     loop = PolicyLoop(policy := load_policy(name, task=task), simulated_time=True)
-    loop.reset(1)
-    places, _ = gripper_pose(np.array(sensors.run(loop, 240)))
+    with driving(RELEASE_GEOMETRY):
+        loop.reset(1)
+        places, _ = gripper_pose(np.array(sensors.run(loop, 240)))
     assert (policy.revision, *places.mean(axis=0)) == pytest.approx((revision, *mean_place), abs=1e-4)
 
 

@@ -94,6 +94,8 @@ def open_rig(
         stack.enter_context(supervisor)
         namespace = join_namespace(graph.namespace)
         rig = stack.enter_context(connect_rig(namespace, check=supervisor.check, record=record, options=loop))
+        # A graph that was joined has not been told the geometry.
+        stack.enter_context(driving(load_geometry(graph.geometry) if graph.geometry else rig.status.geometry))
         try:
             rig.start_pose(loaded)  # A pose that this arm cannot take is refused before the question.
             # The option counts too: an emulator behind `--hardware-type real` is how people rehearse.

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, RELEASE_GEOMETRY
 from simreal_ros.arm.joints import FOLDED, GRIPPER, GRIPPER_CLOSED_RAD, HOME, JOINTS, STOCK_LOWER, STOCK_UPPER
 from simreal_ros.arm.kinematics import solve_ik
 from simreal_ros.errors import InputError
@@ -60,7 +61,7 @@ def test_both_files_match_the_stock_model_over_a_thousand_poses(stock_file):
     stock, mjcf, urdf = datas = [mujoco.MjData(model) for model in models]
     for pose in np.random.default_rng(0).uniform(STOCK_LOWER, STOCK_UPPER, (1000, 6)):
         for model, data in zip(models, datas, strict=True):
-            data.qpos[:] = pose
+            data.qpos[:] = pose if data is stock else pose - DEFAULT_GEOMETRY.offsets
             mujoco.mj_kinematics(model, data)
         frame = stock.site("gripperframe")
         assert np.linalg.norm(mjcf.site("gripperframe").xpos - frame.xpos) < 1e-4
@@ -70,17 +71,17 @@ def test_both_files_match_the_stock_model_over_a_thousand_poses(stock_file):
 
 
 def test_the_inertias_are_the_makers(stock_file):
-    def torques(model):
+    def torques(model, pose):
         model.dof_armature[:] = 0
-        data, result = posed(model, HOME), np.empty(6)
+        data, result = posed(model, pose), np.empty(6)
         data.qvel[:], data.qacc[:] = np.arange(1, 7), np.arange(60, 0, -10)
         mujoco.mj_comVel(model, data)
         mujoco.mj_rne(model, data, 1, result)
         return result
 
-    expected = torques(mujoco.MjModel.from_xml_path(stock_file))
+    expected = torques(mujoco.MjModel.from_xml_path(stock_file), HOME + DEFAULT_GEOMETRY.offsets)
     for model in (build_spec().compile(), load_urdf()):
-        np.testing.assert_allclose(torques(model), expected, rtol=1e-3)
+        np.testing.assert_allclose(torques(model, HOME), expected, rtol=1e-3)
 
 
 def test_nothing_touches_at_home_or_folded():
@@ -138,9 +139,9 @@ def silhouettes(spec):
 
 @needs_gl
 def test_it_has_the_stock_meshes_outline_and_the_skin_has_it_exactly(stock_file, shared_data):
-    stock, skinned = silhouettes(mujoco.MjSpec.from_file(stock_file)), build_spec()
+    stock, skinned = silhouettes(mujoco.MjSpec.from_file(stock_file)), build_spec(RELEASE_GEOMETRY)
     apply_skin(skinned, find_meshes(str(shared_data / "so101-model")))
-    for spec, least in ((build_spec(), 0.9), (skinned, 0.998)):
+    for spec, least in ((build_spec(RELEASE_GEOMETRY), 0.9), (skinned, 0.998)):
         ours = silhouettes(spec)
         assert ((ours & stock).sum(axis=(1, 2)) / (ours | stock).sum(axis=(1, 2))).min() > least
 

@@ -1,0 +1,19 @@
+"""Public recordings that have no licence, and so are read from a checkout outside the project.
+
+``cubes`` is Gotham-Zolio/so101-grasp-cube at c9bc3e6fd1. Clone it as ``cubes`` in ``$SIMREAL_PUBLIC_DATA``.
+"""
+
+import os
+from pathlib import Path
+
+from simreal_ros.episodes.source import Source, load_source
+
+CUBES = (
+    Path(os.environ.get("SIMREAL_PUBLIC_DATA", Path(__file__).parents[2] / "public")) / "cubes" / "real_data"
+)
+NO_CUBES = "not run: no cubes recordings; set SIMREAL_PUBLIC_DATA"
+CUBES_ARMS = (("lift", None), ("stack", None), ("sort", "left"), ("sort", "right"))
+
+
+def cubes(name: str, arm: str | None = None, episodes: str | None = None) -> Source:
+    return load_source(CUBES / name, arm=arm, episodes=episodes, units="percent")
