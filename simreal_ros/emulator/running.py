@@ -15,6 +15,7 @@ from simreal_ros.arm.joints import JointVector
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import Fault
 from simreal_ros.emulator.rig import Emulator
+from simreal_ros.twin.file import load_geometry
 from simreal_ros.twin.model import build_spec
 
 logger = logging.getLogger(__name__)
@@ -29,9 +30,10 @@ def run_emulator(
     task: str | None,
     streams: bool,
     player: Callable[[float], JointVector] | None,
+    geometry: str,
 ) -> None:
     """Answer at ``link`` until a signal ends it. A ``player`` moves the arm as a hand moves a leader."""
-    calibration, spec, scene = load_calibration(calibration_path), build_spec(), None
+    calibration, spec, scene = load_calibration(calibration_path), build_spec(load_geometry(geometry)), None
     if task or streams:
         from simreal_ros.emulator.scene import Scene  # which loads the tasks and numba
 

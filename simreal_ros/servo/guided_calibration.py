@@ -12,7 +12,7 @@ import numpy as np
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, Role
 from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, JOINTS, WRIST_ROLL, JointVector
-from simreal_ros.arm.profile import ArmProfile, load_profile, profile_path
+from simreal_ros.arm.profile import ArmProfile, load_profile, profile_path, save_profile
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.servo import checks, configuration
 from simreal_ros.servo.bus import Bus
@@ -59,7 +59,7 @@ class GuidedCalibration:
             for old in filter(Path.exists, (path, profile_path(path))):
                 shutil.copyfile(old, f"{old}.previous")
             with files.replacing(profile_path(path)) as scratch:
-                files.write_yaml(scratch, profile.model_dump(exclude_none=True))
+                save_profile(scratch, profile)
                 files.write_json(path, calibration.to_dict())
 
     def restore(self, arm: KnownArm) -> None:
@@ -82,7 +82,7 @@ class GuidedCalibration:
         checks.refuse(checks.check_calibration(self._servos, arm.calibration, self._bus.port.port_name))
         role = "leader" if leader else arm.role
         profile = self._poses(arm.calibration, role, load_profile(arm.path))
-        files.write_yaml(profile_path(arm.path), profile.model_dump(exclude_none=True))
+        save_profile(profile_path(arm.path), profile)
         return profile_path(arm.path)
 
     def _ask(self, question: str) -> str:
@@ -122,7 +122,7 @@ class GuidedCalibration:
 
             while self._ask(f"{question} Press Enter, or s and Enter to skip.") not in ("s", "skip"):
                 angles = self._encoders.angles(calibration) + profile.trim_rad
-                if (height := float(gripper_pose(angles)[0][2])) <= highest:
+                if (height := float(gripper_pose(angles, profile.geometry)[0][2])) <= highest:
                     return angles, height
                 self._prompter.say(
                     f"The gripper is {height * 100:.0f} cm above the base, which is too high for that."
@@ -135,7 +135,7 @@ class GuidedCalibration:
                 break
             heights.append(touch[1])
         rest = measure("Fold the arm into its rest pose, and let go of it.", MAX_REST_M)
-        update = {"floor": round(min(heights), 4)} if heights else {}
+        update = {"floor": round(min(heights), 4), "floor_geometry": profile.geometry} if heights else {}
         return profile.model_copy(update=update | ({"rest": _by_name(rest[0])} if rest else {}))
 
     def _trim(self, calibration: Calibration) -> JointVector | None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from simreal_ros.arm.calibration import find_calibration
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.arm.profile import load_profile
 from simreal_ros.errors import ArmLostError, BusError, InputError
@@ -9,6 +11,13 @@ from simreal_ros.servo.connection import Connection
 from simreal_ros.servo.identity import follower_on
 
 _SAMPLES = 9
+
+
+def geometry_of(calibration: str | None, port: str | None = None) -> Geometry:
+    """The geometry in the profile of the arm that is named or on this port. With neither, the default."""
+    if port:
+        return load_profile(follower_on(port, calibration or "").path).geometry
+    return load_profile(find_calibration(calibration)).geometry if calibration else DEFAULT_GEOMETRY
 
 
 class ServoObserver(Connection):

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from simreal_ros.arm.geometry import driving
 from simreal_ros.arm.units import Units
 from simreal_ros.errors import InputError
-from simreal_ros.servo.observer import ServoObserver
+from simreal_ros.servo.observer import ServoObserver, geometry_of
 from simreal_ros.vision import calibrating
 from simreal_ros.vision.bench_file import BenchFile, beside, read_bench_file, write_bench_file
 from simreal_ros.vision.board import CORNERS, SQUARE_M, BoardView, find_board
@@ -63,6 +64,7 @@ def calibrate_camera(
     if options.touches:
         arm_calibration = calibrating.calibration_for(options.units, options.calibration)
         touches = calibrating.read_touches(options.touches, options.units, arm_calibration)
+    geometry = geometry_of(options.calibration, options.port)
     with contextlib.ExitStack() as stack:
         # Both are opened first, so that a wrong port is not found only after all the views.
         arm = take = None
@@ -83,9 +85,10 @@ def calibrate_camera(
         if arm:
             touches = _touch(arm, folder / "touches.csv", wait)
         source = options.touches or folder / "touches.csv"
-        board = calibrating.place_board(
-            touches, square=square, thickness=options.thickness / 1000, source=source
-        )
+        with driving(geometry):
+            board = calibrating.place_board(
+                touches, square=square, thickness=options.thickness / 1000, source=source
+            )
         if options.table:
             on_table = _read_table_view(options.table)
         elif take:
