@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, driving
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels import scores
@@ -84,10 +85,17 @@ class Panel:
     @cached_property
     def task(self) -> Task:
         named = self.plan.setup.task
-        with _inside(self.directory):
+        with _inside(self.directory), driving(self.plan.setup.geometry):
             task = load_task(named.given)
         self._refuse_change(f"task {named.given}", named.digest, task.digest)
         return task
+
+    def rig_geometry(self, hardware_type: str) -> str:
+        """The graph's ``geometry`` option for trials of this panel. Empty leaves the rig its own."""
+        if self.plan.setup.geometry == RELEASE_GEOMETRY:
+            return "release"
+        is_this_arms = hardware_type == "real" and self.twin.geometry is not None
+        return str((self.folder / panel_plan.TWIN_FILE_NAME).resolve()) if is_this_arms else ""
 
     def check_policy(self, name: str) -> None:
         """Refuse a policy that is not the panel's, or has changed since it was scored."""

@@ -11,6 +11,7 @@ import mujoco
 
 from simreal_ros import __version__, files
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, find_calibration, load_calibration
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry, driving
 from simreal_ros.arm.profile import ArmProfile, load_profile
 from simreal_ros.errors import InputError
 from simreal_ros.panels import plan as panel_plan
@@ -70,13 +71,16 @@ def run_panel(
     folder: Path, request: PanelRequest, *, workers: int | None = None, scheduler: str | None = None
 ) -> Panel:
     """Start, resume or enlarge the panel in ``folder``. Policies, ramps and rows that it has are kept."""
-    task, twin = load_task(request.task), load_twin(request.twin)
+    twin = load_twin(request.twin)
+    geometry = _geometry(folder, request, twin)
+    with driving(geometry):
+        task = load_task(request.task)
     if not task.has_scene:
         raise InputError(
             f"{task.source} has no scene, so there is nothing for a panel to simulate. Compare the policies "
             "on the arm with `simreal trials --task`, or give the task 'kind', 'object', 'start' and 'goal'."
         )
-    setup = _setup(folder, request, task, twin)
+    setup = _setup(folder, request, task, twin, geometry)
     with Pool(opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
         _earlier(folder, setup)
         policies = _describe(pool, request.policies, workers=request.seeds // WORTH_A_WORKER)
@@ -111,7 +115,22 @@ def add_policies(panel: Panel, names: Sequence[str]) -> None:
         panel.fill(pool)
 
 
-def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin) -> Setup:
+def _geometry(folder: Path, request: PanelRequest, twin: Twin) -> Geometry:
+    """The twin's, on the arm that was named. A panel that has begun keeps its own."""
+    profile = load_profile(find_calibration(request.calibration)) if request.calibration else None
+    if not panel_plan.has_plan(folder):
+        return twin.geometry_on(profile)
+    begun = panel_plan.read_plan(folder).setup.geometry
+    if begun == RELEASE_GEOMETRY != twin.geometry:
+        logger.warning(
+            "%s was begun before the joints' zeros were corrected, and goes on without that. "
+            "A panel in a new folder will be nearer to a real arm.",
+            folder,
+        )
+    return begun
+
+
+def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin, geometry: Geometry) -> Setup:
     bench = None
     if request.bench is not None:
         from simreal_ros.vision.bench import load_bench  # which loads OpenCV
@@ -133,6 +152,7 @@ def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin) -> Setup
         twin=twin.digest,
         calibration=calibration.to_dict(),
         profile=profile,
+        geometry=geometry,
         bench=bench,
         options=request.options,
     )

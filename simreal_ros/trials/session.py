@@ -71,6 +71,7 @@ def run_trials(
 def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: RigOpener) -> str | None:
     bench = options.rig.graph.bench or str(panel.bench_path or "")
     graph = replace(options.rig.graph, twin=str(panel.folder / TWIN_FILE_NAME), bench=bench)
+    graph = replace(graph, geometry=panel.rig_geometry(graph.hardware_type))
     names = policies_to_load(log)
     wrist = graph.wrist_camera or any("wrist" in panel.plan.policies[name].cameras for name in names)
     with contextlib.ExitStack() as stack:
