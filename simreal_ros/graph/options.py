@@ -32,7 +32,7 @@ class GraphOptions:
         "a LeRobot calibration file or id; if not given, a real arm's is found and the twin has its own",
     )
     twin: str = _option("default", str, "a twin file, default or stock")
-    geometry: str = _option("", str, "release or a twin file, to replace the geometry of the twin or profile")
+    geometry: str = _option("", str, "a twin file, default or release, whose zeros and table the arm has")
     namespace: str = _option("", str, "the namespace of every node")
     auto_enable: bool | None = _option(
         None, bool, "switch torque on at the start; true unless the arm is real"
@@ -109,7 +109,16 @@ _POLICY = ("policy", "task", "instruction", "seed", "episodes", "duration")
 LOOP_OPTIONS = ("execution", "horizon", "prefetch", "blend", "deadline", "latency")
 LEADER_OPTIONS = ("leader_port", "leader_calibration")
 RIG_OPTIONS = (*ARM_OPTIONS, *CAMERA_OPTIONS)
-BRINGUP_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "lockstep", *LEADER_OPTIONS)
+BRINGUP_OPTIONS = (
+    *RIG_OPTIONS,
+    "use_cameras",
+    "use_rviz",
+    *_POLICY,
+    "record",
+    "lockstep",
+    "geometry",
+    *LEADER_OPTIONS,
+)
 AB_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "mode")
 AB_DEFAULTS = {"hardware_type": "emulated", "policy": "sweep", "record": "recordings"}
 

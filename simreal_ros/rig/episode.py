@@ -85,7 +85,7 @@ def start_pose(task: "Task | None", calibration: Calibration, profile: ArmProfil
     if task is None or task.arm_start is None:
         return profile.home_rad
     try:
-        return Envelope(calibration, trim=profile.trim_rad, floor=profile.floor).admit_pose(task.arm_start)
+        return Envelope.of(calibration, profile).admit_pose(task.arm_start)
     except Refusal as refusal:
         raise InputError(f"{task.source}: arm_start: {refusal}") from None
 

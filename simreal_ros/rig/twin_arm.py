@@ -7,6 +7,7 @@ import mujoco
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.controller import Controller
+from simreal_ros.arm.geometry import driving
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.policies.loop import PolicyLoop, Sensors
@@ -57,11 +58,12 @@ class TwinArm:
     def run(self, loop: PolicyLoop) -> EpisodeOutcome:
         """One episode of the world's task."""
         world = self.world
-        return run_episode(self, loop, seed=self._seed, instruction=world.instruction, task=world.task)
+        with driving(world.geometry):
+            return run_episode(self, loop, seed=self._seed, instruction=world.instruction, task=world.task)
 
     def start(self) -> None:
         self.world.reset(self._seed, start_pose(self.world.task, self.world.calibration, self._profile))
-        self.controller = Controller(self.world, self.world.calibration, self._profile)
+        self.controller = Controller(self.world, self.world.calibration, self._profile, self.world.geometry)
         self.controller.enable()
         self._ticks, self.time = 0, 0.0
         self._sense()

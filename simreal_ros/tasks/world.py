@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.tasks.task import OBJECT, Task
@@ -37,16 +38,18 @@ class World(Simulation):
         *,
         calibration: Calibration = DEFAULT_CALIBRATION,
         bench: "Bench | None" = None,
+        geometry: Geometry | None = None,
     ) -> None:
         self.task, self._bench = task, bench
-        super().__init__(twin, self._scene(), calibration=calibration)
+        self.geometry = geometry or twin.geometry_on()
+        super().__init__(twin, self._scene(), calibration=calibration, geometry=self.geometry)
         self._pose = self.data.joint(OBJECT).qpos if task and task.has_scene else None
         self._view: Renderer | BenchView | None = None
         self._posed = mujoco.MjData(self.model)
         self.reset(0)
 
     def _scene(self) -> mujoco.MjSpec:
-        spec = build_spec()
+        spec = build_spec(self.geometry)
         if self.task is not None and self.task.has_scene:
             self.task.add_to(spec)
         if self._bench is not None:

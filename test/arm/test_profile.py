@@ -15,7 +15,7 @@ def test_version_1_opens_whole():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("version: 2", "newer release"),
+        ("version: 3", "newer release"),
         ("flor: 0", "did you mean 'floor'"),
         ("rest: {gripper: 0}", "nothing is given for shoulder_pan"),
         ("trim: {elbow_flex: 5}", "trim.elbow_flex"),

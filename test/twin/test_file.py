@@ -63,7 +63,7 @@ def test_wild_draws_are_still_stable_arms(name):
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
-        (lambda d: d.update(version=2), "newer release"),
+        (lambda d: d.update(version=3), "newer release"),
         (lambda d: d.pop("joints"), "not a twin"),
         (lambda d: d["joints"].pop("gripper"), "gripper"),
         (lambda d: d["joints"]["gripper"].update(kp=-1), "joints.gripper.kp"),
