@@ -67,7 +67,7 @@ def test_rest_is_slow_keeps_off_the_table_and_lets_go_only_on_arrival(pose):
     assert min(clearance(pose)[0] for pose in path) > min(clearance(path[0])[0], 0) - 0.01
 
 
-@pytest.mark.parametrize("pose", [[0, 0.7, 1.56, -1.8, 0, 0.3], [-1.14, 0.58, 1.67, -1.69, 0.66, 1.9]])
+@pytest.mark.parametrize("pose", [[0, 0.76, 1.56, -1.8, 0, 0.3], [-1.14, 0.58, 1.67, -1.69, 0.66, 1.9]])
 def test_home_goes_around_the_table_where_the_straight_way_goes_through(pose):
     assert min(clearance(between)[0] for between in np.linspace(pose, HOME, 50)) < -0.008
     twin, controller, _ = start(np.array(pose))
