@@ -43,6 +43,9 @@ class RosArm:
         self._started, self._ticks = time.monotonic(), 0
         self._observe()
 
+    def goal_pose(self) -> None:
+        """No topic carries a prop's pose."""
+
     def admit(self, goal: JointVector) -> None:
         self._envelope.admit(goal, previous=goal)
 

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Circle, Polygon
+from matplotlib.patches import Circle, Polygon, Rectangle
 
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.reruns import Clip
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 WIDTH = 9.5
 _COLUMNS = 4
+_GOAL_LABEL: dict[str, Any] = {"color": "#1d5c2e", "fontsize": 8}
 _MAP_STYLE: dict[str, Any] = {"cmap": "viridis", "vmin": 0, "vmax": 1, "lw": 0.3, "edgecolors": "#333333"}
 
 
@@ -94,10 +95,16 @@ def _draw_scene(axes: Axes, task: Task) -> None:
     for name, start in task.prop_starts(0).items():
         if task.definition.props[name].start.is_one_place:
             axes.add_patch(Polygon(100 * task.props[name].outline(start)[:, ::-1], color="#c5cad0"))
-    if (goal := task.definition.goal).position is not None:
+    goal = task.definition.goal
+    if goal.prop is not None:
+        region = task.definition.props[goal.prop].start
+        (near, far), (right, left) = 100 * np.array([region.x, region.y])
+        axes.add_patch(Rectangle((right, near), left - right, far - near, color="#bfe3c8", zorder=0.5))
+        axes.text((right + left) / 2, (near + far) / 2, "goal", ha="center", va="center", **_GOAL_LABEL)
+    if goal.position is not None:
         x, y = 100 * np.array(goal.position)
         axes.add_patch(Circle((y, x), 100 * goal.radius, color="#bfe3c8"))
-        axes.text(y, x, "goal", ha="center", va="center", color="#1d5c2e", fontsize=8)
+        axes.text(y, x, "goal", ha="center", va="center", **_GOAL_LABEL)
 
 
 def _ramps(summary: PanelSummary) -> dict[str, Figure]:

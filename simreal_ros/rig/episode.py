@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.envelope import Envelope, Refusal
-from simreal_ros.arm.joints import JointVector
+from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.policies.failure import Failure, FailureKind
@@ -42,6 +42,9 @@ class SteppedArm(Protocol):
     @property
     def diverged(self) -> bool:
         """Whether a simulation has blown up."""
+
+    def goal_pose(self) -> FloatArray | None:
+        """The pose of the prop that the task's goal follows, where this arm can tell."""
 
     def start(self) -> None:
         """Observe the first tick."""
@@ -142,7 +145,7 @@ class EpisodeStepper:
     def _advance(self, goal: JointVector | None, rate: float) -> None:
         arm = self.arm
         if self._scorer is not None:
-            self._scorer.add(arm.sensors.time, arm.true_position, arm.sensors.object_pose())
+            self._scorer.add(arm.sensors.time, arm.true_position, arm.sensors.object_pose(), arm.goal_pose())
         arm.step(goal, rate)
 
 
@@ -158,7 +161,7 @@ def run_episode(
 ) -> EpisodeOutcome:
     """Step an episode with a policy, until its time is up or ``until``, shown no images, returns true."""
     loop.reset(seed, instruction)
-    episode = EpisodeStepper(arm, loop.spec.rate, task=task, duration=duration)
+    episode = EpisodeStepper(arm, loop.spec.rate, task=task and task.for_seed(seed), duration=duration)
     endless = episode.end == math.inf
     while episode.acting:
         sensors = arm.sensors

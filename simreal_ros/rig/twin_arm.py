@@ -93,5 +93,8 @@ class TwinArm:
     def object_pose(self) -> FloatArray | None:
         return self.world.object_pose()
 
+    def goal_pose(self) -> FloatArray | None:
+        return self.world.goal_pose()
+
     def image(self, camera: str) -> Image:
         return self.world.image(camera, self._sizes[camera])

@@ -1,6 +1,7 @@
 """Checks that a task is possible. Each error names the key to change."""
 
 import itertools
+import logging
 import math
 
 import numpy as np
@@ -9,11 +10,16 @@ from numpy.typing import ArrayLike
 from simreal_ros.arm.joints import HOME, FloatArray
 from simreal_ros.arm.kinematics import gripper_pose, solve_ik
 from simreal_ros.errors import InputError
+from simreal_ros.tasks import containers
 from simreal_ros.tasks.definition import Region
 from simreal_ros.tasks.objects import Start, TableObject, outlines_overlap
 from simreal_ros.tasks.task import Task
 
+logger = logging.getLogger(__name__)
+
 REACH_TOLERANCE = 0.005
+OUT_OF_REACH = 0.02
+"""Metres beyond the model's reach at which a file is refused. A real arm's geometry differs a little."""
 BASE_OUTLINE = np.array([(0.075, 0.056), (-0.03, 0.056), (-0.03, -0.056), (0.075, -0.056)])
 """The arm's base, from above."""
 _SEEDS_TRIED = 32
@@ -31,8 +37,12 @@ def check_task(task: Task) -> None:
                 task, "start", f"the yaw {turned[0]:g} looks like degrees. The method gives radians."
             )
     _check_starts(task, starts)
-    _check_goal(task, starts)
+    if (prop := task.definition.goal.prop) is not None:
+        _check_goal_prop(task, prop)
+    else:
+        _check_goal(task, starts)
     _check_props(task, starts)
+    _warn_of_the_hand(task)
 
 
 def _refuse(task: Task, key: str, problem: str) -> InputError:
@@ -54,7 +64,7 @@ def _extreme_starts(region: Region, item: TableObject) -> list[Start]:
 
 def _check_starts(task: Task, starts: list[Start]) -> None:
     for x, y, z in sorted({(start.x, start.y, start.z) for start in starts}):
-        if (short := shortfall((x, y, z))) > REACH_TOLERANCE:
+        if (short := shortfall((x, y, z))) > OUT_OF_REACH:
             raise _refuse(
                 task,
                 "start",
@@ -70,11 +80,12 @@ def _check_starts(task: Task, starts: list[Start]) -> None:
 def _check_goal(task: Task, starts: list[Start]) -> None:
     goal = task.definition.goal
     for point in {tuple(task.goal(start.pose).tolist()) for start in starts}:
-        if (short := shortfall(point)) > REACH_TOLERANCE:
-            low_enough = shortfall((*point[:2], task.target.height / 2)) <= REACH_TOLERANCE
+        if (short := shortfall(point)) > OUT_OF_REACH:
+            low_enough = shortfall((*point[:2], task.target.height / 2)) <= OUT_OF_REACH
+            height = "goal.lift" if task.kind == "lift" else "goal.height"
             raise _refuse(
                 task,
-                "goal.height" if low_enough else "goal.position",
+                height if low_enough else "goal.position",
                 f"({', '.join(f'{value:g}' for value in point)}) is unreachable by {100 * short:.1f} cm. "
                 "Bring it nearer to the arm; lengths are metres from its base.",
             )
@@ -88,9 +99,33 @@ def _check_goal(task: Task, starts: list[Start]) -> None:
     if type(task).distance is not Task.distance:
         if nearest <= 0:
             raise _refuse(task, "distance", "it is 0 on some starts, which leaves no progress to make.")
-    elif nearest <= goal.radius:
+    elif task.kind != "lift" and nearest <= goal.radius:
         key = "goal.position" if goal.position else "goal.height"
         raise _refuse(task, key, "some starts are within goal.radius of it already. Move it, or 'start'.")
+
+
+def _check_goal_prop(task: Task, name: str) -> None:
+    prop, item, inside = task.props[name], task.target, task.definition.goal.inside
+    if inside and np.any(np.sort(item.extents)[:2] >= np.sort(prop.extents[:2]) - 2 * containers.WALL):
+        raise _refuse(task, "goal.inside", f"the object does not fit into {name}. Check both sizes.")
+    # Anywhere over a container's opening will do.
+    leeway = min(prop.extents[:2]) / 2 if inside else 0.0
+    for x, y in sorted({(at.x, at.y) for at in _extreme_starts(task.definition.props[name].start, prop)}):
+        if (short := shortfall((x, y, prop.height + item.height / 2)) - leeway) > OUT_OF_REACH:
+            problem = f"at ({x:g}, {y:g}) its top is unreachable by {100 * short:.1f} cm. Bring it nearer."
+            raise _refuse(task, f"props.{name}.start", problem)
+
+
+def _warn_of_the_hand(task: Task) -> None:
+    if task.arm_start is None:
+        return
+    x, y, z = gripper_pose(task.arm_start)[0].tolist()
+    if z < task.target.height and math.dist((x, y), task.definition.start.nearest(x, y)) < task.target.radius:
+        logger.warning(
+            "%s: arm_start puts the hand at (%.2f, %.2f), where the object can start. In the twin it will "
+            "knock the object away on those seeds. Move 'start' clear of it.",
+            *(task.source, x, y),
+        )
 
 
 def _on_goal(task: Task) -> FloatArray:

@@ -8,6 +8,8 @@ import pydantic
 from simreal_ros import files
 from simreal_ros.arm.joints import FOLDED, JOINTS
 from simreal_ros.arm.profile import Pose
+from simreal_ros.errors import unknown_choice
+from simreal_ros.tasks import containers
 from simreal_ros.vision.colours import as_colour
 
 VERSION = 2
@@ -66,8 +68,10 @@ def _as_pose(value: Any) -> Any:
 Range = Annotated[tuple[float, float], pydantic.BeforeValidator(_as_range), pydantic.AfterValidator(_rising)]
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 Colour = Annotated[tuple[Share, Share, Share], pydantic.BeforeValidator(as_colour)]
-Shape = Annotated[Literal["box", "cylinder", "sphere", "mesh"], pydantic.BeforeValidator(files.lowered)]
-Kind = Annotated[Literal["reach", "push", "pick_place"], pydantic.BeforeValidator(files.lowered)]
+Shape = Annotated[
+    Literal["box", "cylinder", "sphere", "mesh", "bowl", "open_box"], pydantic.BeforeValidator(files.lowered)
+]
+Kind = Annotated[Literal["reach", "push", "lift", "pick_place"], pydantic.BeforeValidator(files.lowered)]
 Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 Name = Annotated[Text, pydantic.AfterValidator(_printable)]
 Stages = Annotated[
@@ -81,7 +85,16 @@ _SIZES = {
     "box": ((1, 3), "one edge, or [x, y, z]"),
     "cylinder": ((2,), "[diameter, height]"),
     "sphere": ((1,), "its diameter"),
+    "bowl": ((2,), "[diameter, height]"),
+    "open_box": ((3,), "[x, y, z], from the outside"),
 }
+_SCENE_STAGES = {
+    "reach": ("reached",),
+    "push": ("reached", "placed"),
+    "lift": ("reached", "grasped", "lifted"),
+    "pick_place": ("reached", "grasped", "lifted", "placed"),
+}
+"""Those that the twin can score, by kind. The last is success."""
 
 
 class _Section(files.Document):
@@ -131,8 +144,8 @@ class ObjectDefinition(_Section):
         counts, form = _SIZES[self.shape]
         if self.size is None or len(self.size) not in counts:
             raise ValueError(f"the key 'size' of a {self.shape} is {form}")
-        if self.shape == "sphere" and self.marker is not None:
-            raise ValueError("a sphere has no top face for a 'marker'")
+        if self.shape in ("sphere", *containers.SHAPES) and self.marker is not None:
+            raise ValueError(f"a {self.shape} has no top face for a 'marker'")
         return self
 
 
@@ -150,13 +163,32 @@ class PropDefinition(ObjectDefinition):
 
 class Goal(_Section):
     position: tuple[float, float] | None = None
-    """The disk's centre. ``reach`` has none: its goal lies above the object."""
+    """The disk's centre. ``reach`` and ``lift`` have none: their goal lies above the object."""
+    inside: Name | None = None
+    """In place of a position: a prop that is a bowl or an open box."""
+    on_top_of: Name | None = None
+    """In place of a position: any other prop."""
+    disk: bool = True
+    """Whether a disk is drawn at the position."""
     height: float = pydantic.Field(default=0.0, ge=0)
     """Of the disk above the table or, for ``reach``, of the goal above the object's top."""
     radius: float = pydantic.Field(default=0.02, gt=0, le=0.2)
     lift: float = pydantic.Field(default=0.03, ge=0, le=0.2)
-    """How far ``pick_place`` must raise the object."""
+    """How far ``lift`` and ``pick_place`` must raise the object."""
     colour: Colour = (0.15, 0.6, 0.25)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _no_bare_on(cls, section: Any) -> Any:
+        # YAML reads the key `on` as true.
+        if isinstance(section, Mapping) and (True in section or "on" in section):
+            raise ValueError("the key 'on' is called 'on_top_of'")
+        return section
+
+    @property
+    def prop(self) -> str | None:
+        """The prop that the goal follows."""
+        return self.inside or self.on_top_of
 
 
 class BaseDefinition(_Section):
@@ -181,14 +213,59 @@ class TaskDefinition(BaseDefinition):
     goal: Goal = Goal()
     props: dict[Name, PropDefinition] = pydantic.Field(default_factory=dict, max_length=MAX_PROPS)
 
+    @pydantic.field_validator("stages")
+    @classmethod
+    def _in_lower_case(cls, stages: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(stage.lower() for stage in stages)
+
     @pydantic.model_validator(mode="after")
     def _goal_fits_kind(self) -> "TaskDefinition":
-        if self.kind == "reach" and self.goal.position is not None:
-            raise ValueError("goal.position: reach aims above its object, so give the place under 'start'")
-        if self.kind != "reach" and self.goal.position is None:
-            raise ValueError(f"the key 'goal.position' is missing; {self.kind} needs it, as [x, y]")
-        if self.kind == "push" and self.goal.height:
-            raise ValueError("goal.height: a pushed object stays on the table, so leave it out")
+        kind, goal = self.kind, self.goal
+        places = [key for key in ("position", "inside", "on_top_of") if getattr(goal, key) is not None]
+        if self.object.shape in containers.SHAPES:
+            raise ValueError(f"object.shape: a {self.object.shape} can only be one of the 'props'")
+        if kind in ("reach", "lift") and places:
+            raise ValueError(
+                f"goal.{places[0]}: {kind} aims above its object, so give the place under 'start'"
+            )
+        if kind in ("push", "pick_place") and not places:
+            others = ", or else 'goal.inside' or 'goal.on_top_of'" if kind == "pick_place" else ""
+            raise ValueError(f"the key 'goal.position' is missing; {kind} needs it, as [x, y]{others}")
+        if len(places) > 1:
+            raise ValueError(f"goal: give one of {places[0]!r} and {places[1]!r}, not both")
+        if kind == "push" and (goal.height or goal.prop):
+            key = "height" if goal.height else places[0]
+            raise ValueError(f"goal.{key}: a pushed object stays on the table, so leave it out")
+        if kind == "lift" and goal.height:
+            raise ValueError("goal.height: how far the object must rise is 'goal.lift'")
+        if (kind == "lift" or "lifted" in self.stages) and not goal.lift:
+            raise ValueError("goal.lift: give the metres that count as lifted, above 0")
+        if goal.prop is not None:
+            self._check_goal_prop(f"goal.{places[0]}", goal.prop)
+        return self
+
+    def _check_goal_prop(self, key: str, name: str) -> None:
+        if name not in self.props:
+            known = unknown_choice("prop", name, self.props) if self.props else f"add {name!r} to 'props'"
+            raise ValueError(f"{key}: {known}")
+        shape = self.props[name].shape
+        if self.goal.inside and shape not in containers.SHAPES:
+            raise ValueError(f"{key}: {name} is a solid {shape}; make it a bowl or an open_box")
+        if self.goal.on_top_of and shape in ("sphere", *containers.SHAPES):
+            raise ValueError(f"{key}: a {shape} has no top to stand on; a hollow prop takes 'goal.inside'")
+        for unused in ("height", "radius"):
+            if getattr(self.goal, unused) != getattr(Goal(), unused):
+                raise ValueError(f"goal.{unused}: the size of {name} decides that, so leave it out")
+
+    @pydantic.model_validator(mode="after")
+    def _stages_fit_kind(self) -> "TaskDefinition":
+        known = _SCENE_STAGES[self.kind]
+        in_order = tuple(stage for stage in known if stage in self.stages)
+        if self.stages and (self.stages != in_order or self.stages[-1] != known[-1]):
+            raise ValueError(
+                f"stages: the twin scores {self.kind} by {', '.join(known)}; choose from those, "
+                f"in that order, and end with {known[-1]}"
+            )
         return self
 
 

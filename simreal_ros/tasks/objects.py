@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
+from simreal_ros.tasks import containers
+from simreal_ros.tasks.containers import Container
 from simreal_ros.tasks.definition import ObjectDefinition
 
 MAX_MESH_BYTES = 20 << 20
 SMALLEST, LARGEST = 0.002, 0.6
+_UPRIGHT = math.cos(math.radians(30))
+_RESTING, _PERCHED = 0.005, 0.001
+"""Metres from a top within which an item stands on it, and the same for a rim."""
 MARKER_SHARE = 0.8
 """A marker's black square against the top face: the rest is the white border that detectors need."""
 
@@ -59,7 +64,12 @@ class TableObject:
 
     @property
     def is_round(self) -> bool:
-        return self.shape in ("cylinder", "sphere")
+        return self.shape in ("cylinder", "sphere", "bowl")
+
+    @property
+    def container(self) -> Container | None:
+        """Its hollow, if it is a bowl or an open box."""
+        return Container(self.shape, self.extents) if self.shape in containers.SHAPES else None
 
     @property
     def radius(self) -> float:
@@ -90,6 +100,20 @@ class TableObject:
         if self.vertices is not None:
             return float(np.ptp(self.vertices @ (local * self.extents)))
         return float(np.abs(local) @ self.extents)
+
+    def holds(self, pose: FloatArray, item: "TableObject", item_pose: FloatArray) -> bool:
+        """Whether, standing upright at ``pose``, it has the item inside or, if it is solid, on its top."""
+        rotation = rotation_of(pose)
+        if rotation[2, 2] < _UPRIGHT:
+            return False
+        centre = (item_pose[:3] - pose[:3]) @ rotation
+        above_top = centre[2] - item.width_along(rotation[:, 2], item_pose) / 2 - self.height / 2
+        if (container := self.container) is not None:
+            # An item that lies across the rim is not inside. One that leans on it is.
+            return bool(container.surrounds(centre) and above_top < -_PERCHED)
+        half = np.array(self.extents[:2]) / 2
+        over = math.hypot(*centre[:2]) <= half[0] if self.is_round else np.all(np.abs(centre[:2]) <= half)
+        return bool(over and abs(above_top) <= min(_RESTING, self.height / 2))
 
     def outline(self, start: Start) -> FloatArray:
         """Its convex footprint, shape (N, 2)."""
@@ -126,6 +150,9 @@ def build_object(definition: ObjectDefinition, folder: Path, *, where: str) -> T
             f"{where}.{key}: the object measures {' × '.join(f'{edge:.4g}' for edge in extents)} m, and "
             f"each edge must be from {SMALLEST} to {LARGEST} m. {remedy}"
         )
+    narrowest, shallowest = containers.NARROWEST, containers.SHALLOWEST
+    if definition.shape in containers.SHAPES and np.any(extents < (narrowest, narrowest, shallowest)):
+        raise InputError(f"{where}.size: it must be {narrowest} m wide and {shallowest} m high, or more.")
     return TableObject(
         shape=definition.shape,
         extents=tuple(extents.tolist()),

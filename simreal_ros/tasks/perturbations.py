@@ -145,6 +145,10 @@ def _is_aside(task: Task, place: FloatArray) -> bool:
     region, goal = task.definition.start, task.definition.goal.position
     nearest_start = region.nearest(*place)
     room = task.target.radius + 0.025
+    if (prop := task.definition.goal.prop) is not None:
+        nearest_prop = task.definition.props[prop].start.nearest(*place)
+        if math.dist(place, nearest_prop) <= task.props[prop].radius + 0.025:
+            return False
     return all(math.dist(place, other) > room for other in (nearest_start, goal) if other is not None)
 
 

@@ -10,6 +10,7 @@ from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.errors import InputError
 from simreal_ros.tasks.ending import Ending
 from simreal_ros.tasks.grasps import Trace, find_grasps, is_released
+from simreal_ros.tasks.stages import stages_reached
 
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
@@ -27,7 +28,7 @@ KNOCKED = 0.02
 @dataclass(frozen=True, kw_only=True)
 class Score:
     progress: float
-    """The share of the starting distance that was closed, clipped to 0..1."""
+    """The share of the starting distance that was closed, clipped to 0..1, or of the stages reached."""
     success: bool
     distance_closed: float
     """Metres; negative where the episode made things worse."""
@@ -53,9 +54,14 @@ class Scorer:
         self._times: list[float] = []
         self._positions: list[JointVector] = []
         self._poses: list[FloatArray] = []
+        self._goal_poses: list[FloatArray] = []
 
-    def add(self, time: float, position: JointVector, pose: FloatArray | None) -> None:
-        """``pose`` is None while the object is not seen."""
+    def add(
+        self, time: float, position: JointVector, pose: FloatArray | None, goal_pose: FloatArray | None = None
+    ) -> None:
+        """``pose`` is None while the object is not seen. ``goal_pose`` is the goal's prop's, if known."""
+        if goal_pose is not None:
+            self._goal_poses.append(goal_pose)
         self._times.append(time)
         self._positions.append(position.copy())
         self._poses.append(np.full(7, np.nan) if pose is None else pose.copy())
@@ -64,10 +70,15 @@ class Scorer:
         return Trace(np.array(self._times), np.array(self._positions), np.array(self._poses))
 
     def score(self) -> Score | None:
-        """The score, or None if the object was not seen at the start or at the end."""
+        """The score, or None if the object was not seen at the start or at the end, or its goal was not."""
         if not self._times or (self._tracked and not self._task.trackable):
             return None
-        task, trace = self._task, self.trace()
+        at_start = task = self._task
+        goal, trace = task.definition.goal, self.trace()
+        if self._goal_poses:
+            at_start, task = (task.with_goal_prop_at(self._goal_poses[tick]) for tick in (0, -1))
+        elif goal.prop is not None and not task.definition.props[goal.prop].fixed:
+            return None
         start_pose = self._start_pose(trace)
         pose = None if start_pose is None else self._final_pose(trace, start_pose)
         if start_pose is None or pose is None:
@@ -83,18 +94,27 @@ class Scorer:
             released=is_released(trace, task.target, pose),
             still=self._is_still(trace),
         )
-        start_distance = float(task.distance(trace.gripper[0], start_pose))
+        start_distance = float(at_start.distance(trace.gripper[0], start_pose))
         closed = start_distance - ending.distance
         if not math.isfinite(closed):
             raise InputError(f"{task.source}: distance should return a finite number of metres.")
+        progress, success = (
+            min(max(closed / max(start_distance, 1e-6), 0.0), 1.0),
+            bool(task.succeeded(ending)),
+        )
+        if task.stages:
+            progress, _ = task.stage_score(stages_reached(task, trace, lift=ending.lift, success=success))
+        surface = task.props[goal.prop].height if goal.prop else goal.height
+        # Letting go over a container, from any height, is no drop.
+        releases = grasps[:-1] if goal.inside and success else grasps
         return Score(
-            progress=min(max(closed / max(start_distance, 1e-6), 0.0), 1.0),
-            success=bool(task.succeeded(ending)),
+            progress=progress,
+            success=success,
             distance_closed=closed,
             start_distance=start_distance,
             final_distance=ending.distance,
             lift=ending.lift,
-            drops=sum(grasp.is_drop(task.definition.goal.height) for grasp in grasps),
+            drops=sum(grasp.is_drop(surface) for grasp in releases),
             regrasps=max(len(grasps) - 1, 0),
         )
 

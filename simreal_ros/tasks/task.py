@@ -1,9 +1,11 @@
 """A task: an instruction, a time limit and a way to score, with or without a scene."""
 
+import copy
 import hashlib
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -13,7 +15,7 @@ import numpy as np
 from simreal_ros import files
 from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
 from simreal_ros.errors import InputError
-from simreal_ros.tasks import objects
+from simreal_ros.tasks import containers, objects
 from simreal_ros.tasks.definition import VERSION, Region, TaskDefinition, schema_for
 from simreal_ros.tasks.ending import Ending
 from simreal_ros.tasks.objects import Start, TableObject
@@ -29,6 +31,8 @@ DONE = "done"
 """The one stage of a task with no scene that names none."""
 _DRAWS = 200
 _SUNK = 0.005
+_FINGER_ROOM = 0.02
+"""Metres kept free around the prop that a goal follows, so that the object can be grasped beside it."""
 
 
 class Task:
@@ -58,6 +62,7 @@ class Task:
             }
             self.disk_radius = max(self.definition.goal.radius, 1.4 * self.target.radius)
             """As drawn: wider than the object, so that a camera still sees it under one."""
+        self._goal_pose: FloatArray | None = None
         self.code_digest = ""
         """A hash of a subclass's source file."""
 
@@ -137,15 +142,18 @@ class Task:
             for name, start in self.prop_starts(0).items()
             if (prop := self.definition.props[name]).fixed
             and prop.start.is_one_place
-            and prop.shape != "sphere"
+            and prop.shape not in ("sphere", *containers.SHAPES)
         ]
 
     @property
     def trackable(self) -> bool:
-        """False for a goal on a loose prop: one camera cannot tell whether that is still under the object."""
-        if not self.has_scene:
+        """Whether one camera can score it. That cannot tell a height, or where a loose prop now stands."""
+        if not self.has_scene or self.kind == "lift" or self.definition.goal.inside:
             return False
         goal = self.definition.goal
+        if goal.on_top_of:
+            prop = self.definition.props[goal.on_top_of]
+            return prop.fixed and prop.start.is_one_place
         return not (goal.position and goal.height) or any(
             math.isclose(stand.height, goal.height, abs_tol=0.001) for stand in self.stands
         )
@@ -154,9 +162,31 @@ class Task:
         """The object's start for this seed, the same on every backend."""
         return _draw(self.definition.start, self.target, random_stream(seed, "start"))
 
+    def for_seed(self, seed: int) -> "Task":
+        """The task with its goal where this seed puts it. Only a goal that follows a prop ever moves."""
+        if not self.has_scene or (prop := self.definition.goal.prop) is None:
+            return self
+        return self.with_goal_prop_at(self.prop_starts(seed)[prop].pose)
+
+    def with_goal_prop_at(self, pose: FloatArray) -> "Task":
+        moved = copy.copy(self)
+        moved._goal_pose = pose
+        return moved
+
+    def _goal_prop(self, name: str) -> tuple[TableObject, FloatArray]:
+        return self.props[name], self.prop_starts(0)[
+            name
+        ].pose if self._goal_pose is None else self._goal_pose
+
     def goal(self, pose: FloatArray) -> FloatArray:
         """Where the gripper frame (``reach``) or the object's centre should go, given the object's pose."""
         goal = self.definition.goal
+        if goal.prop is not None:
+            prop, at = self._goal_prop(goal.prop)
+            surface = containers.WALL if goal.inside else prop.height
+            return np.array([at[0], at[1], surface + self.target.height / 2])
+        if self.kind == "lift":
+            return np.array([pose[0], pose[1], self.target.height / 2 + goal.lift])
         if goal.position is None:
             return np.array([pose[0], pose[1], self.target.height + goal.height])
         return np.array([*goal.position, goal.height + self.target.height / 2])
@@ -164,11 +194,26 @@ class Task:
     def distance(self, gripper: FloatArray, pose: FloatArray) -> float:
         """Metres left to go, from the gripper frame's position and the object's pose."""
         goal = self.goal(pose)
+        if self.kind == "lift":
+            return max(float(goal[2] - pose[2]), 0.0)
+        if self._has_arrived(pose):
+            return 0.0
         return math.dist(gripper, goal) if self.kind == "reach" else math.dist(pose[:2], goal[:2])
+
+    def _has_arrived(self, pose: FloatArray) -> bool:
+        """Whether the goal follows a prop, and the object is inside it or on it."""
+        if (name := self.definition.goal.prop) is None:
+            return False
+        prop, at = self._goal_prop(name)
+        return prop.holds(at, self.target, pose)
 
     def succeeded(self, ending: Ending) -> bool:
         goal = self.definition.goal
+        if self.kind == "lift":
+            return ending.distance == 0 and not ending.released
         lifted = self.kind != "pick_place" or ending.lift >= goal.lift
+        if goal.prop is not None:
+            return self._has_arrived(ending.pose) and ending.still and ending.released and lifted
         # Distances are planar, so an object on the table can be right under a raised goal.
         raised = not (goal.position and goal.height) or (
             ending.pose[2] - min(self.target.extents) / 2 > goal.height - min(goal.height / 2, _SUNK)
@@ -184,6 +229,9 @@ class Task:
         starts = {}
         for name in sorted(regions, key=lambda name: not regions[name].is_one_place):
             stream, item = random_stream(seed, f"prop {name}"), self.props[name]
+            if name == self.definition.goal.prop and not regions[name].is_one_place:
+                x, y, z = item.extents
+                item = replace(item, extents=(x + 2 * _FINGER_ROOM, y + 2 * _FINGER_ROOM, z))
             for _ in range(_DRAWS):
                 starts[name] = _draw(regions[name], item, stream)
                 outline = item.outline(starts[name])
@@ -197,7 +245,7 @@ class Task:
         return starts
 
     def add_to(self, spec: "mujoco.MjSpec") -> None:
-        """Add the object, the goal disk and the props to the arm's scene. Then ``place`` them."""
+        """Add the object, any goal disk and the props to the arm's scene. Then ``place`` them."""
         from simreal_ros.tasks import bodies  # which loads MuJoCo
 
         bodies.add_body(spec, OBJECT, self.target, self.start(0))
@@ -205,7 +253,7 @@ class Task:
             start = _draw(prop.start, self.props[name], random_stream(0, f"prop {name}"))
             bodies.add_body(spec, f"prop_{name}", self.props[name], start, fixed=prop.fixed)
         goal = self.definition.goal
-        if goal.position is not None:
+        if goal.position is not None and goal.disk:
             size = (self.disk_radius, 2e-4, 0)
             place = (*goal.position, goal.height + 2e-4)
             bodies.add_decoration(spec.worldbody, "cylinder", size, goal.colour, name="goal", pos=place)

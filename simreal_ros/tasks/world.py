@@ -92,6 +92,13 @@ class World(Simulation):
     def object_pose(self) -> FloatArray | None:
         return None if self._pose is None else self._pose.copy()
 
+    def goal_pose(self) -> FloatArray | None:
+        """The pose of the prop that the goal follows, if it follows one."""
+        if self.task is None or not self.task.has_scene or (prop := self.task.definition.goal.prop) is None:
+            return None
+        body = self.data.body(f"prop_{prop}")
+        return np.concatenate([body.xpos, body.xquat])
+
     def true_position(self, state: ArmState) -> JointVector:
         """The latest sample, ``state.position``, without any encoder drift."""
         return state.position
