@@ -91,7 +91,7 @@ def test_an_episode_with_no_scene_lasts_its_limit_and_has_no_score():
 
 
 def test_a_folded_start_that_computes_as_inside_the_table_begins_on_it_and_still():
-    pose = np.array([-0.6, -1.81, 1.72, 1.3, 0.0, -0.15])
+    pose = np.array([-0.6, -1.68, 1.72, 1.3, 0.0, -0.15])
     assert clearance(pose)[0] < -0.005
     world = World(load_twin("default"), Task(PUSH | {"time_limit": 1, "arm_start": pose.tolist()}))
     outcome = roll_out(world, load_policy("hold"))
