@@ -26,7 +26,7 @@ MAX_COLUMNS = 1000
 MAX_TITLE_LINES = 50
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_BLANKS = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—")
+BLANKS = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—")
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d+)?$"
 # A leading apostrophe keeps a cell from being run as a formula, or read as a comment.
@@ -37,20 +37,37 @@ _WRITER = csv.writer(SimpleNamespace(write=str), lineterminator="\n")  # Its wri
 class Table:
     """Columns are named in lower case, with underscores for spaces. Rows count from 0."""
 
-    def __init__(self, path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        text: str,
+        required: Sequence[str],
+        expected: Sequence[str],
+        aliases: Mapping[str, str],
+    ) -> None:
         self.path = path
-        self._separator, match = _find_header(path, text, required, aliases)
-        line = text.count("\n", 0, match.start()) + 1
+        self._separator, match = _find_header(path, text, [*required, *expected], aliases)
+        self._header_line = line = text.count("\n", 0, match.start()) + 1
         header = _split_header(path, match[0], self._separator)
         names = _column_names(header, aliases)
-        _check_header(path, line, header, names, required)
+        self.headings = {name: cell for name, cell in zip(names, header, strict=True) if name}
+        """Each column's name as the file spells it."""
+        self.require(required, f"It needs: {', '.join(required)}")
+        if twice := [name for name in names if name and names.count(name) > 1]:
+            raise InputError(f"{path}, line {line}: the column {twice[0]!r} appears twice. Keep one.")
         cells, lines = _read_cells(path, text[match.end() + 1 :], self._separator, len(header), line + 1)
         kept = _data_rows(path, cells, header, lines)
         self._lines = lines[kept]
         cells = [column.filter(kept) if not kept.all() else column for column in cells]
         self._cells = {name: column for name, column in zip(names, cells, strict=True) if name}
-        self.headings = {name: cell for name, cell in zip(names, header, strict=True) if name}
-        """Each column's name as the file spells it."""
+
+    def require(self, columns: Sequence[str], remedy: str) -> None:
+        if missing := [name for name in columns if name not in self.headings]:
+            found = ", ".join(self.headings.values())[:300]
+            raise InputError(
+                f"{self.path} lacks the {'columns' if missing[1:] else 'column'} {', '.join(missing)}. "
+                f"Its header seems to be line {self._header_line}, which has: {found}. {remedy}."
+            )
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -103,7 +120,7 @@ class Table:
 
     def _spelled_numbers(self, column: str) -> NDArray[np.float64]:
         cells = pc.replace_substring(pc.utf8_lower(self._cells[column]), "−", "-")
-        cells = pc.if_else(pc.is_in(cells, pa.array(_BLANKS)), "nan", cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array(BLANKS)), "nan", cells)
         percent = np.asarray(pc.ends_with(cells, "%"))
         cells = pc.replace_substring_regex(cells, r"^'|[\s\x{a0}]*%$", "")
         grouped = pc.match_substring_regex(cells, _GROUPED.format(group=r"[ '’\x{a0}\x{202f}]", point="[.,]"))
@@ -149,27 +166,18 @@ def read_table(
     path: Path,
     required: Sequence[str] = (),
     *,
+    expected: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
     max_bytes: int = MAX_BYTES,
 ) -> Table:
-    """Read a CSV whose header has the ``required`` columns. ``aliases`` maps other names to ours."""
+    """Read a CSV whose header has the ``required`` columns. ``aliases`` maps other names to ours.
+
+    Columns that are ``expected`` may be missing, and help to find the header below any title.
+    """
     path = Path(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a spreadsheet. Save it as CSV, and give that file.")
-    return Table(path, files.read_text(path, max_bytes=max_bytes), required, aliases or {})
-
-
-def _check_header(
-    path: Path, line: int, header: list[str], names: list[str], required: Sequence[str]
-) -> None:
-    if missing := [name for name in required if name not in names]:
-        found = ", ".join(cell for cell in header if cell)[:300]
-        raise InputError(
-            f"{path} lacks the {'columns' if missing[1:] else 'column'} {', '.join(missing)}. "
-            f"Its header seems to be line {line}, which has: {found}. It needs: {', '.join(required)}."
-        )
-    if twice := [name for name in names if name and names.count(name) > 1]:
-        raise InputError(f"{path}, line {line}: the column {twice[0]!r} appears twice. Keep one.")
+    return Table(path, files.read_text(path, max_bytes=max_bytes), required, expected, aliases or {})
 
 
 def _column_names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The scores CSV: one row for each run of a policy on a seeded start."""
 
 import logging
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -24,7 +25,9 @@ MAX_BYTES = 32 << 20
 
 RowKey = tuple[str, str, int, str]
 
-_SUCCESS_WORDS = {"true": True, "yes": True, "false": False, "no": False}
+_SUCCESSES = "true t yes y success successful succeeded succeed s pass passed ok done ✓ ✔ ✅"
+_FAILURES = "false f no n failure fail failed unsuccessful timeout ✗ ✘ ❌"
+_SUCCESS_WORDS = dict.fromkeys(_SUCCESSES.split(), True) | dict.fromkeys(_FAILURES.split(), False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +38,8 @@ class ScoreRow:
     backend: str
     """One of ``BACKENDS``."""
     progress: float
-    success: bool
+    success: bool | None
+    """Only people's own tables can lack a score. This is then None, or ``progress`` NaN."""
     extra: Mapping[str, object] = field(default_factory=dict)
     """The other columns. They are text once read from a file."""
 
@@ -45,7 +49,8 @@ class ScoreRow:
         return self.task, self.policy, self.seed, self.backend
 
     def value(self, score: str) -> float:
-        return float(getattr(self, score))
+        value = getattr(self, score)
+        return math.nan if value is None else float(value)
 
     def text(self, column: str) -> str:
         """Another column's cell, or nothing where there is no such column."""
@@ -60,9 +65,9 @@ def read_scores(path: Path) -> list[ScoreRow]:
         names(table, "task"),
         names(table, "policy"),
         table.integers("seed").tolist(),
-        _choices(table, "backend", {name: name for name in BACKENDS}.get, "sim, real or emulated"),
+        backends(table, "backend"),
         unit_scores(table, "progress").tolist(),
-        _choices(table, "success", _success, "0 or 1"),
+        _choices(table, "success", success_of, "0 or 1"),
     )
     rows = [
         ScoreRow(**dict(zip(COLUMNS, cells, strict=True)), extra={name: others[name][row] for name in others})
@@ -91,19 +96,21 @@ def refuse_duplicates(
 
 
 def describe(row: ScoreRow) -> str:
-    return f"policy {row.policy!r} on seed {row.seed} of task {row.task!r} ({row.backend})"
+    start = f"start {row.text('start')!r}" if row.text("start") else f"seed {row.seed}"
+    task = f" of task {row.task!r}" if row.task else ""
+    return f"policy {row.policy!r} on {start}{task} ({row.backend})"
 
 
-def names(table: tables.Table, column: str) -> list[str]:
+def names(table: tables.Table, column: str, kind: str = "") -> list[str]:
     """Read a column of names. Variant spellings merge for tasks; for policies they only get a warning."""
-    cells = table.text(column)
+    cells, kind = table.text(column), kind or column
     if "" in cells:
-        raise table.error(cells.index(""), column, f"should name the {column}")
+        raise table.error(cells.index(""), column, f"should name the {kind}")
     usual: dict[str, str] = {}
     read_as = {}
     for cell, _ in Counter(cells).most_common():
         first = usual.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
-        if first != cell and column == "task":
+        if first != cell and kind == "task":
             read_as[cell] = first
             logger.warning("%s: the task %r is read as %r.", table.path, cell, first)
         elif first != cell:
@@ -120,6 +127,10 @@ def unit_scores(table: tables.Table, column: str, *, blanks: bool = False) -> np
     return scores
 
 
+def backends(table: tables.Table, column: str) -> list[str]:
+    return _choices(table, column, {name: name for name in BACKENDS}.get, "sim, real or emulated")
+
+
 def _choices(table: tables.Table, column: str, meaning: Callable[[str], Any], expected: str) -> list[Any]:
     """The ``meaning`` of each cell, which is None for a cell that has none."""
     values = list(map(cache(meaning), map(str.lower, table.text(column))))
@@ -128,8 +139,9 @@ def _choices(table: tables.Table, column: str, meaning: Callable[[str], Any], ex
     return values
 
 
-def _success(cell: str) -> bool | None:
+def success_of(cell: str) -> bool | None:
+    """What a cell in lower case says, or None if it is neither a success nor a failure."""
     try:
         return {0.0: False, 1.0: True}.get(float(cell.lstrip("'").replace(",", ".")))
     except ValueError:
-        return _SUCCESS_WORDS.get(cell)
+        return _SUCCESS_WORDS.get(cell.rstrip(".!\ufe0f"))

@@ -10,8 +10,8 @@ from statistics import fmean
 
 from simreal_ros import stats
 from simreal_ros.errors import InputError
-from simreal_ros.stats.intervals import exact_bounds
 from simreal_ros.stats.samples import check_alpha
+from simreal_ros.stats.two_sample import fisher_p
 from simreal_ros.verdict.agreement_table import Entry, read_agreement_table
 
 MAX_MMRV = 0.06
@@ -29,7 +29,7 @@ class Gap:
     real: float
     sim: float
     beyond_chance: bool | None
-    """Whether the two scores' exact intervals are disjoint. None without trial counts."""
+    """By Fisher's exact test. None without trial counts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +132,7 @@ def _task_agreement(entries: Sequence[Entry], alpha: float) -> TaskAgreement:
         n_sim=None if math.isnan(sum(n_sim)) else n_sim,
         alpha=alpha,
     )
-    risk = alpha / (2 * len(entries))
+    risk = alpha / len(entries)
     gaps = [_gap(entry, risk) for entry in entries if is_large(entry.real - entry.sim)]
     return TaskAgreement(entries=entries, measures=measures, gaps=gaps)
 
@@ -140,8 +140,12 @@ def _task_agreement(entries: Sequence[Entry], alpha: float) -> TaskAgreement:
 def _gap(entry: Entry, alpha: float) -> Gap:
     apart = None
     if not math.isnan(entry.n_real + entry.n_sim):
-        real, sim = exact_bounds(entry.real, entry.n_real, alpha), exact_bounds(entry.sim, entry.n_sim, alpha)
-        apart = real[0] > sim[1] or sim[0] > real[1]
+        sides = [(entry.real, round(entry.n_real)), (entry.sim, round(entry.n_sim))]
+        (low, n_low), (high, n_high) = sorted(sides)
+        # A mean that is no count of successes, even allowing for two decimals, is rounded toward the other.
+        wins = min(round(high * n_high), math.floor((high + 0.005) * n_high))
+        rival_wins = max(round(low * n_low), math.ceil((low - 0.005) * n_low))
+        apart = fisher_p(wins, n_high, rival_wins, n_low) <= alpha / 2
     return Gap(task=entry.task, policy=entry.policy, real=entry.real, sim=entry.sim, beyond_chance=apart)
 
 

@@ -3,21 +3,23 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
-
-import numpy as np
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar
 
 from simreal_ros import stats
-from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
 from simreal_ros.stats.samples import check_alpha
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE
-from simreal_ros.trials.schedule import compare_cautiously
 from simreal_ros.verdict import validation
+from simreal_ros.verdict.choice import Choice, choose
+from simreal_ros.verdict.differences import Difference, difference
+from simreal_ros.verdict.drift import Drift, find_drift
 from simreal_ros.verdict.estimates import Estimate, estimate
 from simreal_ros.verdict.evidence import TaskEvidence
+from simreal_ros.verdict.labels import short_labels
 from simreal_ros.verdict.race import RaceClaims, race_claims
+from simreal_ros.verdict.twins import TwinScore, judge_twins
 from simreal_ros.verdict.validation import OrderCheck, Validation
 
 ValueT = TypeVar("ValueT")
@@ -25,28 +27,14 @@ ValidationStatus = Literal["spot-checked", "failed spot check", "covered", "unva
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
-    first: str
-    """The better one if that is established, and otherwise the one ahead."""
-    second: str
-    established_by: str | None
-    """``N-SCORE`` or ``intervals``. None is undecided, which never means equal."""
-    pairs: int
-    """The number of starts that both ran."""
-    scored_pairs: int
-    """Those of them on which both have a score."""
-    decided_after: int | None
-    """The pairs that N-SCORE needed, if the trials' order is known."""
-    observed: float | None
-    """The mean of first minus second over the scored pairs; descriptive only."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class TaskVerdict:
     evidence: TaskEvidence
     estimates: Mapping[str, Estimate]
     """Policies with trials first, then by falling score."""
+    choice: Choice
     differences: Sequence[Difference]
+    drift: Sequence[Drift]
+    twins: Sequence[TwinScore]
     agreement: stats.Agreement | None
     validations: Mapping[str, Validation]
     order_check: OrderCheck | None
@@ -58,13 +46,39 @@ class TaskVerdict:
         return {name: one for name, one in self.estimates.items() if one.interval is not None}
 
     @property
+    def entered(self) -> list[str]:
+        """The policies that are in the trials, with a score or not."""
+        return [name for name, one in self.estimates.items() if one.runs.tried]
+
+    @property
     def best(self) -> str | None:
-        """The policy that is established as better than each other one in the trials."""
-        if self.race:
-            return self.race.best
-        rivals = sum(runs.tried for runs in self.evidence.policies.values()) - 1
-        winners = [one.first for one in self.differences if one.established_by]
-        return next((name for name in winners if winners.count(name) == rivals), None)
+        return self.choice.best
+
+    @property
+    def ranking(self) -> list[str]:
+        """As ``estimates``, but with the recommended policy first."""
+        return sorted(self.estimates, key=lambda name: name != self.choice.recommended)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(one.runs.sim for one in self.estimates.values())
+
+    @property
+    def unvalidated(self) -> list[str]:
+        if self.evidence.hardware_type == "mujoco":
+            return []
+        simulated = [name for name, one in self.estimates.items() if one.runs.sim]
+        return [name for name in simulated if self.validation_status(name) == "unvalidated"]
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        paths = {name: name for name in (self.race.left_out if self.race else ())}
+        return short_labels(
+            paths | {name: one.runs.checkpoint or name for name, one in self.estimates.items()}
+        )
+
+    def label(self, policy: str) -> str:
+        return self._labels[policy]
 
     @property
     def trials_saved(self) -> int | None:
@@ -79,7 +93,10 @@ class TaskVerdict:
             return "unvalidated"
         if len(one.scored) >= validation.SPOT_CHECK_TRIALS:
             return "failed spot check" if one.large_gap else "spot-checked"
-        is_covered = family and self.validations[family].status == "validated" and not one.large_gap
+        found = self.validations[family]
+        # A twin that ranks a family well can still be far off in every score.
+        far_off = sum(self.estimates[name].large_gap for name in found.policies) > len(found.policies) / 2
+        is_covered = family and found.status == "validated" and not (one.large_gap or far_off)
         return "covered" if is_covered else "unvalidated"
 
 
@@ -93,6 +110,13 @@ class Verdict:
     """Each claim's share of α."""
 
 
+class _Risks(NamedTuple):
+    whole: float
+    claim: float
+    rival: float
+    """For each bound that a shortfall rests on. Together these take an α of their own."""
+
+
 def decide(
     tasks: Sequence[TaskEvidence],
     *,
@@ -103,22 +127,21 @@ def decide(
     """Compute the verdict. ``alpha`` and ``score`` default to the plans', and must not contradict them."""
     logs = [log for task in tasks for log in task.logs]
     alpha = _as_planned("alpha", alpha, logs, DEFAULT_ALPHA)
-    score = _as_planned("score", score, logs, DEFAULT_SCORE)
+    lacks = {name: path for task in tasks for name, path in task.lacks.items()}
+    score = _as_planned("score", score, logs, "success" if DEFAULT_SCORE in lacks else DEFAULT_SCORE)
+    if score in lacks:
+        raise InputError(
+            f"The verdict is about {score}, which {lacks[score]} lacks. Choose a --score that every table "
+            f"has, or name its column with --column {score}=HEADING."
+        )
     check_alpha(alpha)
     claims = sum(_count_claims(task) for task in tasks)
     risk = alpha / max(claims, 1)
+    rivals = sum(max(sum(runs.tried for runs in task.policies.values()) - 1, 0) for task in tasks)
+    risks = _Risks(whole=alpha, claim=risk, rival=alpha / max(rivals, 1))
     ordered = [task for task in tasks if set(known_order) <= set(task.policies)] or tasks[:1]
-    verdicts = [
-        _decide_task(task, score, alpha, risk, known_order if task in ordered else ()) for task in tasks
-    ]
+    verdicts = [_decide_task(task, score, risks, known_order if task in ordered else ()) for task in tasks]
     return Verdict(alpha=alpha, score=score, claims=claims, tasks=verdicts, risk=risk)
-
-
-def paired_scores(first: Estimate, second: Estimate) -> tuple[FloatArray, FloatArray]:
-    """Both policies' scores on the starts that they share in one set of trials."""
-    shared = [seed for seed in first.scores if seed in second.scores and first.runs.log is second.runs.log]
-    ones, others = (np.array([one.scores[seed] for seed in shared]) for one in (first, second))
-    return ones, others
 
 
 def _as_planned(key: str, given: ValueT | None, logs: Sequence[TrialLog], default: ValueT) -> ValueT:
@@ -141,47 +164,32 @@ def _count_claims(task: TaskEvidence) -> int:
     return len(tried) + sum(first.log is second.log for first, second in itertools.combinations(tried, 2))
 
 
-def _decide_task(
-    task: TaskEvidence, score: str, alpha: float, risk: float, known_order: Sequence[str]
-) -> TaskVerdict:
-    estimates = [estimate(runs, score=score, alpha=risk) for runs in task.policies.values()]
+def _decide_task(task: TaskEvidence, score: str, risks: _Risks, known_order: Sequence[str]) -> TaskVerdict:
+    estimates = [estimate(runs, score=score, alpha=risks.claim) for runs in task.policies.values()]
     estimates.sort(key=_rank)
+    by_name = {one.runs.name: one for one in estimates}
     tried = [one for one in estimates if one.interval is not None]
-    pairs = [] if task.race_log else itertools.combinations(tried, 2)
+    drift, race = find_drift(tried), race_claims(task.race_log) if task.race_log else None
+    differences = (
+        [] if race else [difference(*pair, risks.claim) for pair in itertools.combinations(tried, 2)]
+    )
     return TaskVerdict(
         evidence=task,
-        estimates={one.runs.name: one for one in estimates},
-        differences=[_difference(*pair, risk) for pair in pairs],
-        agreement=validation.agreement_of(tried, alpha),
+        estimates=by_name,
+        choice=Choice.of_race(race)
+        if race
+        else choose(by_name, differences, risks.rival, drifted=bool(drift)),
+        differences=differences,
+        drift=drift,
+        twins=judge_twins(task, tried, score),
+        agreement=validation.agreement_of(tried, risks.whole),
         # A twin that agrees with itself validates nothing.
-        validations={} if task.hardware_type == "mujoco" else validation.validate(estimates, alpha),
-        order_check=validation.check_order(task, known_order, score, alpha) if known_order else None,
-        race=race_claims(task.race_log) if task.race_log else None,
+        validations={} if task.hardware_type == "mujoco" else validation.validate(estimates, risks.whole),
+        order_check=validation.check_order(task, known_order, score, risks.whole) if known_order else None,
+        race=race,
     )
 
 
 def _rank(one: Estimate) -> tuple[bool, float, str]:
     score = one.interval.estimate if one.interval else one.sim_mean or 0.0
     return one.interval is None, -score, one.runs.name
-
-
-def _difference(first: Estimate, second: Estimate, risk: float) -> Difference:
-    ones, others = paired_scores(first, second)
-    in_order = first.runs.log is not None
-    outcome = compare_cautiously(ones, others, alpha=risk, shuffle=not in_order)
-    if outcome.better == "second":
-        first, second, ones, others = second, first, others, ones
-    by = None if outcome.better == "undecided" else "N-SCORE"
-    # Disjoint intervals need no further α: each already has its share.
-    if by is None and first.interval and second.interval and first.interval.low > second.interval.high:
-        by = "intervals"
-    gains = (ones - others)[~np.isnan(ones - others)]
-    return Difference(
-        first=first.runs.name,
-        second=second.runs.name,
-        established_by=by,
-        pairs=len(ones),
-        scored_pairs=len(gains),
-        decided_after=outcome.trials if by == "N-SCORE" and in_order else None,
-        observed=float(gains.mean()) if len(gains) else None,
-    )

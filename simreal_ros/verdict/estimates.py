@@ -1,6 +1,7 @@
 """One policy's score on the arm, from its trials and its simulated runs."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from simreal_ros import stats
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.stats.intervals import sequence_interval
+from simreal_ros.panels.scores import SCORES
+from simreal_ros.stats.intervals import exact_bounds, sequence_interval
 from simreal_ros.stats.planning import trials_saved
 from simreal_ros.stats.ranking import correlation
+from simreal_ros.stats.two_sample import is_binary
 from simreal_ros.trials import race
 from simreal_ros.trials.log import REPEATED, TrialLog
 from simreal_ros.trials.plan import drawn
@@ -25,13 +28,27 @@ FEWEST_TO_MEASURE = 5
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Estimate:
     runs: PolicyRuns
-    sim_mean: float | None
+    sim_scores: dict[int, float]
     scores: dict[int, float] = field(default_factory=dict)
     """Trial scores by seed; NaN if unscored."""
     interval: stats.Interval | None = None
     correlation: float | None = None
     """Between its trials and the simulated runs on the same starts."""
     trials_saved: int | None = None
+
+    @property
+    def sim_mean(self) -> float | None:
+        return fmean(self.sim_scores.values()) if self.sim_scores else None
+
+    @property
+    def sim_means(self) -> dict[str, float]:
+        """Of each kind of score that the simulated runs have."""
+        return _means({score: [row.value(score) for row in self.runs.sim.values()] for score in SCORES})
+
+    @property
+    def trial_means(self) -> dict[str, float]:
+        """Of each kind of score that the trials have."""
+        return _means({score: _trial_scores(self.runs, score).values() for score in SCORES})
 
     @property
     def scored(self) -> list[float]:
@@ -75,24 +92,26 @@ class Estimate:
 def estimate(runs: PolicyRuns, *, score: str, alpha: float) -> Estimate:
     sim = {seed: row.value(score) for seed, row in runs.sim.items()}
     scores = _trial_scores(runs, score)
-    found = Estimate(runs=runs, sim_mean=fmean(sim.values()) if sim else None, scores=scores)
+    found = Estimate(runs=runs, sim_scores=sim, scores=scores)
     if not found.scored:
         return found
     real = np.array(list(scores.values()))
     if runs.log and runs.log.plan.race:
         return _in_race(found, runs.log, real, alpha)
     planned = runs.log.plan.trials if runs.log else None
-    if not sim:
-        return replace(found, interval=_interval(real, planned, alpha))
+    alone = _exact(real, alpha) if planned is None and is_binary(real) else _interval(real, planned, alpha)
+    if not scores.keys() <= sim.keys():
+        return replace(found, interval=alone)
     paired = np.array([sim[seed] for seed in scores])
     # Exclude planned starts from the extra runs, so that the blocks do not change between interim verdicts.
     spare = set(sim) - set(runs.log.plan.starts if runs.log else scores)
     extra = np.array([sim[seed] for seed in drawn(spare, "extra")])
     interval = _interval(real, planned, alpha, paired, extra)
+    if interval.method == "real-only" and alone.method == "exact":
+        interval = alone
     seen = ~np.isnan(real)
     if seen.sum() < FEWEST_TO_MEASURE:
         return replace(found, interval=interval)
-    alone = _interval(real, planned, alpha)
     saved = trials_saved(real=real[seen], width=interval.width, real_only_width=alone.width, alpha=alpha)
     pearson = float(correlation(real[seen], paired[seen]))
     return replace(
@@ -118,11 +137,23 @@ def _in_race(found: Estimate, log: TrialLog, real: FloatArray, alpha: float) -> 
     return replace(found, interval=interval, correlation=None if math.isnan(pearson) else pearson)
 
 
+def _means(values: Mapping[str, Iterable[float]]) -> dict[str, float]:
+    known = {score: [value for value in own if not math.isnan(value)] for score, own in values.items()}
+    return {score: fmean(own) for score, own in known.items() if own}
+
+
 def _trial_scores(runs: PolicyRuns, score: str) -> dict[int, float]:
     if runs.log is None:
         return {seed: runs.real[seed].value(score) for seed in sorted(runs.real)}
     attempts = runs.log.settled(runs.name)
     return dict(zip((one.seed for one in attempts), score_values(attempts, score).tolist(), strict=True))
+
+
+def _exact(real: FloatArray, alpha: float) -> stats.Interval:
+    """For a table of successes. An unscored trial counts as in ``_interval``."""
+    low = exact_bounds(float(np.nan_to_num(real, nan=0.0).mean()), len(real), alpha)[0]
+    high = exact_bounds(float(np.nan_to_num(real, nan=1.0).mean()), len(real), alpha)[1]
+    return stats.Interval(estimate=float(np.nanmean(real)), low=low, high=high, method="exact")
 
 
 def _interval(

@@ -9,7 +9,7 @@ from typing import Literal
 
 from simreal_ros import stats
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.verdict.agreement import MIN_POLICIES, within_bands
+from simreal_ros.verdict.agreement import MAX_MMRV, MIN_POLICIES, within_bands
 from simreal_ros.verdict.estimates import Estimate
 from simreal_ros.verdict.evidence import TaskEvidence
 
@@ -69,6 +69,8 @@ def validate(estimates: Sequence[Estimate], alpha: float) -> dict[str, Validatio
         counted = [one for one in members if len(one.scored) >= SPOT_CHECK_TRIALS]
         measures = agreement_of(counted, alpha) if len(counted) >= MIN_POLICIES else None
         within = None if measures is None else within_bands(measures, len(counted))
+        if within and not _can_fail(counted):
+            within = False if all(one.large_gap for one in counted) else None
         found[family] = Validation(
             family=family,
             policies=[one.runs.name for one in counted],
@@ -76,6 +78,12 @@ def validate(estimates: Sequence[Estimate], alpha: float) -> dict[str, Validatio
             agreement=measures,
         )
     return found
+
+
+def _can_fail(estimates: Sequence[Estimate]) -> bool:
+    """Whether the policies differ enough on the arm for the reversed ranking to fall outside MMRV's band."""
+    real = [fmean(one.scored) for one in estimates]
+    return stats.mmrv(real=real, sim=[1 - mean for mean in real]) > MAX_MMRV
 
 
 def check_order(task: TaskEvidence, order: Sequence[str], score: str, alpha: float) -> OrderCheck:

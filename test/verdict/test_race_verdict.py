@@ -1,18 +1,11 @@
 import shlex
 import shutil
 
-import pytest
-
 from simreal_ros.panels.scores import write_scores
 from simreal_ros.trials import plan as trial_plan
 from support.scores import command, planned_log, play, race_log, rows
 
 MEANS = {"good": 0.7, "fair": 0.58, "bad": 0.2}
-
-
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def verdict(*sources):

@@ -16,11 +16,6 @@ from support.scores import command, planned_log, play, rows
 MEANS = {"good": 0.8, "close": 0.78, "bad": 0.2}
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def verdict(*sources):
     return command("verdict", *sources, "--json")["tasks"]["push"]
 
@@ -227,7 +222,8 @@ def test_trials_that_were_edited_pooled_or_given_another_twin_are_refused(tmp_pa
     for name in ("t", "again"):
         play(planned_log(tmp_path / name, MEANS, 2), MEANS)
     assert "cannot be pooled" in command("verdict", "t", "again", expect=2)
-    assert "Mixed twins" in command("verdict", "t", table(rows(MEANS, range(22), twin="refitted")), expect=2)
+    strangers = table(rows({"new": 0.5}, range(22), twin="refitted"))
+    assert "Mixed twins" in command("verdict", "t", strangers, expect=2)
     path = tmp_path / "t" / "scores.csv"
     write_scores(path, [replace(row, progress=1.0) for row in read_scores(path)])
     assert "differs from the log" in command("verdict", "t", expect=2)
