@@ -82,7 +82,7 @@ class World(Simulation):
         """The pose, unfolded just enough. A real hand that lies on the table often computes as inside it."""
         for share in np.linspace(0, 1, 201):
             raised = position + share * (HOME - position) * _RAISING
-            if clearance(raised)[0] >= 0:
+            if clearance(raised, self.geometry)[0] >= 0:
                 return raised
         return position
 

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
 from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.arm.profile import ArmProfile
@@ -90,14 +91,16 @@ def test_an_episode_with_no_scene_lasts_its_limit_and_has_no_score():
     assert (outcome.duration, outcome.score, outcome.policy_failure) == (1, None, None)
 
 
-def test_a_folded_start_that_computes_as_inside_the_table_begins_on_it_and_still():
+@pytest.mark.parametrize("geometry", [DEFAULT_GEOMETRY, Geometry(table=0.01)])
+def test_a_folded_start_that_computes_as_inside_the_table_begins_on_it_and_still(geometry):
     pose = np.array([-0.6, -1.68, 1.72, 1.3, 0.0, -0.15])
     assert clearance(pose)[0] < -0.005
-    world = World(load_twin("default"), Task(PUSH | {"time_limit": 1, "arm_start": pose.tolist()}))
+    task = Task(PUSH | {"time_limit": 1, "arm_start": pose.tolist()})
+    world = World(load_twin("default"), task, geometry=geometry)
     outcome = roll_out(world, load_policy("hold"))
     assert np.abs(outcome.trace.position - pose).max() < 0.2
     assert np.ptp(outcome.trace.position, axis=0).max() < 0.03
-    assert 0 <= clearance(outcome.trace.position[0])[0] + 0.001 < 0.004
+    assert 0 <= clearance(outcome.trace.position[0], geometry)[0] + 0.001 < 0.004
 
 
 @pytest.mark.parametrize(
