@@ -1,7 +1,8 @@
 """LeRobot's calibration file, and the map between encoder ticks and radians that it defines."""
 
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -106,13 +107,16 @@ class Calibration:
         return {name: joint.model_dump() for name, joint in zip(JOINTS, self.joints, strict=True)}
 
     @classmethod
-    def from_dict(cls, document: Mapping[str, Any], *, source: Path | str) -> "Calibration":
+    def from_dict(cls, document: Mapping[str, Any], *, source: Path | str, arm: str = "") -> "Calibration":
+        """Motors may have a prefix, as LeKiwi's ``arm_gripper`` has. ``arm`` chooses among prefixes."""
         if "start_pos" in document or "motor_names" in document:
             raise InputError(
                 f"{source} is in the calibration format that LeRobot used before mid-2025, which has no "
                 "joint ranges. Make a new one with `simreal calibrate --port PORT`."
             )
         entries = {str(name).strip().lower(): entry for name, entry in document.items()}
+        prefix = _arm_prefix(entries, arm, source)
+        entries = {name: entries[prefix + name] for name in JOINTS if prefix + name in entries}
         if missing := [name for name in JOINTS if name not in entries]:
             raise InputError(
                 f"{source} is not an SO-101 calibration: it lacks {', '.join(missing)}. "
@@ -122,6 +126,22 @@ class Calibration:
         if len({joint.id for joint in joints}) < len(JOINTS):
             raise InputError(f"{source} gives two joints the same servo id. Calibrate the arm again.")
         return cls(joints)
+
+
+def _arm_prefix(motors: Collection[str], arm: str, source: Path | str) -> str:
+    """The prefix of the only arm's motors, or of the arm that ``arm`` names in whole or by one word."""
+    found = Counter(name.removesuffix(joint) for name in motors for joint in JOINTS if name.endswith(joint))
+    prefixes = [prefix for prefix, count in found.items() if count == max(found.values())]
+    if not arm and (len(prefixes) <= 1 or "" in prefixes):
+        return min(prefixes, default="")
+    names = {prefix.strip("_-./ "): prefix for prefix in prefixes}
+    word = arm.lower()
+    matches = [name for name in names if name == word] or [n for n in names if word in n.split("_")]
+    if len(matches) != 1:
+        problem = f"has no one arm called {arm!r}" if arm else f"holds {len(names)} arms"
+        choices = " or ".join(f"{source}:{name}" if name else str(source) for name in names or [""])
+        raise InputError(f"{source} {problem}. Say which: give {choices}.")
+    return names[matches[0]]
 
 
 DEFAULT_CALIBRATION = Calibration(
@@ -152,10 +172,16 @@ def lerobot_path(name: str, role: Role = "follower") -> Path:
     return next((path for path in candidates if path.is_file()), candidates[0])
 
 
+def split_arm(path: Path) -> tuple[Path, str]:
+    """The file and the arm in ``two-arms.json:left``. The arm is "" where none is given."""
+    file, _, arm = path.name.rpartition(":")
+    return (path.with_name(file), arm) if file.lower().endswith(".json") else (path, "")
+
+
 def find_calibration(name: str | Path, role: Role = "follower") -> Path:
-    """Resolve a path, or the id that LeRobot knows the arm by."""
+    """Resolve a path, which may end in ``:ARM``, or the id that LeRobot knows the arm by."""
     path = Path(name).expanduser()
-    if path.exists():
+    if split_arm(path)[0].exists():
         return path
     known = lerobot_path(str(name), role)
     is_id = not path.suffix and len(path.parts) == 1
@@ -170,5 +196,5 @@ def find_calibration(name: str | Path, role: Role = "follower") -> Path:
 
 
 def load_calibration(name: str | Path, role: Role = "follower") -> Calibration:
-    path = find_calibration(name, role)
-    return Calibration.from_dict(files.read_json(path), source=path)
+    path, arm = split_arm(find_calibration(name, role))
+    return Calibration.from_dict(files.read_json(path), source=path, arm=arm)

@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.arm.calibration import split_arm
 from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry, Zeros
 from simreal_ros.arm.joints import ARM_JOINTS, HOME, JOINTS, JointVector
 from simreal_ros.errors import unknown_choice
@@ -73,7 +74,8 @@ def _vector(angles: dict[str, float]) -> JointVector:
 
 
 def profile_path(calibration_path: Path) -> Path:
-    return calibration_path.with_suffix(".simreal.yaml")
+    file, arm = split_arm(calibration_path)
+    return file.with_suffix(f".{arm.lower().removesuffix('_arm')}.simreal.yaml" if arm else ".simreal.yaml")
 
 
 def save_profile(path: Path, profile: ArmProfile) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from simreal_ros.arm.units import UNITS
+from simreal_ros.arm.units import UNITS, ZEROS
 from simreal_ros.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,12 +55,39 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--arm", metavar="NAME", help="which arm, where the source holds several")
     group.add_argument("--episodes", metavar="RANGES", help="such as 0-39 or 2,5,10- (default: all)")
+    add_layout_arguments(group)
+
+
+def add_layout_arguments(group: argparse._ArgumentGroup) -> None:
+    """The flags for a source that another stack recorded."""
+    for flag, what in (("--positions", "measured positions"), ("--commands", "commands")):
+        group.add_argument(
+            flag,
+            metavar="NAME",
+            help=f"where the {what} are, if they are not found: a bag's topic, a dataset's feature, "
+            "or what a CSV's six headings share",
+        )
+    group.add_argument(
+        "--true-fps",
+        type=float,
+        metavar="HZ",
+        help="the rate at which frames were really recorded, where a dataset or CSV states another",
+    )
+    group.add_argument(
+        "--zero",
+        choices=ZEROS,
+        type=str.lower,
+        default="middle",
+        help="where the source's angles are 0: the middle of each range, as in LeRobot, or tick 2048, as in "
+        "ros2_control's Feetech driver (default: %(default)s)",
+    )
 
 
 def read_source(path: str | Path, args: argparse.Namespace, **overrides: Any) -> "Source":
     from simreal_ros.episodes.source import load_source
 
-    given = {name: getattr(args, name) for name in ("units", "calibration", "arm", "episodes")}
+    names = ("units", "calibration", "arm", "episodes", "positions", "commands", "true_fps", "zero")
+    given = {name: getattr(args, name) for name in names}
     return load_source(path, **given | overrides)
 
 

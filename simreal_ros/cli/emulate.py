@@ -17,7 +17,7 @@ from pathlib import Path
 
 from simreal_ros.arm.calibration import Calibration, find_calibration, load_calibration
 from simreal_ros.arm.units import UNITS
-from simreal_ros.cli._flags import read_source
+from simreal_ros.cli._flags import add_layout_arguments, read_source
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import describe_faults, parse_fault
 from simreal_ros.emulator.playback import Playback
@@ -54,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     leader.add_argument(
         "--play-calibration", metavar="F", help="its arm's calibration, where it carries none"
     )
+    add_layout_arguments(leader)
     faults = parser.add_argument_group(
         "faults",
         f"{textwrap.dedent(describe_faults())}\n\nThe values shown are the defaults. Each fault also takes "

@@ -18,6 +18,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.report import counted
 
 MAX_FPS = 240
+_MERGING = "The videos are H.264. To merge with datasets that LeRobot recorded, export with --codec av1."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +30,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fps", type=int, metavar="N", help="resample to this rate (default: the source's)")
     parser.add_argument("--instruction", metavar="TEXT", help="the task's text, in place of the source's")
     parser.add_argument("--no-videos", action="store_true", help="leave out the cameras")
+    parser.add_argument(
+        "--codec",
+        choices=("h264", "av1"),
+        type=str.lower,
+        default="h264",
+        help="of the videos; LeRobot records av1, and merges only datasets of one codec (default: h264)",
+    )
+    parser.add_argument(
+        "--robot-type",
+        default="so_follower",
+        metavar="NAME",
+        help="to match an older dataset that you will merge with, such as so101_follower",
+    )
+    parser.add_argument(
+        "--object-pose", action="store_true", help="keep the object's pose as observation.environment_state"
+    )
     parser.add_argument("--successful-only", action="store_true", help="only episodes marked as a success")
     add_json_argument(parser)
     add_source_arguments(parser)
@@ -50,6 +67,9 @@ def run(args: argparse.Namespace) -> None:
         instruction=args.instruction,
         videos=not args.no_videos,
         successful_only=args.successful_only,
+        codec=args.codec,
+        object_pose=args.object_pose,
+        robot_type=args.robot_type,
     )
     kind = f"{result.backend} " if result.backend else ""
     dropped = ", ".join(f"{name} {count:,}" for name, count in result.dropped_frames.items() if count)
@@ -60,4 +80,5 @@ def run(args: argparse.Namespace) -> None:
         f"{result.frames:,} frames at {result.fps:g} fps, in {result.units}, "
         f"with {' and '.join(result.cameras) or 'no'} video.\n"
         f"Dropped frames: {dropped or 'none'}.",
+        _MERGING if result.cameras and result.codec == "h264" else "",
     )

@@ -16,6 +16,7 @@ from simreal_ros.cli._flags import SOURCE_HELP, add_source_arguments, check_outp
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.report.fit import as_json, as_text
 from simreal_ros.sysid.fit import METHODS, fit_twin
+from simreal_ros.sysid.plausibility import doubts
 from simreal_ros.sysid.screening import below_table
 from simreal_ros.twin.file import save_twin
 
@@ -42,4 +43,4 @@ def run(args: argparse.Namespace) -> None:
     save_twin(args.out, twin)
     for note in filter(None, map(below_table, sources)):
         logger.info("%s", note)
-    emit(args, as_json(twin, args.out), *as_text(twin, args.out))
+    emit(args, as_json(twin, args.out) | {"warnings": doubts(twin, sources)}, *as_text(twin, args.out))

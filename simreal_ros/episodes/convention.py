@@ -10,7 +10,7 @@ import numpy as np
 from simreal_ros.arm import units as unit_maps
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import GRIPPER, JOINTS, TICK_RAD, FloatArray
-from simreal_ros.arm.units import LEROBOT_DEGREE_TICKS, Units
+from simreal_ros.arm.units import LEROBOT_DEGREE_TICKS, Units, Zero
 from simreal_ros.episodes.lattice import SIGNIFICANT, LatticeFit, fit_span, fit_step, informative
 from simreal_ros.episodes.raw import Notes
 from simreal_ros.errors import InputError
@@ -38,16 +38,17 @@ _STEPS: tuple[tuple[Units, float], ...] = (
 class Convention:
     units: Units
     calibration: Calibration = DEFAULT_CALIBRATION
+    zero: Zero = "middle"
     old_zero: bool = False
     """Whether zero is the arm stretched out level, as in LeRobot before mid-2025."""
 
     def to_radians(self, values: FloatArray) -> FloatArray:
-        radians = unit_maps.to_radians(values, self.units, self.calibration)
+        radians = unit_maps.to_radians(values, self.units, self.calibration, self.zero)
         return radians * _OLD_SIGN + _OLD_OFFSET if self.old_zero else radians
 
     def from_radians(self, radians: FloatArray) -> FloatArray:
         radians = (radians - _OLD_OFFSET) * _OLD_SIGN if self.old_zero else radians
-        return unit_maps.from_radians(radians, self.units, self.calibration)
+        return unit_maps.from_radians(radians, self.units, self.calibration, self.zero)
 
     def within_reach(self, values: FloatArray) -> bool:
         """Whether an SO-101's shoulder_lift and elbow_flex can take all these values."""
@@ -159,7 +160,7 @@ class ConventionInference:
 
     def with_zero(self, convention: Convention, arm: str) -> Convention:
         """Choose the zero pose that keeps the arm within its reach. If both do, the arm's name decides."""
-        if convention.units not in ("degrees", "radians"):
+        if convention.units not in ("degrees", "radians") or convention.zero != "middle":
             return convention
         values = np.concatenate([self.positions.extremes, self.commands.extremes])
         values, old = values[np.isfinite(values).all(axis=1)], replace(convention, old_zero=True)
@@ -192,7 +193,7 @@ class ConventionInference:
             return False
         if not (reasons := _mismatches(convention, self.positions)):
             return True
-        needed = convention.units == "ticks"
+        needed = convention.units == "ticks" or convention.zero == "2048"
         outcome = "It is used all the same" if needed else "It is set aside, and the source speaks for itself"
         self._notes.warn(f"{mismatch}: {'; '.join(reasons)}. Is it another arm's? {outcome}.")
         return needed
@@ -236,7 +237,7 @@ def _mismatches(convention: Convention, positions: JointSamples) -> list[str]:
         if beyond > _RANGE_MARGIN_RAD:
             found[joint] = f"goes {np.degrees(beyond):.0f}° beyond its range"
     for joint, half in _half_ticks(convention.units, positions).items():
-        if half != spans[joint] % 2:
+        if half != spans[joint] % 2 and convention.zero == "middle":
             found[joint] = "has its zero on another tick"
     for joint, span in _spans(convention.units, positions).items():
         if span != spans[joint]:

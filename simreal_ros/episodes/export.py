@@ -12,10 +12,10 @@ from tqdm import tqdm
 from simreal_ros import files
 from simreal_ros.arm.units import Units, from_radians
 from simreal_ros.episodes.cleaning import Segment
-from simreal_ros.episodes.lerobot.sidecar import Sidecar
+from simreal_ros.episodes.lerobot.sidecar import OBJECT_POSE, Sidecar
 from simreal_ros.episodes.lerobot.writer import DatasetWriter
 from simreal_ros.episodes.raw import Notes
-from simreal_ros.episodes.resampling import Frames, resample, source_rate
+from simreal_ros.episodes.resampling import EXACT_RATE, Frames, resample, source_rate
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError
@@ -40,9 +40,11 @@ class Exported:
     path: Path
     episodes: int
     frames: int
-    fps: float
+    fps: int
     units: Units
     cameras: tuple[str, ...]
+    codec: str
+    object_pose: bool
     backend: str | None
     dropped_frames: dict[str, int]
     """For ``joints`` and each camera: frames that the source lacked, filled with the previous one."""
@@ -54,10 +56,13 @@ def export_dataset(
     out: Path,
     *,
     units: Units = "degrees",
-    fps: float | None = None,
+    fps: int | None = None,
     instruction: str | None = None,
     videos: bool = True,
     successful_only: bool = False,
+    codec: str = "h264",
+    object_pose: bool = False,
+    robot_type: str = "so_follower",
 ) -> Exported:
     notes = Notes(source.notes)
     segments = [s for s in source.segments if s.episode.metadata.get("success") or not successful_only]
@@ -66,16 +71,24 @@ def export_dataset(
     for key, what in _INCIDENTS.items():
         if affected := [segment.episode.index for segment in segments if segment.episode.metadata.get(key)]:
             notes.warn(f"{what} in episodes {describe(affected)}. --episodes can leave them out.")
+    if object_pose and not any(segment.raw.object_poses for segment in segments):
+        raise InputError(
+            f"{source.path} has no poses of an object: no scene/object_pose topic, and no {OBJECT_POSE} of "
+            "seven values. Record with a task, or leave out --object-pose."
+        )
     cameras = _cameras(segments, notes) if videos else []
     fps = fps or source_rate(segments, source.rate, cameras)
+    if fps != source.rate and not source.contents.own_clock and abs(source.frame_rate / fps - 1) > EXACT_RATE:
+        notes.say(f"{source.path} has {source.frame_rate:.4g} frames a second, and is resampled to {fps}.")
     if not source.calibration_known and units in ("percent", "ticks") and units != source.units:
         notes.warn(f"Values in {units} depend on the arm's ranges, which are assumed. Give --calibration.")
     calibration = source.calibration.to_dict() if source.calibration_known else None
-    writer = DatasetWriter(out, fps, Sidecar(units=units, calibration=calibration, backend=source.backend))
+    sidecar = Sidecar(units=units, calibration=calibration, backend=source.backend)
+    writer = DatasetWriter(out, fps, sidecar, codec=codec, robot_type=robot_type)
     dropped = Counter(dict.fromkeys(["joints", *cameras], 0))
     for segment in tqdm(segments, desc="Exporting", unit="episode", leave=False, disable=None):
         try:
-            frames = _frames(segment, fps, cameras)
+            frames = _frames(segment, fps, cameras, object_pose=object_pose, nominal=fps == source.rate)
             _write(writer, source, segment, frames, instruction or _instruction(segment, notes))
         except InputError as error:
             notes.warn(f"Episode {segment.episode.index} is left out: {error}.")
@@ -95,6 +108,8 @@ def export_dataset(
         fps=fps,
         units=units,
         cameras=tuple(cameras),
+        codec=codec,
+        object_pose=object_pose,
         backend=source.backend,
         dropped_frames=dict(dropped),
         notes=tuple(notes),
@@ -121,10 +136,10 @@ def _cameras(segments: Sequence[Segment], notes: Notes) -> list[str]:
     return kept
 
 
-def _frames(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
+def _frames(segment: Segment, fps: int, cameras: Sequence[str], **options: bool) -> Frames:
     if lacking := [name for name in cameras if not _has_video(segment, name)]:
         raise InputError(f"it has no video of {', '.join(lacking)}. --no-videos exports it")
-    frames = resample(segment, fps, cameras)
+    frames = resample(segment, fps, cameras, **options)
     if len(frames.time) < 2:
         raise InputError("fewer than two of its observations are followed by a command")
     return frames
@@ -145,7 +160,8 @@ def _write(writer: DatasetWriter, source: Source, segment: Segment, frames: Fram
     metadata = {key: value for key, value in segment.episode.metadata.items() if key not in _KEPT_ELSEWHERE}
     metadata |= {"source_episode": segment.episode.index, "dropped_frames": frames.dropped}
     images = {name: segment.raw.cameras[name].frames(rows.tolist()) for name, rows in frames.images.items()}
-    writer.add_episode(state, action, images, task, metadata)
+    poses = {} if frames.object_pose is None else {OBJECT_POSE: frames.object_pose}
+    writer.add_episode({"action": action, "observation.state": state, **poses}, images, task, metadata)
 
 
 def _card(source: Source, units: Units, fps: float) -> str:

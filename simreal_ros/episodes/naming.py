@@ -23,15 +23,22 @@ _SPELLINGS = {
 _FILLER = frozenset(
     ("joint", "joints", "motor", "servo", "pos", "position", "angle", "deg", "rad", "cmd", "j", "q")
 )
-_NOT_POSITIONS = frozenset(
+NOT_POSITIONS = frozenset(
     ("vel", "velocity", "speed", "effort", "load", "current", "torque", "temp", "temperature", "voltage")
 )
+COMMAND_WORDS = frozenset(
+    ("cmd", "command", "commands", "commanded", "action", "actions", "goal", "goals", "target", "targets")
+) | {"desired", "setpoint", "reference"}
+POSITION_WORDS = frozenset(
+    ("state", "states", "observation", "obs", "qpos", "present", "actual", "measured", "feedback", "follower")
+)
+LEADER_WORDS = frozenset(("leader", "master", "teleop"))
 
 Arms = dict[str, list[int]]
 """For each arm's name, its columns in the order of ``JOINTS``."""
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|[0-9]{1,9}", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
@@ -41,13 +48,13 @@ def _label(words: Sequence[str]) -> str:
 
 def joint_of(name: str) -> tuple[str, int] | None:
     """The arm and the joint's number: ``left_gripper.pos`` gives ("left", 5)."""
-    words = _words(name)
-    if _NOT_POSITIONS.intersection(words):
+    words = words_of(name)
+    if NOT_POSITIONS.intersection(words):
         return None
     for spelling, joint in _SPELLINGS.items():
         before, found, after = f"_{'_'.join(words)}_".partition(f"_{spelling}_")
         if found:
-            return _label(_words(f"{before}_{after}")), joint
+            return _label(words_of(f"{before}_{after}")), joint
     return None
 
 
@@ -68,11 +75,11 @@ def _arms_by_number(names: Sequence[str]) -> Arms:
     """Arms with numbered joints, such as motor_1 to motor_6. The sixth may be called the gripper."""
     groups: dict[str, list[tuple[float, int]]] = defaultdict(list)
     for column, name in enumerate(names):
-        words = _words(name)
+        words = words_of(name)
         digits = [place for place, word in enumerate(words) if word.isdecimal()]
         if (match := joint_of(name)) and match[1] == JOINTS.index("gripper"):
             groups[match[0]].append((float("inf"), column))
-        elif digits and not _NOT_POSITIONS.intersection(words):
+        elif digits and not NOT_POSITIONS.intersection(words):
             number = int(words.pop(digits[-1]))
             groups[_label(words)].append((number, column))
     arms: Arms = {}
@@ -110,9 +117,9 @@ def choose_arm(arms: Collection[str], wanted: str | None, path: Path) -> str:
         return next(iter(arms))
     if wanted is None:
         raise InputError(f"{path} holds {len(arms)} arms: {listed}. Choose one with --arm.")
-    words = _words(wanted)
-    exact = [arm for arm in arms if _label(_words(arm)) == _label(words)]
-    matches = exact or [arm for arm in arms if set(words) <= set(_words(arm))]
+    words = words_of(wanted)
+    exact = [arm for arm in arms if _label(words_of(arm)) == _label(words)]
+    matches = exact or [arm for arm in arms if set(words) <= set(words_of(arm))]
     if len(matches) != 1:
         raise InputError(f"{path} has no one arm called {wanted!r}. Give --arm one of: {listed}.")
     return matches[0]
@@ -129,7 +136,7 @@ def pair_arm(
         return arm, positions[arm], next(iter(commands.values()))
 
     def side(label: str) -> set[str]:
-        return set(_words(label)) - {"leader", "follower", "action", "state", "observation", "target", "goal"}
+        return set(words_of(label)) - COMMAND_WORDS - POSITION_WORDS - LEADER_WORDS
 
     partners = [label for label in commands if side(label) == side(arm)]
     if len(partners) != 1:

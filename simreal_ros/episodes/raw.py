@@ -1,7 +1,7 @@
 """A source's data as a reader returns it: in its own units, with no frame dropped."""
 
 import logging
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -63,6 +63,8 @@ class RawEpisode:
     cameras: Mapping[str, CameraFrames] = field(default_factory=dict)
     seen: Mapping[str, Mapping[float, float]] = field(default_factory=dict)
     """By camera, then by an observation's time: when the image was captured that the policy saw with it."""
+    object_poses: Callable[[], tuple[FloatArray, FloatArray]] | None = None
+    """Gives times and, for each, the object's x y z qw qx qy qz. Poses are decoded only on demand."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -78,6 +80,8 @@ class Contents:
     """None unless the source states its unit."""
     calibration: Calibration | None = None
     rate: float | None = None
+    own_clock: bool = False
+    """Whether times were measured, as a bag's are. A table's may be just a frame's number over a rate."""
     table: Table | None = None
     """A CSV as it was read."""
     columns: tuple[Sequence[str], Sequence[str]] = ((), ())

@@ -8,10 +8,14 @@ import numpy as np
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.cleaning import Segment, fill_forward, period
 from simreal_ros.episodes.raw import Rows
+from simreal_ros.errors import InputError
 
 DEFAULT_FPS = 30
 
 _SAME_RATE = 0.1
+"""How far a source may run from the rate that it was set to, and still have each sample as one frame."""
+EXACT_RATE = 0.021
+"""The same for any other rate, which would otherwise be written as a false one."""
 _SLOWEST_STREAM = 4.0
 """Commands that come less often a second than this are waypoints, and set no rate."""
 
@@ -24,6 +28,8 @@ class Frames:
     """When each frame's positions were sampled, on the episode's clock."""
     position: FloatArray
     action: FloatArray
+    object_pose: FloatArray | None
+    """Shape (N, 7): where the object was last seen. None unless asked for."""
     images: dict[str, Rows]
     dropped: dict[str, int]
     """Frames that the source lacks, for ``joints`` and by camera. The previous one fills each."""
@@ -38,8 +44,8 @@ def measured_rate(time: FloatArray) -> float:
     return float(1 / usual.mean())
 
 
-def source_rate(segments: Sequence[Segment], stated: float | None, cameras: Sequence[str]) -> float:
-    """The rate that the source states, or else that of its slowest stream."""
+def source_rate(segments: Sequence[Segment], stated: float | None, cameras: Sequence[str]) -> int:
+    """The rate that the source states, or else that of its slowest stream, as the integer LeRobot needs."""
     longest = max(segments, key=lambda segment: len(segment.rows))
     states = measured_rate(longest.episode.time)
     if longest.raw.command_time is None:
@@ -54,11 +60,11 @@ def source_rate(segments: Sequence[Segment], stated: float | None, cameras: Sequ
         rate = next(
             (usual for usual in (10, 15, 20, 25, 30, 50, 60, 100) if abs(rate / usual - 1) < 0.02), rate
         )
-    return round(rate) if abs(round(rate) / rate - 1) < 0.02 else max(round(rate, 3), 0.001)
+    return round(rate) if abs(round(rate) / rate - 1) < 0.02 else max(int(rate), 1)
 
 
-def _same(rate: float, other: float) -> bool:
-    return abs(other / rate - 1) < _SAME_RATE
+def _same(rate: float, other: float, tolerance: float = _SAME_RATE) -> bool:
+    return abs(other / rate - 1) < tolerance
 
 
 def _issued(segment: Segment) -> tuple[FloatArray, FloatArray]:
@@ -71,14 +77,18 @@ def _issued(segment: Segment) -> tuple[FloatArray, FloatArray]:
     return time[kept], values[kept]
 
 
-def resample(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
-    episode = segment.episode
+def resample(
+    segment: Segment, fps: float, cameras: Sequence[str], *, object_pose: bool = False, nominal: bool = True
+) -> Frames:
+    """``nominal`` says that ``fps`` is the rate that the source states."""
+    episode, tolerance = segment.episode, _SAME_RATE if nominal else EXACT_RATE
     sent, commands = _issued(segment)
     answered = _answers_observations(sent, episode.time, fps) and segment.raw.command_time is not None
-    by_state = not answered and _same(fps, measured_rate(episode.time))
+    answered = answered and (nominal or _same(fps, measured_rate(sent), tolerance))
+    by_state = not answered and _same(fps, measured_rate(episode.time), tolerance)
     if by_state:
         ticks, dropped = _fill_gaps(episode.time, fps)
-    elif answered or _same(fps, measured_rate(sent)):
+    elif answered or _same(fps, measured_rate(sent), tolerance):
         ticks, dropped = _fill_gaps(np.unique(sent), fps)
     else:
         ticks, dropped = _grid(episode.time, sent, fps)
@@ -92,12 +102,30 @@ def resample(segment: Segment, fps: float, cameras: Sequence[str]) -> Frames:
         # No policy acts before its cameras have a frame.
         for name in cameras:
             kept &= _image_times(segment, name, episode.time[samples]) >= segment.raw.cameras[name].time.min()
+    poses = _object_poses(segment, episode.time[samples]) if object_pose else None
+    if poses is not None:
+        kept &= np.isfinite(poses[:, 0])  # `serve` does not act before the object is seen.
     time = episode.time[samples[kept]]
     images = {name: _images(segment, name, time) for name in cameras}
     missed = {name: _dropped_images(segment.raw.cameras[name].time, time, fps) for name in cameras}
     return Frames(
-        time, episode.position[samples[kept]], commands[answers[kept]], images, {"joints": dropped, **missed}
+        time=time,
+        position=episode.position[samples[kept]],
+        action=commands[answers[kept]],
+        object_pose=None if poses is None else poses[kept],
+        images=images,
+        dropped={"joints": dropped, **missed},
     )
+
+
+def _object_poses(segment: Segment, time: FloatArray) -> FloatArray:
+    """Shape (N, 7): the newest pose at each time, as a live policy gets it. NaN before the first."""
+    seen, poses = segment.raw.object_poses() if segment.raw.object_poses else (np.empty(0), np.empty((0, 7)))
+    if not (seen <= time.max(initial=-np.inf)).any():
+        raise InputError("its object was never seen. Without --object-pose it is exported")
+    never = np.full(7, np.nan)
+    seen, poses = fill_forward(seen, poses, never)
+    return np.vstack([never, poses])[np.searchsorted(seen, time + 1e-9, "right")]
 
 
 def _answers_observations(sent: FloatArray, sampled: FloatArray, fps: float) -> bool:

@@ -1,8 +1,9 @@
-"""Which episodes of a source to read, as in ``--episodes 0-9,15,40-``."""
+"""What to read of a source: the arm, the topics or columns, and episodes as in ``0-9,15,40-``."""
 
 import math
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from simreal_ros.episodes.raw import Notes
@@ -30,6 +31,17 @@ class Selection:
         if any(sum(low <= n <= high for n in chosen) <= high - low for low, high in closed):
             notes.warn(f"{path} lacks some of the chosen episodes. It has {describe(available)}.")
         return chosen
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The arguments of ``load_source`` that every reader takes."""
+
+    episodes: Selection
+    arm: str | None
+    positions: str | None
+    commands: str | None
+    true_fps: float | None
 
 
 def _range(part: str, whole: str) -> tuple[float, float]:

@@ -1,10 +1,12 @@
 """Loading a recording, rosbag2, LeRobot dataset or trajectory CSV as episodes in radians and seconds."""
 
 import dataclasses
+import numbers
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -12,12 +14,13 @@ from simreal_ros import files
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, lerobot_home, load_calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.arm.units import UNITS, Units
+from simreal_ros.arm.units import UNITS, Units, Zero, check_zero
 from simreal_ros.episodes.cleaning import Cleaner, Segment
 from simreal_ros.episodes.convention import Convention, ConventionInference, JointSamples
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.raw import Contents, Notes, RawEpisode
-from simreal_ros.episodes.selection import Selection
+from simreal_ros.episodes.resampling import measured_rate
+from simreal_ros.episodes.selection import ReadOptions, Selection
 from simreal_ros.episodes.trajectory import read_trajectory
 from simreal_ros.errors import InputError, check_type, unknown_choice
 
@@ -47,6 +50,11 @@ class Source:
     segments: tuple[Segment, ...] = dataclasses.field(repr=False)
     """Where in ``contents`` each episode came from."""
 
+    @property
+    def frame_rate(self) -> float:
+        """Positions a second, as the times of the longest episode have it."""
+        return measured_rate(max(self.episodes, key=lambda episode: len(episode.time)).time)
+
 
 def load_source(
     path: str | Path,
@@ -55,11 +63,17 @@ def load_source(
     calibration: Calibration | str | Path | None = None,
     arm: str | None = None,
     episodes: str | int | Iterable[int] | None = None,
+    positions: str | None = None,
+    commands: str | None = None,
+    true_fps: float | None = None,
+    zero: Zero = "middle",
     commands_only: bool = False,
     likely_calibration: Calibration | None = None,
 ) -> Source:
     """Read a recording, a rosbag2, a LeRobot dataset or a trajectory CSV.
 
+    ``positions`` and ``commands`` name topics, features or columns that are not found by themselves.
+    ``true_fps`` replaces the frame rate that a dataset or CSV states. ``zero`` is where its angles are 0.
     With ``commands_only``, each episode keeps only its first position, and the rest may be empty.
     ``likely_calibration``, such as that of a twin, fills in what neither ``calibration`` nor the data tells.
     """
@@ -71,7 +85,12 @@ def load_source(
         raise unknown_choice("units", units, UNITS)
     if calibration is not None and not isinstance(calibration, Calibration):
         calibration = load_calibration(calibration)
-    contents = _read(path, arm, Selection(episodes), notes)
+    if true_fps is not None and not (isinstance(true_fps, numbers.Real) and 0.1 <= true_fps <= 1000):
+        raise InputError(f"--true-fps should be from 0.1 to 1000 frames a second, not {true_fps!r}.")
+    options = ReadOptions(
+        episodes=Selection(episodes), arm=arm, positions=positions, commands=commands, true_fps=true_fps
+    )
+    contents = _read(path, options, notes)
     inference = ConventionInference(*_joint_samples(contents, path), path, notes)
     if contents.units and units not in (None, contents.units):
         notes.warn(f"{path} says that it is in {contents.units}, so --units {units} does not apply to it.")
@@ -83,11 +102,13 @@ def load_source(
     if not contents.units:
         inference.check_units(units)
     fallback = contents.calibration or likely_calibration or DEFAULT_CALIBRATION
-    convention = inference.with_zero(Convention(units, calibration or fallback), contents.arm)
+    zero = _applicable_zero(zero, units, contents, calibration or likely_calibration, path, notes)
+    convention = inference.with_zero(Convention(units, calibration or fallback, zero), contents.arm)
     accepted = calibration is not None and inference.accepts_calibration(convention)
     if not accepted:
         convention = dataclasses.replace(convention, calibration=fallback)
-    if not (known := accepted or contents.calibration is not None):
+    # Recovering a calibration moves the middles of its ranges, which a zero at tick 2048 depends on.
+    if not (known := accepted or contents.calibration is not None) and zero == "middle":
         found = inference.recover_calibration(convention, trusted=likely_calibration is not None)
         convention = dataclasses.replace(convention, calibration=found)
     cleaner = Cleaner(convention, commands_only=commands_only)
@@ -117,7 +138,7 @@ def load_source(
     )
 
 
-def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> Contents:
+def _read(path: Path, options: ReadOptions, notes: Notes) -> Contents:
     """The dataset and bag readers are imported only when needed, since their libraries are slow to load."""
     if not path.exists():
         from_hub = len(path.parts) == 2 and not path.suffix and not path.parent.exists()
@@ -125,22 +146,47 @@ def _read(path: Path, arm: str | None, selection: Selection, notes: Notes) -> Co
         raise InputError(f"There is no file or folder {path}. {hint if from_hub else 'Check the path'}.")
     if path.name in ("metadata.yaml", "info.json"):
         path = path.absolute().parents[1 if path.name == "info.json" else 0]
-    if (path / "meta" / "info.json").is_file():
-        from simreal_ros.episodes.lerobot.reader import read_lerobot
+    is_dataset = (path / "meta" / "info.json").is_file() or path.suffix.lower() == ".parquet"
+    if not (is_dataset or path.is_dir() or path.suffix in (".mcap", ".db3", ".bag", ".yaml", ".yml")):
+        return read_trajectory(path, options, notes)
+    if not is_dataset:
+        from simreal_ros.episodes.bags.reader import read_bags
+        from simreal_ros.episodes.bags.storage import find_bags
 
-        return read_lerobot(path, arm=arm, selection=selection, notes=notes)
-    if not path.is_dir() and path.suffix not in (".mcap", ".db3", ".parquet", ".bag", ".yaml", ".yml"):
-        return read_trajectory(path, arm=arm, selection=selection, notes=notes)
-    from simreal_ros.episodes.bags.reader import read_bags
-    from simreal_ros.episodes.bags.storage import find_bags
+        if bags := find_bags(path):
+            return read_bags(path, bags, options, notes)
+    from simreal_ros.episodes.lerobot.reader import data_files, read_lerobot
 
-    if bags := find_bags(path):
-        return read_bags(path, bags, arm=arm, selection=selection, notes=notes)
+    if is_dataset or data_files(path):
+        return read_lerobot(path, options, notes)
+    if len(logs := list(path.glob("[!.]*.[cC][sS][vV]"))) == 1:
+        return read_trajectory(logs[0], options, notes)
     hint = " A twin goes after --twin." if path.suffix in (".yaml", ".yml") else ""
     raise InputError(
         f"{path} is not a source. Give a recording or rosbag2 (with .mcap or .db3 files), the folder of a "
-        f"LeRobot dataset (with meta/info.json), or a trajectory CSV.{hint}"
+        f"LeRobot dataset or its parquet files, or a trajectory CSV.{hint}"
     )
+
+
+def _applicable_zero(
+    zero: Zero, units: Units, contents: Contents, calibration: Calibration | None, path: Path, notes: Notes
+) -> Zero:
+    zero = cast(Zero, str(zero))  # 2048 may be given as a number
+    if zero == "2048" and contents.units:
+        notes.warn(f"{path} was written by simreal_ros, so --zero 2048 does not apply to it.")
+        return "middle"
+    check_zero(units, zero)
+    if zero == "2048" and calibration is None:
+        raise InputError(
+            "--zero 2048 needs the arm's calibration, to tell where tick 2048 lies in each joint's range in "
+            f"{path}. Give --calibration: LeRobot's file, or the one that `simreal calibrate` wrote."
+        )
+    if zero == "middle" and contents.own_clock and not contents.units and units == "radians":
+        notes.say(
+            f"{path}: angles are taken from the middle of each joint's range. If ros2_control's Feetech "
+            "driver recorded them, give --zero 2048 and --calibration."
+        )
+    return zero
 
 
 def _joint_samples(contents: Contents, path: Path) -> tuple[JointSamples, JointSamples]:

@@ -1,5 +1,6 @@
 """Adapting a policy with other units, joint order or image formats to the Policy protocol."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -7,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.joints import JOINTS, FloatArray
-from simreal_ros.arm.units import Units, from_radians, to_radians
+from simreal_ros.arm.joints import GRIPPER, JOINTS, FloatArray
+from simreal_ros.arm.units import Units, check_zero, from_radians, to_radians
 from simreal_ros.policies.chunks import BadAction, as_chunk
 from simreal_ros.policies.images import fit_image
 from simreal_ros.policies.interface import Announcement, CameraInput, plausible_units
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, spec_of
+
+logger = logging.getLogger(__name__)
 
 
 class Adapted:
@@ -23,6 +26,14 @@ class Adapted:
     ) -> None:
         self._policy, self._interface, self._calibration = policy, interface, calibration
         self._units: Units = interface.units or "radians"
+        self._zero = interface.zero
+        check_zero(self._units, self._zero)
+        middles = (calibration.range_min + calibration.range_max)[:GRIPPER] / 2
+        if self._zero == "2048" and np.all(np.abs(middles - 2048) <= 1):
+            logger.warning(
+                "`zero: 2048` needs the arm's own calibration, and every range of this one is centred on "
+                "tick 2048, as an assumed one is. Give --calibration, or joints may be several degrees off."
+            )
         self._to_theirs = [JOINTS.index(name) for name in interface.joints]
         self._to_ours = np.argsort(self._to_theirs)
         self._doubt_units = self._unchecked = doubt_units
@@ -45,13 +56,14 @@ class Adapted:
         if self._unchecked:
             self._unchecked = False
             self._check_units(chunk, theirs.position)
-        return to_radians(chunk[:, self._to_ours], self._units, self._calibration)
+        return to_radians(chunk[:, self._to_ours], self._units, self._calibration, self._zero)
 
     def _convert(self, observation: Observation) -> Observation:
         cameras = self._interface.cameras
+        position = from_radians(observation.position, self._units, self._calibration, self._zero)
         return replace(
             observation,
-            position=from_radians(observation.position, self._units, self._calibration)[self._to_theirs],
+            position=position[self._to_theirs],
             images={
                 name: _convert_image(observation.images[name], camera) for name, camera in cameras.items()
             },

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from simreal_ros import files
 from simreal_ros.arm.cameras import CAMERAS, parse_size
 from simreal_ros.arm.joints import JOINTS
-from simreal_ros.arm.units import UNITS, Units
+from simreal_ros.arm.units import UNITS, Units, Zero
 from simreal_ros.errors import InputError
 from simreal_ros.policies.arguments import OptionsLoader
 from simreal_ros.policies.protocol import MAX_RATE, MIN_RATE
@@ -44,6 +44,7 @@ class CameraInput(files.Document):
 class Interface(files.Document):
     version: int = VERSION
     units: Annotated[Units | None, _AnyCase] = None
+    zero: Annotated[Zero, _AnyCase, pydantic.BeforeValidator(str)] = "middle"
     rate: float | None = pydantic.Field(default=None, ge=MIN_RATE, le=MAX_RATE)
     joints: tuple[str, ...] = JOINTS
     """The order of the policy's state and actions."""

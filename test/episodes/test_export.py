@@ -100,7 +100,7 @@ def test_a_frame_has_the_very_image_that_its_command_names(tmp_path):
     assert pictures(tmp_path / "out", "top") == [0, 1, 2, 4, 4, 5, 6, 7]
 
 
-@pytest.mark.parametrize("fps", [10, 12.5, 30, 50])
+@pytest.mark.parametrize("fps", [10, 12, 30, 50])
 def test_a_table_at_a_fixed_rate_keeps_its_rate_and_values(tmp_path, fps):
     time, command, position = teleoperated(200, fps=fps)
     stored = [degrees(values).astype(np.float32) for values in (command, position)]
@@ -169,6 +169,43 @@ def test_videos_and_images_of_a_dataset_come_along(tmp_path):
     video.write_bytes(video.read_bytes()[:500])
     with pytest.raises(InputError, match="No episode"):
         export_dataset(load_source(v2), tmp_path / "broken")
+
+
+@pytest.mark.parametrize(("rate", "asked", "fps"), [(12.5, None, 12), (29.97, None, 30), (28, 30, 30)])
+def test_fps_is_a_whole_number_and_the_export_lasts_as_long_as_its_source(tmp_path, rate, asked, fps):
+    source = load_source(write_csv(tmp_path / "a.csv", [teleoperated(300, fps=rate)]))
+    result = export_dataset(source, tmp_path / "out", fps=asked)
+    assert repr(json.loads((tmp_path / "out/meta/info.json").read_text())["fps"]) == str(fps)
+    assert result.frames / fps == pytest.approx(300 / rate, rel=0.01)
+
+
+@pytest.mark.parametrize("size", [(64, 48), (63, 47)])
+def test_av1_and_a_true_rate_keep_each_image_with_its_frame(tmp_path, capfd, size):
+    stills = [{"bytes": cv2.imencode(".png", picture(n, size)[..., ::-1])[1].tobytes()} for n in range(20)]
+    images = {"features": {"observation.images.top": {"dtype": "image"}}}
+    write_lerobot_v2(
+        tmp_path / "in", [teleoperated(20)], **images, columns={"observation.images.top": stills}
+    )
+    export_dataset(load_source(tmp_path / "in"), tmp_path / "av1", codec="av1")
+    assert "Svt" not in capfd.readouterr().err
+    with av.open(str(next(tmp_path.glob("av1/videos/*/*/*.mp4")))) as video:
+        assert video.streams.video[0].codec.canonical_name == "av1"
+    assert export_dataset(load_source(tmp_path / "av1", true_fps=20), tmp_path / "out").fps == 20
+    assert pictures(tmp_path / "out", "top") == list(range(20))
+
+
+def test_the_objects_pose_is_kept_on_request_from_when_it_is_first_seen(tmp_path):
+    write_recording(tmp_path / "in" / "episode_000000", cycles=70, seen_from=3)
+    write_recording(tmp_path / "in" / "episode_000001", cycles=70)
+    result = export_dataset(load_source(tmp_path / "in"), tmp_path / "out", object_pose=True)
+    assert any("Episode 1 is left out: its object was never seen" in note for note in result.notes)
+    export_dataset(load_source(tmp_path / "out"), tmp_path / "again", object_pose=True)
+    for name in ("out", "again"):
+        poses = column(tmp_path / name, "observation.environment_state")
+        np.testing.assert_allclose(poses, [[n / 100, 0, 0, 0.8, 0, 0, 0.6] for n in range(3, 20)], atol=1e-6)
+    export_dataset(load_source(tmp_path / "in"), tmp_path / "plain")
+    with pytest.raises(InputError, match="no poses of an object"):
+        export_dataset(load_source(tmp_path / "plain"), tmp_path / "none", object_pose=True)
 
 
 def test_episodes_are_numbered_without_gaps(tmp_path):
@@ -255,7 +292,7 @@ def test_lerobot_reads_frames_task_text_and_video(tmp_path):
     simreal("export", tmp_path / "in", "--out", tmp_path / "out")
     simreal("export", write_csv(tmp_path / "a.csv", [teleoperated(fps=12.5)]), "--out", tmp_path / "plain")
     dataset, plain = read_with_lerobot(tmp_path / "out", tmp_path / "plain")
-    assert (plain["fps"], len(plain["frames"])) == (12.5, 90)
+    assert (plain["fps"], len(plain["frames"])) == (12, 86)
     assert (dataset["fps"], dataset["names"]) == (30, [f"{joint}.pos" for joint in JOINTS])
     assert dataset["stats"]["observation.images.top"]["mean"] == [3, 1, 1]
     assert dataset["stats"]["action"]["q99"] == [6]
@@ -265,6 +302,44 @@ def test_lerobot_reads_frames_task_text_and_video(tmp_path):
         assert [frame["red"] for frame in frames] == [[n % 25] * 2 for n in range(len(ticks))]
         np.testing.assert_allclose([f["state"] for f in frames], degrees(truth["position"][ticks]), atol=1e-4)
         np.testing.assert_allclose([f["action"] for f in frames], degrees(truth["goal"][ticks]), atol=1e-4)
+
+
+MERGE_WITH_LEROBOT = """
+import json, sys
+import numpy as np
+from lerobot.datasets.dataset_tools import merge_datasets
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from lerobot.utils.feature_utils import hw_to_dataset_features
+folder, joints = sys.argv[1], dict.fromkeys(sys.argv[2:], float)
+features = hw_to_dataset_features(joints, "action")
+features |= hw_to_dataset_features(joints | {"top": (48, 64, 3)}, "observation")
+own = LeRobotDataset.create("local/own", 30, features, root=f"{folder}/own", robot_type="so_follower")
+for _ in range(5):
+    state, image = np.zeros(6, np.float32), np.full((48, 64, 3), (240, 120, 40), np.uint8)
+    frame = {"action": state, "observation.state": state, "observation.images.top": image}
+    own.add_frame(frame | {"task": "Own"})
+own.save_episode()
+own.finalize()
+load = lambda name: LeRobotDataset(f"local/{name}", root=f"{folder}/{name}", video_backend="pyav")
+merge_datasets([load("own"), load("ours")], "local/merged", f"{folder}/merged")
+red = lambda frame: round(float(frame["observation.images.top"][0, 24:, 24:].mean()) * 25.5)
+merged, poses = load("merged"), load("poses")
+frames = [[frame["task"], red(frame)] for frame in (merged[n] for n in range(len(merged)))]
+print(json.dumps([frames, poses[2]["observation.environment_state"].tolist()]))
+"""
+
+
+@pytest.mark.lerobot
+def test_lerobot_merges_an_av1_export_with_its_own_recording_and_reads_poses(tmp_path):
+    for name in ("episode_000000", "episode_000001"):
+        write_recording(tmp_path / "in" / name, cycles=70, cameras=["top"], instruction="Ours", seen_from=0)
+    simreal("export", tmp_path / "in", "--out", tmp_path / "ours", "--codec", "av1")
+    done = simreal("export", tmp_path / "in", "--out", tmp_path / "poses", "--object-pose")
+    assert "--codec av1" in done.stdout
+    printed = run_lerobot("-c", MERGE_WITH_LEROBOT, tmp_path, *(f"{joint}.pos" for joint in JOINTS))
+    frames, pose = json.loads(printed.splitlines()[-1])
+    assert frames == [["Own", 24]] * 5 + [["Ours", n] for n in range(20)] * 2
+    assert pose == pytest.approx([0.02, 0, 0, 0.8, 0, 0, 0.6])
 
 
 @pytest.mark.lerobot

@@ -99,6 +99,7 @@ def test_unusable_trajectories_are_explained(tmp_path):
         load_source(write_csv(path, [(time, command, np.vstack([position[:1], blank[1:]]))]))
     with pytest.raises(InputError, match="no episodes"):
         load_source(write_csv(path, []))
+    path.unlink()
     with pytest.raises(InputError, match="not a source"):
         load_source(tmp_path)
 

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 import yaml
 
-from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
+from simreal_ros.arm.joints import FOLDED, HOME, JOINTS, TICK_RAD
 from simreal_ros.arm.units import from_radians, to_radians
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.loading import load_policy, policy_digest
 from support import SAMPLES
+from support.datasets import OFF_CENTRE
 from support.openpi_server import Drop, OpenpiServer, encode
 from support.sensors import Sensors
 
@@ -63,6 +64,18 @@ def test_joint_order_colour_layout_and_keys_are_converted(start, describe):
     assert request["images"]["high"][:, 0, 0].tolist() == [0, 0, 200]
     assert request["task"] == "wave"
     assert goals[0] == pytest.approx(HOME, abs=1e-5)
+
+
+def test_a_policy_with_its_zero_at_tick_2048_reads_and_writes_its_own_angles(start, describe, caplog):
+    with OpenpiServer(lambda _: {"actions": np.full((1, 6), 100 * TICK_RAD)}) as server:
+        name = describe(server, units="radians", zero=2048)
+        goals = Sensors().run(start(load_policy(name, calibration=OFF_CENTRE)), 1)
+        assert "zero: 2048" not in caplog.text
+        load_policy(name)
+        assert "Give --calibration" in caplog.text
+    state = server.requests[0]["observation/state"]
+    assert 2048 + state / TICK_RAD == pytest.approx(OFF_CENTRE.to_ticks(HOME), abs=1e-3)
+    assert OFF_CENTRE.to_ticks(goals[0]) == pytest.approx([2148] * 6)
 
 
 def test_a_server_that_describes_itself_needs_no_yaml(start):

@@ -27,6 +27,13 @@ def calibration_with(spans):
 
 FOLLOWER = calibration_with([2679, 2377, 2206, 2361, 4095, 1508])
 LEADER = calibration_with([2702, 2380, 2202, 2285, 4095, 1208])
+OFF_CENTRE = Calibration(
+    tuple(
+        joint.model_copy(update={"range_min": joint.range_min + shift, "range_max": joint.range_max + shift})
+        for joint, shift in zip(FOLLOWER.joints, (30, -20, -80, 10, 0, 200), strict=True)
+    )
+)
+"""The follower's spans, with middles away from tick 2048, as real arms have them."""
 
 
 def motion(time, seed=0):
@@ -111,10 +118,13 @@ def picture_number(image):
     return round(float(np.mean(image[24:, 24:, 0])) / 10)
 
 
-def write_recording(folder, *, seed=0, cycles=150, namespaces=("",), cameras=(), skip=(), **metadata):
+def write_recording(
+    folder, *, seed=0, cycles=150, namespaces=("",), cameras=(), skip=(), seen_from=np.inf, **metadata
+):
     """As our recorder writes: states at 100 Hz, and a policy at 30 Hz whose commands echo their stamps.
 
-    ``skip`` has pairs of a camera, or ``policy``, and the number of a frame that it drops.
+    ``skip`` has pairs of a camera, or ``policy``, and the number of a frame that it drops. From frame
+    ``seen_from`` on, an object is seen at an x of 1 cm for each frame.
     """
     time = np.arange(cycles) / 100
     stamps = EPOCH_NS + np.arange(cycles) * 10**7
@@ -134,6 +144,9 @@ def write_recording(folder, *, seed=0, cycles=150, namespaces=("",), cameras=(),
             for number, tick in enumerate(ticks):
                 if ("policy", number) not in skip:
                     joints("joint_commands", stamps[tick], goal[tick])
+                if number >= seen_from:
+                    data = messages.encode_pose(stamps[tick] - 10**6, [number / 100, 0, 0, 0.8, 0, 0, 0.6])
+                    bag.write(f"{base}/scene/object_pose", messages.POSE, stamps[tick], data)
                 for camera in (camera for camera in cameras if (camera, number) not in skip):
                     stamp = stamps[tick] - 4 * 10**6
                     topic = f"{base}/{messages.CAMERA_TOPICS[camera]}/compressed"

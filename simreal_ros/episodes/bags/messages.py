@@ -14,6 +14,7 @@ from simreal_ros.errors import InputError
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 FLOAT_ARRAY = "std_msgs/msg/Float64MultiArray"
+TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 POSE = "geometry_msgs/msg/PoseStamped"
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
@@ -65,6 +66,12 @@ def encode_pose(stamp: int, pose: ArrayLike, frame: str = "base_link") -> bytes:
     point = _new("geometry_msgs/msg/Point", x, y, z)
     rotation = _new("geometry_msgs/msg/Quaternion", qx, qy, qz, qw)
     return _encode(POSE, stamp, frame, _new("geometry_msgs/msg/Pose", point, rotation))
+
+
+def pose_values(message: Any) -> list[float]:
+    """A decoded PoseStamped as x y z qw qx qy qz."""
+    point, rotation = message.pose.position, message.pose.orientation
+    return [point.x, point.y, point.z, rotation.w, rotation.x, rotation.y, rotation.z]
 
 
 def encode_image(stamp: int, rgb: Image, frame: str = "") -> bytes:

@@ -21,11 +21,13 @@ class VideoFrames:
     start: float
     """Where the episode begins in a file that may hold many."""
     fps: float
+    stretch: float
+    """Seconds of ``time`` for each second of the video."""
 
     def frames(self, numbers: Sequence[int]) -> Generator[Image, None, None]:
         import av
 
-        wanted = self.start + self.time[list(numbers)]
+        wanted = self.start + self.time[list(numbers)] / self.stretch
         try:
             with av.open(str(self.path), format="mp4") as container:
                 stream = container.streams.video[0]

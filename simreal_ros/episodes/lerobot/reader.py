@@ -1,7 +1,10 @@
 """Reading LeRobot datasets, v2.0 to v3.0, without LeRobot."""
 
+import functools
 import json
+import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,9 +20,10 @@ from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.episodes import naming
 from simreal_ros.episodes.lerobot.frames import ParquetFrames, VideoFrames
-from simreal_ros.episodes.lerobot.sidecar import MAX_META_BYTES, SIDECAR, read_sidecar
+from simreal_ros.episodes.lerobot.sidecar import MAX_META_BYTES, OBJECT_POSE, SIDECAR, read_sidecar
 from simreal_ros.episodes.raw import MAX_FRAMES, CameraFrames, Contents, Notes, RawEpisode, Rows, group_rows
-from simreal_ros.episodes.selection import Selection
+from simreal_ros.episodes.resampling import measured_rate
+from simreal_ros.episodes.selection import ReadOptions, describe
 from simreal_ros.errors import InputError
 
 _STATE_KEYS = ("observation.state", "state", "observation.joint_positions", "observation.qpos")
@@ -43,34 +47,80 @@ class _Info(files.Document, extra="ignore"):
     video_path: str | None = None
 
 
-def read_lerobot(root: Path, *, arm: str | None, selection: Selection, notes: Notes) -> Contents:
+def data_files(path: Path) -> list[Path]:
+    """The parquet files of frames that ``path`` is or holds."""
+    if path.is_file():
+        return [path] if path.suffix.lower() == ".parquet" else []
+    patterns = ("data/**/[!.]*.parquet", "chunk-*/[!.]*.parquet", "[!.]*.parquet")
+    return next(filter(None, (sorted(path.glob(pattern)) for pattern in patterns)), [])
+
+
+def read_lerobot(path: Path, options: ReadOptions, notes: Notes) -> Contents:
+    """``path`` is a dataset, a part of its ``data/``, or parquet files that have lost their ``meta/``."""
+    above = (folder.parent for folder in (path.absolute(), *path.absolute().parents) if folder.name == "data")
+    root = next((folder for folder in (path, *above) if (folder / "meta" / "info.json").is_file()), path)
     try:
-        return _Dataset(root, notes).read(arm, selection)
+        return _Dataset(root, data_files(path), options, notes).read(whole=root == path)
     except pa.ArrowException as error:
-        raise InputError(f"{root} has a parquet file that is not as LeRobot writes it: {error}.") from error
+        raise InputError(f"{path} has a parquet file that is not as LeRobot writes it: {error}.") from error
 
 
 class _Dataset:
-    def __init__(self, root: Path, notes: Notes) -> None:
-        self._root, self._notes = root, notes
-        self._info = _read_info(root / "meta" / "info.json")
+    def __init__(self, root: Path, paths: Sequence[Path], options: ReadOptions, notes: Notes) -> None:
+        self._root, self._paths, self._options, self._notes = root, paths, options, notes
+        described = (info := root / "meta" / "info.json").is_file()
+        self._info = _read_info(info) if described else self._infer_info()
+        self._stretch = self._info.fps / (options.true_fps or self._info.fps)
+        """True seconds for each second that the dataset states."""
         self._sidecar = read_sidecar(root)
         self._tasks = self._meta_rows("tasks.parquet", "tasks.jsonl", "task_index")
         self._episodes = self._meta_rows("episodes/*/*.parquet", "episodes.jsonl", "episode_index")
 
-    def read(self, arm: str | None, selection: Selection) -> Contents:
-        state, action = self._key(_STATE_KEYS), self._key(_ACTION_KEYS)
+    def _infer_info(self) -> _Info:
+        """What ``meta/info.json`` would say, from the first file's columns and timestamps."""
+        table = _read_parquet(self._paths[0])
+        features = {}
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            width = pc.max(pc.list_value_length(column)).as_py() if isinstance(column.type, _LIST) else 1
+            is_image = pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0
+            features[name] = _Feature(dtype="image" if is_image else "", shape=width)
+        rate = measured_rate(_scalars(table["timestamp"])[:100]) if "timestamp" in features else 0.0
+        if 0.1 <= rate <= 1000:
+            fps, origin = round(rate) if math.isclose(rate, round(rate), rel_tol=1e-3) else rate, "timestamps"
+        elif self._options.true_fps and rate == 0:
+            fps, origin = self._options.true_fps, "--true-fps"
+        else:
+            problem = f"timestamps {1 / rate:.3g} apart, which are not seconds" if rate else "no timestamps"
+            remedy = "Convert them" if rate else "Give the frame rate with --true-fps"
+            raise InputError(f"{self._root} has no meta/info.json, and {problem}. {remedy}.")
+        self._notes.warn(
+            f"{self._root} has no meta/info.json. It is assumed to be an SO-101's LeRobot data at {fps:.4g} "
+            f"frames a second (from {origin}), without videos."
+        )
+        return _Info(fps=fps, features=features)
+
+    def read(self, *, whole: bool) -> Contents:
+        options = self._options
+        state, action = self._key(options.positions, _STATE_KEYS), self._key(options.commands, _ACTION_KEYS)
+        if state == action:
+            raise InputError(f"{state!r} cannot be both the positions and the commands of {self._root}.")
         arm, state_columns, action_columns = naming.pair_arm(
-            self._arms(state, action), self._arms(action, state), arm, self._root
+            self._arms(state, action), self._arms(action, state), options.arm, self._root
         )
         if not _SO101.search(robot := self._info.robot_type or "unknown"):
             self._notes.warn(f"{self._root} was recorded on a {robot!r}, which may not be an SO-101.")
         by_file = self._episodes_by_file()
         available = {index for groups in by_file.values() for index in groups}
-        chosen = set(selection.choose(available, self._root, self._notes))
-        if (listed := self._info.total_episodes or 0) > len(available):
+        chosen = set(options.episodes.choose(available, self._root, self._notes))
+        runs = Counter(index for groups in by_file.values() for index in groups for _ in groups[index])
+        if repeated := [index for index in chosen if runs[index] > 1]:
+            self._notes.warn(
+                f"{self._root} has several runs under the episode numbers {describe(repeated)}. Each is "
+                "split where its clock restarts."
+            )
+        if whole and (listed := self._info.total_episodes or 0) > runs.total():
             self._notes.warn(f"{self._root} lists {listed} episodes, but has the data of {len(available)}.")
-        frames = sum(len(rows) for groups in by_file.values() for n, rows in groups.items() if n in chosen)
+        frames = sum(len(rows) for groups in by_file.values() for n in chosen for rows in groups.get(n, ()))
         if frames > MAX_FRAMES:
             raise InputError(
                 f"{self._root} has {frames:,} frames, over the limit of {MAX_FRAMES:,}. "
@@ -79,25 +129,26 @@ class _Dataset:
         raw_episodes = []
         for path, groups in by_file.items():
             if wanted := {index: rows for index, rows in groups.items() if index in chosen}:
-                raw_episodes += self._raw_episodes(
-                    path, wanted, {state: state_columns, action: action_columns}
-                )
+                columns = {state: state_columns, action: action_columns}
+                raw_episodes += self._raw_episodes(path, wanted, columns, repeated)
         calibration, sidecar = self._sidecar.calibration if self._sidecar else None, self._root / SIDECAR
         return Contents(
             raw_episodes=sorted(raw_episodes, key=lambda raw: raw.index),
             arm=arm,
-            rate=self._info.fps,
+            rate=options.true_fps or self._info.fps,
             units=self._sidecar.units if self._sidecar else None,
             calibration=Calibration.from_dict(calibration, source=sidecar) if calibration else None,
         )
 
-    def _key(self, candidates: Sequence[str]) -> str:
+    def _key(self, given: str | None, usual: Sequence[str]) -> str:
+        candidates = [given] if given else usual
         for key in candidates:
             if key in self._info.features:
                 return key
         raise InputError(
             f"{self._root} has no feature {candidates[0]!r}, only: {', '.join(self._info.features)}. "
-            "It needs joint positions in observation.state, and their goals in action."
+            "It needs joint positions in observation.state and their goals in action, or else in the "
+            "features that --positions and --commands name."
         )
 
     def _arms(self, key: str, other: str) -> naming.Arms:
@@ -120,16 +171,22 @@ class _Dataset:
             )
         return arms
 
-    def _episodes_by_file(self) -> dict[Path, dict[int, Rows]]:
-        """Each data file's rows by episode. The lists in ``meta/`` go stale when people edit a dataset."""
-        found, damaged = {}, []
-        for path in sorted((self._root / "data").rglob("[!.]*.parquet")):
+    def _episodes_by_file(self) -> dict[Path, dict[int, list[Rows]]]:
+        """Each data file's runs by episode. The lists in ``meta/`` go stale when people edit a dataset."""
+        found: dict[Path, dict[int, list[Rows]]] = {}
+        damaged = []
+        # Loose files without the column are one episode each.
+        required = ["episode_index"] if (self._root / "meta").is_dir() else []
+        for number, path in enumerate(self._paths):
             try:
-                index = _read_parquet(path, ["episode_index"], required=["episode_index"])["episode_index"]
+                table = _read_parquet(path, ["episode_index", "frame_index"], required=required)
             except InputError as error:
                 damaged.append(error)
-            else:
-                found[path] = group_rows(np.nan_to_num(_scalars(index), nan=-1).astype(np.int64))
+                continue
+            columns = {name: _scalars(table[name]) for name in table.column_names}
+            index = columns.get("episode_index", np.full(len(table), number))
+            groups = group_rows(np.nan_to_num(index, nan=-1).astype(np.int64))
+            found[path] = {n: _runs(rows, columns.get("frame_index")) for n, rows in groups.items()}
         if not found:
             missing = InputError(f"{self._root} has no data/*/*.parquet. Download it whole.")
             raise damaged[0] if damaged else missing
@@ -138,25 +195,29 @@ class _Dataset:
         return found
 
     def _raw_episodes(
-        self, path: Path, groups: Mapping[int, Rows], columns: Mapping[str, list[int]]
+        self,
+        path: Path,
+        groups: Mapping[int, list[Rows]],
+        columns: Mapping[str, list[int]],
+        repeated: Sequence[int],
     ) -> list[RawEpisode]:
         extras = ["timestamp", "frame_index", "task_index", "next.success"]
         table = _read_parquet(path, [*columns, *extras], required=list(columns))
         position, command = (_matrix(table[key], places, f"{path}: {key}") for key, places in columns.items())
         scalars = {name: _scalars(table[name]) for name in extras if name in table.column_names}
+        has_poses = self._info.features.get(OBJECT_POSE, _Feature()).shape in (7, [7])
         raw_episodes = []
-        for index, rows in groups.items():
-            if "frame_index" in scalars:
-                rows = rows[np.argsort(scalars["frame_index"][rows], kind="stable")]
+        for index, rows in ((index, rows) for index, runs in groups.items() for rows in runs):
             own = {name: values[rows] for name, values in scalars.items()}
-            time = self._times(own, len(rows))
+            time = self._times(own, len(rows)) * self._stretch
             raw_episodes.append(
                 RawEpisode(
                     index=index,
                     time=time,
                     position=position[rows],
                     command=command[rows],
-                    cameras=self._cameras(index, time, path, rows),
+                    cameras=self._cameras(index, time, path, rows, has_video=index not in repeated),
+                    object_poses=functools.partial(_object_poses, path, rows, time) if has_poses else None,
                     metadata=self._metadata(index, own),
                 )
             )
@@ -185,7 +246,10 @@ class _Dataset:
             metadata |= {"backend": self._sidecar.backend, **own}
         return metadata
 
-    def _cameras(self, index: int, time: FloatArray, data: Path, rows: Rows) -> dict[str, CameraFrames]:
+    def _cameras(
+        self, index: int, time: FloatArray, data: Path, rows: Rows, *, has_video: bool
+    ) -> dict[str, CameraFrames]:
+        """``has_video`` is false for runs that share a number, since the video is only one run's."""
         cameras: dict[str, CameraFrames] = {}
         for key, feature in self._info.features.items():
             name = re.sub(r"^observation\.(images?[._])?", "", key)
@@ -195,7 +259,8 @@ class _Dataset:
                 row = self._episodes.get(index, {})
                 start = row.get(f"videos/{key}/from_timestamp") or 0.0
                 path = self._video(key, index, row)
-                cameras[name] = VideoFrames(time if path.is_file() else time[:0], path, start, self._info.fps)
+                captured = time if has_video and path.is_file() else time[:0]
+                cameras[name] = VideoFrames(captured, path, start, self._info.fps, self._stretch)
         return cameras
 
     def _video(self, key: str, index: int, row: Mapping[str, Any]) -> Path:
@@ -238,6 +303,23 @@ class _Dataset:
         if bad:
             self._notes.warn(f"{path}, line {bad[0]}: not valid JSON, so task text may be missing.")
         return [row for row in rows if isinstance(row, dict)]
+
+
+def _runs(rows: Rows, frame_index: FloatArray | None) -> list[Rows]:
+    """One episode's rows in order. Datasets that were joined by hand repeat a number, and restart frames."""
+    if frame_index is None:
+        return [rows]
+    frames = frame_index[rows]
+    restarts = np.flatnonzero(np.diff(frames) < 0) + 1
+    # Rows that are only out of order repeat no frame, or go back far more often than episodes end.
+    if len(np.unique(frames)) + len(restarts) < len(frames) and len(restarts) <= len(frames) / 10:
+        return np.split(rows, restarts)
+    return [rows[np.argsort(frames, kind="stable")]]
+
+
+def _object_poses(path: Path, rows: Rows, time: FloatArray) -> tuple[FloatArray, FloatArray]:
+    column = _read_parquet(path, [OBJECT_POSE], required=[OBJECT_POSE])[OBJECT_POSE]
+    return time, _matrix(column, range(7), f"{path}: {OBJECT_POSE}")[rows]
 
 
 def _read_info(path: Path) -> _Info:

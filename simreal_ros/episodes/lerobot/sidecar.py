@@ -10,6 +10,8 @@ from simreal_ros.arm.units import Units
 
 SIDECAR = "meta/simreal.json"
 VERSION = 1
+OBJECT_POSE = "observation.environment_state"
+"""The feature in which an export keeps the object's pose, and ``serve`` feeds it to a policy."""
 MAX_META_BYTES = 64 << 20
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.bags.messages import Image
-from simreal_ros.episodes.lerobot.sidecar import SIDECAR, Sidecar
+from simreal_ros.episodes.lerobot.sidecar import OBJECT_POSE, SIDECAR, Sidecar
 from simreal_ros.episodes.trajectory import POSITION_COLUMNS
 from simreal_ros.errors import InputError, SimrealError
 
@@ -28,8 +28,12 @@ _FILE = "chunk-{chunk_index:03d}/file-{file_index:03d}"
 _DATA_PATH = f"data/{_FILE}.parquet"
 _VIDEO_PATH = f"videos/{{video_key}}/{_FILE}.mp4"
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
-# Training reads frames at random, so every second one is a key frame, as in LeRobot's own videos.
-_ENCODER_OPTIONS = {"crf": "23", "g": "2", "bf": "0", "preset": "veryfast"}
+# Training reads frames at random, so every second one is a key frame. AV1's options are LeRobot's own.
+_ENCODERS = {
+    "h264": ("libx264", {"crf": "23", "g": "2", "bf": "0", "preset": "veryfast"}),
+    "av1": ("libsvtav1", {"crf": "30", "g": "2", "preset": "12"}),
+}
+_POSE_NAMES = ["x", "y", "z", "qw", "qx", "qy", "qz"]
 # LeRobot reads the task's text from the pandas index. Without this, it silently gets a row number.
 _TASKS_AS_INDEX = {
     "index_columns": ["task"],
@@ -52,8 +56,12 @@ def check_destination(root: Path) -> None:
 class DatasetWriter:
     """Every episode has files of its own, and must have the same cameras."""
 
-    def __init__(self, root: Path, fps: float, sidecar: Sidecar) -> None:
+    def __init__(self, root: Path, fps: int, sidecar: Sidecar, *, codec: str, robot_type: str) -> None:
         check_destination(root)
+        if _ENCODERS[codec][0] not in av.codecs_available:
+            raise InputError(f"This PyAV has no {_ENCODERS[codec][0]} encoder. Run `pip install -U av`.")
+        os.environ.setdefault("SVT_LOG", "1")  # or the AV1 encoder prints its settings for every video
+        self._codec, self._robot_type = codec, robot_type
         self.root, self.fps, self.units = root, fps, sidecar.units
         self.episodes = self.frames = 0
         self._sidecar = sidecar.model_dump()
@@ -66,13 +74,12 @@ class DatasetWriter:
 
     def add_episode(
         self,
-        state: FloatArray,
-        action: FloatArray,
+        vectors: Mapping[str, FloatArray],
         images: Mapping[str, Iterable[Image]],
         task: str,
         metadata: Mapping[str, Any],
     ) -> None:
-        """An InputError from ``images`` leaves the dataset as it was, ready for the next episode."""
+        """``vectors`` has a row a frame, by feature. An InputError from ``images`` changes nothing."""
         chunk, file = divmod(self.episodes, FILES_PER_CHUNK)
         place = {"chunk_index": chunk, "file_index": file}
         try:
@@ -81,12 +88,12 @@ class DatasetWriter:
             for camera, frames in images.items():
                 key = f"observation.images.{camera}"
                 histograms[key] = self._encode(key, frames, _VIDEO_PATH.format(video_key=key, **place))
-            columns = self._frame_columns(state, action, self._tasks.setdefault(task, len(self._tasks)))
+            columns = self._frame_columns(vectors, self._tasks.setdefault(task, len(self._tasks)))
             row = self._episode_row(columns, histograms, task, place)
             pq.write_table(_frame_table(columns), self._staged(_DATA_PATH.format(**place)))
             pq.write_table(row, self._staged(f"meta/episodes/{_FILE.format(**place)}.parquet"))
             self.episodes += 1
-            self.frames += len(state)
+            self.frames += len(columns["index"])
             self._columns.append(columns)
             self._sidecar["episodes"].append(dict(metadata))
             self._histograms = {key: self._histograms.get(key, 0) + new for key, new in histograms.items()}
@@ -125,18 +132,22 @@ class DatasetWriter:
 
     def _encode(self, key: str, images: Iterable[Image], name: str) -> NDArray[np.int64]:
         """Write a video whose frame n is at exactly n / fps, and return a histogram of each colour."""
-        rate = Fraction(self.fps).limit_denominator(1000)
+        encoder, options = _ENCODERS[self._codec]
         histogram = np.zeros((3, 256), dtype=np.int64)
         with av.open(str(self._staged(name)), "w", format="mp4") as container:
-            stream = container.add_stream("libx264", rate=rate, options=_ENCODER_OPTIONS)
+            stream: Any = container.add_stream(encoder, rate=self.fps, options=options)
             for number, image in enumerate(images):
                 height, width = self._sizes.setdefault(key, image.shape[:2])
                 if number == 0:
-                    stream.width, stream.height, stream.pix_fmt = width, height, _pixel_format(height, width)
+                    stream.width, stream.height, stream.pix_fmt = (
+                        width,
+                        height,
+                        self._pixel_format(height, width),
+                    )
                 if image.shape[:2] != (height, width):
                     image = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
                 frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
-                frame.pts, frame.time_base = number, 1 / rate
+                frame.pts, frame.time_base = number, Fraction(1, self.fps)
                 container.mux(stream.encode(frame))
                 stride = max(width // 80, 1)
                 histogram += [
@@ -145,11 +156,10 @@ class DatasetWriter:
             container.mux(stream.encode())
         return histogram
 
-    def _frame_columns(self, state: FloatArray, action: FloatArray, task: int) -> dict[str, NDArray[Any]]:
-        numbers = np.arange(len(state), dtype=np.int64)
+    def _frame_columns(self, vectors: Mapping[str, FloatArray], task: int) -> dict[str, NDArray[Any]]:
+        numbers = np.arange(len(vectors["action"]), dtype=np.int64)
         return {
-            "action": action.astype(np.float32),
-            "observation.state": state.astype(np.float32),
+            **{key: values.astype(np.float32) for key, values in vectors.items()},
             "timestamp": (numbers / self.fps).astype(np.float32),
             "frame_index": numbers,
             "episode_index": np.full_like(numbers, self.episodes),
@@ -199,17 +209,18 @@ class DatasetWriter:
         return _all_stats(joined, self._histograms)
 
     def _info(self) -> dict[str, Any]:
+        names = {"action": POSITION_COLUMNS, "observation.state": POSITION_COLUMNS, OBJECT_POSE: _POSE_NAMES}
         features = {
             key: {
                 "dtype": str(values.dtype),
                 "shape": list(values.shape[1:]) or [1],
-                "names": list(POSITION_COLUMNS) if values.ndim == 2 else None,
+                "names": names.get(key),
             }
             for key, values in self._columns[0].items()
         }
         return {
             "codebase_version": "v3.0",
-            "robot_type": "so_follower",
+            "robot_type": self._robot_type,
             "total_episodes": self.episodes,
             "total_frames": self.frames,
             "total_tasks": len(self._tasks),
@@ -231,8 +242,8 @@ class DatasetWriter:
             "info": {
                 "video.height": height,
                 "video.width": width,
-                "video.codec": "h264",
-                "video.pix_fmt": _pixel_format(height, width),
+                "video.codec": self._codec,
+                "video.pix_fmt": self._pixel_format(height, width),
                 "video.fps": self.fps,
                 "video.channels": 3,
                 "is_depth_map": False,
@@ -240,10 +251,9 @@ class DatasetWriter:
             },
         }
 
-
-def _pixel_format(height: int, width: int) -> str:
-    """Halving the colour's resolution needs even sides."""
-    return "yuv444p" if height % 2 or width % 2 else "yuv420p"
+    def _pixel_format(self, height: int, width: int) -> str:
+        """H.264 can halve the colour's resolution only where both sides are even."""
+        return "yuv444p" if self._codec == "h264" and (height % 2 or width % 2) else "yuv420p"
 
 
 def _frame_table(columns: Mapping[str, NDArray[Any]]) -> pa.Table:

@@ -86,9 +86,9 @@ def test_two_namespaces_are_two_arms(tmp_path):
     assert_is_the_motion(load_source(bag, arm="right"))
 
 
-def test_a_bag_without_our_topics_lists_its_own(tmp_path):
-    with pytest.raises(InputError, match="topics are: /follower/goals, /follower/joint_states"):
-        load_source(write_foreign_bag(tmp_path / "bag", foreign("goals")))
+def test_a_bag_without_commands_lists_its_topics(tmp_path):
+    with pytest.raises(InputError, match="topics are: /follower/joint_states, /follower/q"):
+        load_source(write_foreign_bag(tmp_path / "bag", foreign("q")))
 
 
 def test_time_without_torque_is_left_out(tmp_path):
