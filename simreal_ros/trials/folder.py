@@ -24,7 +24,7 @@ from simreal_ros.trials import race
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE, DEFAULT_TRIALS, MAX_TRIALS, TrialPlan
 from simreal_ros.trials.schedule import policies_to_load
-from simreal_ros.trials.starts import fixed_starts, race_starts, twin_ranking
+from simreal_ros.trials.starts import fixed_starts, off_the_shortlist, race_starts
 
 logger = logging.getLogger(__name__)
 
@@ -138,18 +138,16 @@ def _new_plan(source: PolicySource, folder: Path, request: TrialRequest, hardwar
     if request.shortlist and not simulator:
         raise InputError("--shortlist needs a twin to rank the policies. Without one, choose with --policy.")
     seed = secrets.randbits(32) if request.seed is None else request.seed
-    rules = None
+    score, rules = request.score or DEFAULT_SCORE, None
     if budget:
         size = min(request.shortlist or shortlist_size(budget), len(names)) if simulator else len(names)
         _check_room(budget, used=0, lineup=size, policies=size)
         _admit(source, names)
-        ranked = twin_ranking(simulator, names, request.score or DEFAULT_SCORE) if simulator else names
-        names = [name for name in names if name in ranked[:size]]
-        left_out = {name: source.policies[name] for name in ranked[size:]}
-        if left_out:
-            logger.info("The twin's best %d will race. Left out: %s.", size, ", ".join(left_out))
+        rest = off_the_shortlist(simulator, names, score, size=size) if simulator else []
+        names = [name for name in names if name not in rest]
+        left_out = {name: source.policies[name] for name in rest}
         rules = {"budget": budget, "margin": request.margin or 0.0, "left_out": left_out}
-        starts = race_starts(simulator, seed, rounds=budget // min(size, 2))
+        starts = race_starts(simulator, names, seed, rounds=budget // min(size, 2))
     else:
         for name in names:
             source.check_policy(name)
@@ -165,7 +163,7 @@ def _new_plan(source: PolicySource, folder: Path, request: TrialRequest, hardwar
         **_entries(source, names),
         "trials": len(starts),
         "alpha": request.alpha or DEFAULT_ALPHA,
-        "score": request.score or DEFAULT_SCORE,
+        "score": score,
         "stop_early": bool(request.stop_early),
         "seed": seed,
         "race": rules,
@@ -185,9 +183,11 @@ def _continue_race(source: PolicySource, log: TrialLog, request: TrialRequest) -
     _admit(source, joining)
     rounds = begun + (budget - used) // min(len(plan.policies) + len(joining), 2)
     starts = list(plan.starts)
-    if joining or rounds > plan.trials:
+    in_play = [*race.policies_in_play(log), *joining]
+    is_won = len(in_play) == 1 < len(plan.policies)
+    if joining or (rounds > plan.trials and not is_won):
         simulator = source if isinstance(source, Panel) and plan.twin else None
-        starts = race_starts(simulator, plan.seed, rounds=max(rounds, plan.trials))
+        starts = race_starts(simulator, in_play, plan.seed, rounds=max(rounds, plan.trials))
     entries = _entries(source, joining)
     changes = {
         "policies": plan.policies | entries["policies"],

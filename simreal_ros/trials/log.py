@@ -76,15 +76,23 @@ class TrialLog:
         frozen: dict[str, dict[int, ScoreRow]] = {}
         if not self.plan.twin or not has_plan(self.folder):
             return frozen
-        for row in scores.read_scores(path := self.folder / SIM_FILE_NAME):
+        for row in scores.read_scores(self.folder / SIM_FILE_NAME):
             frozen.setdefault(row.policy, {})[row.seed] = row
-        for policy in self.plan.policies:
-            if missing := set(self.plan.simulated_seeds()) - set(frozen.get(policy, ())):
-                raise InputError(
-                    f"{path} lacks seed {min(missing)} of policy {policy!r}, which leaves a trial unpaired. "
-                    "Restore the file."
-                )
+        if not self.plan.race:  # A race's losers are not simulated on its later rounds.
+            for policy in self.plan.policies:
+                self._require(frozen, policy, self.plan.starts)
         return frozen
+
+    def simulated_scores(self, policy: str, seeds: Sequence[int]) -> list[float]:
+        self._require(self.simulated, policy, seeds)
+        return [self.simulated[policy][seed].value(self.plan.score) for seed in seeds]
+
+    def _require(self, frozen: dict[str, dict[int, ScoreRow]], policy: str, seeds: Sequence[int]) -> None:
+        if missing := [seed for seed in seeds if seed not in frozen.get(policy, ())]:
+            raise InputError(
+                f"{self.folder / SIM_FILE_NAME} lacks seed {min(missing)} of policy {policy!r}, which leaves "
+                "a trial unpaired. Restore the file."
+            )
 
     def lineup(self, attempt: Attempt) -> tuple[str, ...]:
         return _lineup(attempt, self.plan)

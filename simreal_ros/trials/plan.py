@@ -101,12 +101,6 @@ class TrialPlan(files.Document):
         """The seeds of the extra simulated runs that go with one round of a race."""
         return [seed for seed in round_seeds(trial) if seed != self.starts[trial - 1]]
 
-    def simulated_seeds(self) -> Iterable[int]:
-        """The seeds that each policy must have been simulated on."""
-        if not self.twin:
-            return ()
-        return range(round_seeds(self.trials).stop) if self.race else self.starts
-
 
 def round_seeds(trial: int) -> range:
     """The panel's seeds for a race's round, counted from 1: its start and block, whatever the budget."""

@@ -63,14 +63,12 @@ def replay(log: TrialLog) -> Race:
 
 def pilot_scores(log: TrialLog, policy: str) -> FloatArray:
     """Empty without a twin."""
-    seeds = range(PILOT_RUNS if log.plan.twin else 0)
-    return np.array([log.simulated[policy][seed].value(log.plan.score) for seed in seeds])
+    return np.array(log.simulated_scores(policy, range(PILOT_RUNS if log.plan.twin else 0)))
 
 
 def twin_scores(log: TrialLog, policy: str, trial: int) -> FloatArray:
     """On the round's start, and then on its block."""
-    seeds = [log.plan.starts[trial - 1], *log.plan.block(trial)]
-    return np.array([log.simulated[policy][seed].value(log.plan.score) for seed in seeds])
+    return np.array(log.simulated_scores(policy, [log.plan.starts[trial - 1], *log.plan.block(trial)]))
 
 
 def next_round(log: TrialLog) -> Round | None:
