@@ -20,6 +20,10 @@ class ArmLostError(BusError):
     """The arm's port or power is gone."""
 
 
+class OvercurrentError(ArmLostError):
+    """A servo cut its own torque, because a joint pushed too hard."""
+
+
 class ServerError(SimrealError):
     """A policy server could not be reached, hung up, or reported an error."""
 

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from simreal_ros.arm.backend import Alarm, AlarmKind, ArmState, Backend
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.envelope import MAX_CYCLE_S, Envelope, Hindrance, Refusal
+from simreal_ros.arm.fault import Cause, Fault
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import GRIPPER, JOINTS, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.motion import SlowMove, route
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.protection import DUTY_PER_RAD, SAG_RAD, WARM_C, HealthWatch, StallGuard
-from simreal_ros.errors import ArmLostError, BusError
+from simreal_ros.errors import ArmLostError, BusError, OvercurrentError
 
 STILL_SPEED = 0.15
 """Radians a second: two counts of the servo's own speed reading."""
@@ -48,6 +49,9 @@ class Controller:
         self.mode = Mode.OFF
         self.reason = "The arm is not enabled. It ignores goals until follower/enable is called."
         """Why the arm is in this mode."""
+        self.fault: Fault | None = None
+        """What last stopped the arm. Until ``enable`` clears it, no request starts a motion."""
+        self._faults = 0
         self.state: ArmState | None = None
         """The last sample; None when that cycle failed."""
         self.interventions: Counter[str] = Counter()
@@ -124,8 +128,9 @@ class Controller:
         if self.mode in (Mode.ACTIVE, Mode.HOMING):
             return
         if self._health.hot:
-            if self.mode is Mode.STOPPED:
-                # It cannot cool while it holds, and a stopped arm may not move to rest until it is enabled.
+            if self._holds_after_fault:
+                # It cannot cool while it holds, and may not move to rest until it is enabled.
+                self._take_hold()
                 self._activate()
                 self._rest_from_heat()
             moving = "The arm is moving to rest. " if self.mode is Mode.RESTING else ""
@@ -135,6 +140,7 @@ class Controller:
 
     def disable(self) -> None:
         """Go limp at once, wherever the arm is."""
+        self._latch(Cause.STOP, "Torque is off.")
         try:
             self._backend.set_torque(False)
         except BusError as error:
@@ -144,11 +150,14 @@ class Controller:
             raise
         self._enter(Mode.OFF, "Torque is off.")
 
-    def stop(self, reason: str = "The arm was stopped.") -> None:
+    def stop(self, reason: str = "The arm was stopped.", cause: Cause = Cause.STOP) -> None:
         """Freeze at the measured position, keeping any grip, until ``enable``."""
         if self.mode in (Mode.OFF, Mode.LOST, Mode.STOPPED):
+            if self.fault is None:  # so that a request to rest, already on its way, is refused
+                self._latch(cause, reason)
             return
         self._enter(Mode.STOPPED, f"{reason} It holds until it is enabled again.")
+        self._latch(cause, self.reason)
         state = self._sense_with_retries(3) or self._last_state
         if state is not None and self.mode is Mode.STOPPED:
             self._goal = self._applied = self._frozen(state)
@@ -179,6 +188,8 @@ class Controller:
         """Start a slow move to the rest pose. Torque goes off, and the mode OFF, only on arrival."""
         if self.mode in (Mode.STOPPED, Mode.LOST):
             raise Refusal(self.reason)
+        if self._holds_after_fault:
+            raise Refusal(f"{self.fault} The arm holds until it is enabled again.")
         if self.mode is Mode.RESTING or (self.mode is Mode.OFF and not self._backend.torque_on):
             return
         if (rest := self._profile.rest_rad) is None:
@@ -190,6 +201,15 @@ class Controller:
         poses = self._route(rest, self._profile.home_rad)
         self._start_move(Mode.RESTING, f"{reason} The arm is moving to rest.".strip(), poses)
 
+    @property
+    def _holds_after_fault(self) -> bool:
+        holding = self.mode is Mode.STOPPED or (self.mode is Mode.OFF and self._backend.torque_on)
+        return holding and self.fault is not None
+
+    def _latch(self, cause: Cause, reason: str) -> None:
+        self._faults += 1
+        self.fault = Fault(cause, reason, self._faults)
+
     def _enter(self, mode: Mode, reason: str) -> None:
         self.mode, self.reason = mode, reason
         self._move = self._hindrance = None
@@ -197,13 +217,15 @@ class Controller:
 
     def _activate(self) -> None:
         self._enter(Mode.ACTIVE, "The arm follows commands.")
-        self._target = self._goal
+        self.fault, self._target = None, self._goal
         self.envelope.ramp()
 
     def _fail(self, error: BusError) -> None:
         self.state = None
         self.dropped_cycles += 1
         if isinstance(error, ArmLostError):
+            if self.mode is not Mode.LOST:
+                self._latch(Cause.OVERLOAD if isinstance(error, OvercurrentError) else Cause.LOST, str(error))
             self._enter(Mode.LOST, str(error))
 
     def _sense_with_retries(self, tries: int) -> ArmState | None:
@@ -258,10 +280,12 @@ class Controller:
         for alarm in state.alarms:
             # Heat is handled below, a voltage alarm clears itself, and an overloaded grip is backed off.
             if alarm.kind not in (AlarmKind.TEMPERATURE, AlarmKind.VOLTAGE) and alarm != _GRIP_OVERLOAD:
-                self.stop(f"A servo raised an alarm, {alarm}.")
+                strained = alarm.kind in (AlarmKind.OVERLOAD, AlarmKind.CURRENT)
+                self.stop(f"A servo raised an alarm, {alarm}.", Cause.OVERLOAD if strained else Cause.ALARM)
                 return
         if self._stalled_s > JAMMED_S:
-            self.stop(f"{', '.join(self._guard.stalled)} has been stalled for {JAMMED_S:g} s. Free it.")
+            stalled = ", ".join(self._guard.stalled)
+            self.stop(f"{stalled} has been stalled for {JAMMED_S:g} s. Free it.", Cause.OVERLOAD)
         elif self._health.hot and self.mode is not Mode.RESTING:
             self._rest_from_heat()
 
@@ -269,7 +293,11 @@ class Controller:
         try:
             self.rest("The servos are hot.")
         except Refusal:
-            self.stop("The servos are hot, and no rest pose is known. Hold the arm, then release it.")
+            self.stop(
+                "The servos are hot, and no rest pose is known. Hold the arm, then release it.", Cause.HEAT
+            )
+        else:
+            self._latch(Cause.HEAT, self.reason)
 
     def _route(self, end: JointVector, via: JointVector) -> list[JointVector]:
         return route(self._applied, end, via=via, geometry=self.envelope.geometry)
@@ -282,7 +310,9 @@ class Controller:
         self._move_s += dt
         self._goal = move.at(self._move_s)
         if stalled := self._guard.stalled:
-            self.stop(f"{', '.join(stalled)} stalled during a slow move. Is something in the way?")
+            self.stop(
+                f"{', '.join(stalled)} stalled during a slow move. Is something in the way?", Cause.BLOCKED
+            )
             return
         waited = self._move_s - move.duration
         if waited < SETTLE_S[0]:
@@ -292,9 +322,9 @@ class Controller:
         if waited < SETTLE_S[1] and not (there and np.all(np.abs(state.velocity) < STILL_SPEED)):
             return
         if not there:
-            joint = JOINTS[int(error.argmax())]
+            joint, short = JOINTS[int(error.argmax())], np.degrees(error.max())
             self.stop(
-                f"{joint} ended {np.degrees(error.max()):.0f}° short of its pose. Is something in the way?"
+                f"{joint} ended {short:.0f}° short of its pose. Is something in the way?", Cause.BLOCKED
             )
         elif self.mode is Mode.HOMING:
             self._activate()

@@ -2,10 +2,11 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.subscription import Subscription
 from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
@@ -13,15 +14,18 @@ from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.mode import Mode
 from simreal_ros.episodes.bags.messages import stamp_ns
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import claim_namespace
+from simreal_ros.graph.plan import join_namespace
 from simreal_ros.nodes import diagnostics, topics
 from simreal_ros.nodes.arms import open_arm
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.clocks import RATE, Clock, JointCommand, LockstepClock, RealTimeClock, ShadowClock
 from simreal_ros.nodes.conversions import joint_message
+from simreal_ros.nodes.senders import SenderWatch
 from simreal_ros.nodes.status import Status
 
 logger = logging.getLogger(__name__)
@@ -29,6 +33,8 @@ logger = logging.getLogger(__name__)
 READ_NS = 2_000_000
 """A read that took longer than this was tried again, and its sample is from its end."""
 COMPLAINT_S = 2.0
+FIGHT_S = 4.0
+"""How long two senders stay in the diagnostics after their last clash."""
 
 
 class BackendNode(GraphNode):
@@ -43,9 +49,10 @@ class BackendNode(GraphNode):
         self._arm_clock = self._choose_clock()
 
         self._refusal, self._complained_at = "", -COMPLAINT_S
-        self._overran = False
+        self._senders, self._fight = SenderWatch(), ""
+        self._overran, self._acted_at = False, time.monotonic()
         self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
-        self._announced: tuple[tuple[Mode, str] | None, set[str]] = None, set()
+        self._announced: tuple[tuple[Mode, str, Fault | None] | None, set[str]] = None, set()
         self._moves: list[Future] = []
         self._advertise()
 
@@ -62,10 +69,10 @@ class BackendNode(GraphNode):
         self._applied = self.create_publisher(JointState, topics.APPLIED_COMMANDS, qos)
         self._status = self.create_publisher(String, topics.STATUS, topics.LATCHED)
         self._diagnostics = diagnostics.Diagnostics(self, self._arm.hardware_type)
-        self.create_subscription(JointState, topics.JOINT_COMMANDS, self._on_command, topics.RELIABLE)
-        self.create_subscription(
-            Float64MultiArray, topics.BARE_COMMANDS, self._on_bare_command, topics.RELIABLE
+        self._take_commands(
+            JointState, topics.JOINT_COMMANDS, lambda m: JointCommand(m.position, m.name, stamp_ns(m))
         )
+        self._take_commands(Float64MultiArray, topics.BARE_COMMANDS, lambda m: JointCommand(m.data))
         self.create_service(SetBool, "follower/enable", self._on_enable)
         self.create_service(Trigger, "follower/stop", self._on_stop)
         # These answer on arrival, and the control cycle and `stop` must run meanwhile.
@@ -113,11 +120,32 @@ class BackendNode(GraphNode):
             self._announce()
         self._overran = time.monotonic() - started > 1 / RATE
 
-    def _on_command(self, message: JointState) -> None:
-        self._arm_clock.command(JointCommand(message.position, message.name, stamp_ns(message)))
+    def _take_commands(self, kind: type, topic: str, convert: Callable[[Any], JointCommand]) -> None:
+        def on_command(message: Any, info: Mapping[str, Any]) -> None:
+            self._arm_clock.command(command := convert(message))
+            # Before rclpy 9.1.1 there is no publisher's ID, and each topic counts as one sender.
+            sender, fought_at = (topic, str(info.get("publisher_gid"))), self._senders.fought_at
+            if (
+                self._senders.hear(sender, command.names, now := time.monotonic())
+                and now - fought_at > FIGHT_S
+            ):
+                self._report_fight()
 
-    def _on_bare_command(self, message: Float64MultiArray) -> None:
-        self._arm_clock.command(JointCommand(message.data))
+        # Humble gives a callback the message alone.
+        callback = on_command if hasattr(Subscription, "CallbackType") else lambda m: on_command(m, {})
+        self.create_subscription(kind, topic, callback, topics.RELIABLE)
+
+    def _report_fight(self) -> None:
+        names = {
+            join_namespace(publisher.node_namespace, publisher.node_name)
+            for topic in (topics.JOINT_COMMANDS, topics.BARE_COMMANDS)
+            for publisher in self.get_publishers_info_by_topic(join_namespace(self.get_namespace(), topic))
+        }
+        self._fight = (
+            f"Two senders are commanding the same joints. End all but one of {', '.join(sorted(names))}."
+        )
+        logger.warning("%s", self._fight)
+        self._diagnose()
 
     # The ClockedArm protocol
 
@@ -154,7 +182,10 @@ class BackendNode(GraphNode):
 
     def act(self, stamp: int, dt: float) -> None:
         # A simulator takes the goal at the instant that it was sampled; a bus, once the read is over.
-        stamp = self.now_ns() if self._bridge is None else stamp
+        if self._bridge is None:
+            # A system clock that is set forward must not age a stall or a slow move.
+            stamp, now = self.now_ns(), time.monotonic()
+            dt, self._acted_at = min(dt, now - self._acted_at + 1 / RATE), now
         if (goal := self._controller.act(dt)) is not None:
             self._applied.publish(joint_message(stamp, goal))
         self._announce()
@@ -203,7 +234,7 @@ class BackendNode(GraphNode):
         def reset() -> None:
             assert self._bridge is not None
             self._bridge.reset()
-            self._controller = self._new_controller()
+            self._controller, self._senders = self._new_controller(), SenderWatch()
             self._controller.enable()
             if isinstance(self._arm_clock, LockstepClock):
                 self._arm_clock.restart()
@@ -218,7 +249,7 @@ class BackendNode(GraphNode):
         """Publish and log what has changed."""
         controller = self._controller
         warnings = controller.warnings
-        mode, kinds = (controller.mode, controller.reason), set(warnings)
+        mode, kinds = (controller.mode, controller.reason, controller.fault), set(warnings)
         old_mode, old_kinds = self._announced
         if (mode, kinds) == self._announced:
             return
@@ -238,6 +269,7 @@ class BackendNode(GraphNode):
         status = Status(
             mode=mode,
             reason=reason,
+            fault=self._controller.fault,
             torque=arm.backend.torque_on,
             backend=arm.hardware_type,
             calibration=arm.calibration.to_dict(),
@@ -262,6 +294,8 @@ class BackendNode(GraphNode):
         problems = list(controller.warnings.values())
         if now - self._complained_at < 2 * COMPLAINT_S:
             problems.append(self._refusal)
+        if now - self._senders.fought_at < FIGHT_S:
+            problems.append(self._fight)
         level = diagnostics.WARN if problems or controller.mode is Mode.STOPPED else diagnostics.OK
         if controller.mode is Mode.LOST:
             level = diagnostics.ERROR

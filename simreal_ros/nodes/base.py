@@ -7,11 +7,13 @@ import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -35,11 +37,20 @@ def _freeze_gc() -> None:
 
 
 class GraphNode(Node):
-    """Runs its callbacks in the main thread, until a signal."""
+    """Runs its callbacks in the main thread, until a signal.
+
+    It never runs on ROS time, which may stand still: control, protection and shutdown would stand still too.
+    """
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(WAKE_S, lambda: None)
+        if self.get_parameter("use_sim_time").value:
+            self.get_logger().warning("use_sim_time is ignored: this node stamps with the system's clock.")
+
+    def create_timer(self, *arguments: Any, **options: Any) -> Any:
+        return super().create_timer(*arguments, **{"clock": self._steady, **options})
 
     def create_publisher(self, *arguments: Any, **options: Any) -> Any:
         # Skip its QoS event callbacks: they slow every wait, and the subscriber gets the same warnings.
@@ -61,7 +72,7 @@ class GraphNode(Node):
         return self.parameter(name, default)
 
     def now_ns(self) -> int:
-        return int(self.get_clock().now().nanoseconds)
+        return time.time_ns()
 
     def run(self) -> None:
         # A flag, not an exception: a signal must not cut a serial exchange or a bag's write in two.

@@ -10,6 +10,7 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
+from simreal_ros.arm.fault import Cause
 from simreal_ros.arm.geometry import driving
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.options import LOOP_OPTIONS, loop_options
@@ -95,7 +96,8 @@ class PolicyNode(ScriptNode):
             self._policy, seed=seed, task=self._task, duration=self._duration, instruction=self._instruction
         )
         logger.info("%s", describe_timing(outcome.timing))
-        if (score := outcome.score) and not outcome.arm_fault:
+        fault = outcome.arm_fault
+        if (score := outcome.score) and (fault is None or fault.cause is Cause.OVERLOAD):
             logger.info(
                 "Progress %.2f, and %s.", score.progress, "a success" if score.success else "no success"
             )

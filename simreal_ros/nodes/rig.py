@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sensor_msgs.msg import CameraInfo, JointState
+from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.profile import ArmProfile
@@ -23,6 +24,7 @@ from simreal_ros.errors import SimrealError
 from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
 from simreal_ros.nodes.calls import RecorderClient, ServiceCaller
+from simreal_ros.nodes.commands import CommandSender
 from simreal_ros.nodes.conversions import image_array, joint_message
 from simreal_ros.nodes.status import Status
 from simreal_ros.nodes.stepping import SILENCE_S, RosArm
@@ -36,6 +38,7 @@ from simreal_ros.rig.episode import EpisodeOutcome, run_episode, start_pose
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
 
+STATUS_LAG_S = 1.0
 APPEAR_S = 15.0
 """For a camera or the tracker to come up after the arm has."""
 FIRST_LOOK_S = 1.0
@@ -51,7 +54,7 @@ class RosRig:
         self._options = options or LoopOptions()
         self._recorder = RecorderClient(caller, record)
         self.inputs = SensorSubscriptions(caller)
-        self._commands = caller.node.create_publisher(JointState, caller.name(topics.JOINT_COMMANDS), 100)
+        self._commands = CommandSender(caller)
         # Made ahead, so that `stop` never waits for discovery.
         caller.client(SetBool, "follower/enable")
         for service in ("stop", "home", "rest"):
@@ -78,6 +81,10 @@ class RosRig:
     @property
     def profile(self) -> ArmProfile:
         return self.status.profile
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.status.fault
 
     def position(self) -> JointVector:
         if (position := self._caller.poll(lambda: self.inputs.joints("state"), SILENCE_S)) is None:
@@ -144,6 +151,8 @@ class RosRig:
 
     def stop(self) -> None:
         self._caller.trigger("follower/stop")
+        # Or a caller that waits for the next enable would take the old status for it.
+        self._caller.poll(lambda: self.fault, STATUS_LAG_S)
 
     def freeze(self) -> None:
         """Stop the arm and any recording on the way out, when their nodes may be gone already."""
@@ -159,7 +168,7 @@ class RosRig:
         self._caller.poll(lambda: self.status.mode is Mode.ACTIVE, math.inf)
 
     def command(self, goal: JointVector) -> None:
-        self._commands.publish(joint_message(0, goal))
+        self._commands.send(joint_message(0, goal))
 
     def applied_goal(self) -> JointVector:
         """The goal that the enabled arm holds now."""
@@ -238,10 +247,11 @@ class RosRig:
     ) -> EpisodeOutcome:
         spec, poll = spec_of(policy), self._caller.poll
         self.check(spec, warn=False)  # A warning now would tell a trial's operator whose turn it is.
-        poll(lambda: self._commands.get_subscription_count() >= self._readers, SILENCE_S)
+        self._commands.listen()
+        poll(lambda: self._commands.readers >= self._readers, SILENCE_S)
         if task is not None and self.inputs.is_published(topics.OBJECT_POSE):
             poll(self.object_pose, FIRST_LOOK_S)
-        arm = RosArm(self._caller, self.inputs, self._commands.publish, spec)
+        arm = RosArm(self._caller, self.inputs, self._commands, spec, self.stop)
         with contextlib.closing(PolicyLoop(policy, self._options, simulated_time=arm.simulated_time)) as loop:
             return run_episode(
                 arm, loop, seed=seed, instruction=instruction, task=task, duration=duration, until=until

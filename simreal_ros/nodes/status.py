@@ -5,6 +5,7 @@ from typing import Any
 import pydantic
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.profile import ArmProfile
@@ -14,6 +15,8 @@ from simreal_ros.arm.settings import ServoSettings
 class Status(pydantic.BaseModel):
     mode: Mode
     reason: str
+    fault: Fault | None = None
+    """What stopped the arm, until it is enabled again."""
     torque: bool
     backend: str
     """``mujoco``, ``real`` or ``emulated``."""

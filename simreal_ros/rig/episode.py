@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.envelope import Envelope, Refusal
+from simreal_ros.arm.fault import Cause, Fault
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
@@ -32,7 +33,7 @@ class SteppedArm(Protocol):
     """Whether the object's pose comes from a camera."""
     true_position: JointVector
     """The position to score, which a perturbed encoder does not give the policy."""
-    fault: str | None
+    fault: Fault | None
     """Why the arm does not obey at this tick."""
 
     @property
@@ -55,6 +56,9 @@ class SteppedArm(Protocol):
     def step(self, goal: JointVector | None, rate: float) -> None:
         """Send ``goal``, or hold, for one period of ``rate``, and observe the next tick."""
 
+    def end(self) -> None:
+        """Wait until ``fault`` accounts for the present moment. A silent arm is not known as lost at once."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodeOutcome:
@@ -63,9 +67,9 @@ class EpisodeOutcome:
     failure: Failure | None = None
     """Why the policy stopped acting. The arm then held."""
     refusal: Failure | None = None
-    """The first goal that was refused."""
-    arm_fault: str | None = None
-    """Why the arm stopped obeying: a stop, heat or a lost port."""
+    """The first goal that was refused, or the stall or overload after which all would be."""
+    arm_fault: Fault | None = None
+    """What stopped the arm, up to the end of the settling time. A fault of the rig outranks any other."""
     timing: Mapping[str, float] = field(default_factory=dict)
     score: Score | None = None
     """None without a scene, or where the object was not seen."""
@@ -79,8 +83,12 @@ class EpisodeOutcome:
 
     def metadata(self) -> dict[str, object]:
         """The part that a recording stores."""
-        failure = self.policy_failure
-        return {"failure": failure and str(failure), "arm_fault": self.arm_fault, "timing": dict(self.timing)}
+        failure, fault = self.policy_failure, self.arm_fault
+        return {
+            "failure": failure and str(failure),
+            "arm_fault": fault and str(fault),
+            "timing": dict(self.timing),
+        }
 
 
 def start_pose(task: "Task | None", calibration: Calibration, profile: ArmProfile) -> JointVector:
@@ -109,6 +117,9 @@ class EpisodeStepper:
         self.end = math.inf if limit is None else (max(round(limit * rate), 1) - 0.5) / rate
         self._refusal: Failure | None = None
         arm.start()
+        self._fault = arm.fault
+        if self._fault and self._fault.cause is Cause.OVERLOAD:  # It came before the first goal.
+            self._fault = replace(self._fault, cause=Cause.BLOCKED)
 
     @property
     def acting(self) -> bool:
@@ -125,22 +136,37 @@ class EpisodeStepper:
 
     def finish(self, failure: Failure | None = None) -> EpisodeOutcome:
         """Let the scene settle while the arm holds, and score it. ``failure`` is the policy's, if any."""
-        arm = self.arm
-        outcome = EpisodeOutcome(
-            duration=arm.sensors.time, failure=failure, refusal=self._refusal, arm_fault=arm.fault
-        )
+        arm, duration = self.arm, self.arm.sensors.time
+        self._note_fault()
+        if self._scorer is not None:
+            self._settle()
+        arm.end()
+        self._note_fault()
+        fault, refusal = self._fault, self._refusal
+        if fault and fault.cause is Cause.OVERLOAD:
+            refusal = refusal or Failure(FailureKind.REFUSED, fault.reason.rstrip("."))
+        outcome = EpisodeOutcome(duration=duration, failure=failure, refusal=refusal, arm_fault=fault)
         if self._scorer is None:
             return outcome
+        score = self._scorer.score()
+        if score and arm.diverged:
+            score, failure = score.voided(), Failure(FailureKind.UNSTABLE, "the simulation diverged")
+        return replace(outcome, failure=failure, score=score, trace=self._scorer.trace())
+
+    def _settle(self) -> None:
+        arm = self.arm
         # A tracked pose is reported for a second after it was seen. The scorer's last window must hold none
         # from before the policy ended.
         seconds = SETTLE_TIME + END_WINDOW if arm.tracked else SETTLE_TIME
         rate = self._rate if arm.simulated_time else WATCH_RATE
         for _ in range(max(round(seconds / (1 / rate)), 2) + 1):
             self._advance(None, rate)
-        score = self._scorer.score()
-        if score and arm.diverged:
-            score, failure = score.voided(), Failure(FailureKind.UNSTABLE, "the simulation diverged")
-        return replace(outcome, failure=failure, score=score, trace=self._scorer.trace())
+            self._note_fault()
+
+    def _note_fault(self) -> None:
+        fault, known = self.arm.fault, self._fault
+        if fault and (known is None or (fault.of_rig and not known.of_rig)):
+            self._fault = fault
 
     def _advance(self, goal: JointVector | None, rate: float) -> None:
         arm = self.arm

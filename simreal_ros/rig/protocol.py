@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.settings import ServoSettings
@@ -36,6 +37,10 @@ class Rig(Protocol):
 
     @property
     def profile(self) -> ArmProfile: ...
+
+    @property
+    def fault(self) -> Fault | None:
+        """What stopped the arm, until ``enable``. Only a person's answer may enable a real arm after one."""
 
     def position(self) -> JointVector:
         """The follower's latest position."""
@@ -75,6 +80,9 @@ class Rig(Protocol):
 
     def stop(self) -> None:
         """Freeze the arm until ``enable``."""
+
+    def freeze(self) -> None:
+        """Stop the arm and any recording on the way out. It never raises, and waits only briefly."""
 
     def place_object(self, seed: int) -> bool:
         """Put the task's object on a start, where the scene is virtual. False where a person must."""

@@ -7,6 +7,7 @@ import mujoco
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.controller import Controller
+from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.geometry import driving
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
@@ -43,7 +44,7 @@ class TwinArm:
     """
 
     simulated_time, tracked = True, False
-    fault: str | None = None
+    fault: Fault | None = None
     """Never: a controller that has stopped refuses goals, which counts against the policy."""
     age = 0.0
 
@@ -79,6 +80,9 @@ class TwinArm:
         self._ticks += 1
         self.time = self._ticks / rate
         self._sense()
+
+    def end(self) -> None:
+        """The twin is always up to date."""
 
     def _sense(self) -> None:
         state = self.controller.sense()

@@ -121,7 +121,8 @@ class Connection:
     def _judge(self, error: BusError, start: float) -> BusError:
         """The error for a failed cycle: ArmLostError once failures have gone on for too long."""
         if isinstance(error, ArmLostError):
-            return self._lose(str(error))
+            self._lose(str(error))
+            return error
         if not self._failures:
             self._failing_since = self._silent_since = start
         elif self._counters.late_replies > self._late_replies:

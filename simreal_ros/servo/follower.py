@@ -10,7 +10,7 @@ from simreal_ros.arm.envelope import RAMP_SPEED, Refusal
 from simreal_ros.arm.joints import JOINTS, TICK_RAD, TICKS_PER_TURN, JointVector
 from simreal_ros.arm.protection import SAG_RAD
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.errors import ArmLostError, BusError, InputError
+from simreal_ros.errors import ArmLostError, BusError, InputError, OvercurrentError
 from simreal_ros.servo import checks, configuration, feedback
 from simreal_ros.servo.connection import Connection
 from simreal_ros.servo.inventory import Servo, read_servo
@@ -74,7 +74,8 @@ class ServoFollower(Connection):
         try:
             action(*arguments)
         except ArmLostError as error:
-            raise self._lose(str(error)) from None
+            self._lose(str(error))
+            raise
 
     def _refresh(self) -> None:
         """Read with retries, since the goal that follows may be the one that freezes the arm."""
@@ -146,7 +147,7 @@ class ServoFollower(Connection):
         ]
         self._torque = torque
         if dropped and self._feedback.errors & _OVERCURRENT:
-            raise ArmLostError(
+            raise OvercurrentError(
                 f"{checks.listed(dropped)} drew too much current and cut its torque. Free the joint."
             )
         if dropped:

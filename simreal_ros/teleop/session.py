@@ -193,7 +193,8 @@ class TeleopSession:
             self._controls.forget_goal()
 
     def _keep(self, success: bool | None, outcome: EpisodeOutcome) -> None:
-        known = {"success": success, "arm_fault": outcome.arm_fault, "leader_lost": self._leader_lost or None}
+        fault = outcome.arm_fault and str(outcome.arm_fault)
+        known = {"success": success, "arm_fault": fault, "leader_lost": self._leader_lost or None}
         with _as_recorder_error():
             folder = self._rig.stop_recording({key: v for key, v in known.items() if v is not None})
         self._summary.kept[folder] = success

@@ -7,6 +7,7 @@ import numpy as np
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.kinematics import gripper_pose
+from simreal_ros.errors import SimrealError
 from simreal_ros.policies.builtin._skills.hand import Hand, Steps, Waypoint, heading_of, wrap
 from simreal_ros.policies.builtin._skills.manipulation import Skills
 from simreal_ros.policies.protocol import Observation, PolicySpec
@@ -115,7 +116,7 @@ def reset_object(rig: Rig, task: Task, seed: int) -> str | None:
     policy = Reset(task, task.start(seed), rig.calibration)
     outcome = rig.run_policy(policy, seed=seed, duration=TIME_LIMIT, until=lambda _: policy.done)
     if outcome.arm_fault is not None:
-        return outcome.arm_fault
+        raise SimrealError(outcome.arm_fault.reason)
     rig.home()
     if outcome.failure is None and policy.failure is None and task.props:
         fixed = all(prop.fixed and prop.start.is_one_place for prop in task.definition.props.values())

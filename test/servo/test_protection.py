@@ -6,8 +6,10 @@ import pytest
 from simreal_ros.arm.backend import AlarmKind
 from simreal_ros.arm.controller import Controller, Mode
 from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.fault import Cause
 from simreal_ros.arm.joints import GRIPPER, HOME
 from simreal_ros.errors import BusError
+from support import wait_for
 from support.emulator import CALIBRATION, PROFILE, fresh, run_for
 
 OPEN, SHUT = (np.append(HOME[:GRIPPER], angle) for angle in (1.0, -0.17))
@@ -141,3 +143,16 @@ def test_a_tripped_arm_joint_stops_the_arm(arm, controller):
     run_for(controller, arm, 0.1)
     assert controller.mode is Mode.STOPPED
     assert "elbow_flex: overload" in controller.reason
+
+
+def test_a_servo_that_cuts_its_own_torque_is_an_overload_and_no_loss_of_the_rig(arm, controller):
+    arm.inject("register:name=protection_current,value=10,servo=1")
+    arm.inject("jam:1")
+    run_for(controller, arm, 0.25, goal=OPEN + 0.2 * np.eye(6)[0])
+    arm.advance(2.5)
+    wait_for(
+        lambda: run_for(controller, arm, 0.01) or controller.mode is Mode.OFF, "the arm to be taken back"
+    )
+    assert controller.fault.cause is Cause.OVERLOAD and "too much current" in controller.fault.reason
+    with pytest.raises(Refusal, match="until it is enabled"):
+        controller.rest()
