@@ -19,6 +19,8 @@ def summarise_trials(log: TrialLog) -> tuple[dict[str, Any], str]:
     lines = [f"Trials ({plan.hardware_type}) in {log.folder}: {tally}."]
     if plan.hardware_type != "real":
         lines.append("They are no evidence about hardware.")
+    if pending := sum(one.review == "pending" for one in log.attempts):
+        lines.append(f"The operator has yet to score {pending} of them. The same command asks again.")
     if failures:
         lines.append(f"A policy failed in {failures} of them; the log says how.")
     if plan.race and plan.race.left_out:

@@ -2,26 +2,27 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tqdm import tqdm
 
+from simreal_ros.arm.geometry import driven_geometry
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import RigOptions
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import TWIN_FILE_NAME
-from simreal_ros.policies.caller import close_policy
-from simreal_ros.policies.protocol import PolicySpec, spec_of
+from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.log import TrialLog
-from simreal_ros.trials.operator.blinding import divert_output
+from simreal_ros.trials.operator.blinding import OUTPUT_FILE_NAME, reserve_stdout
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
 from simreal_ros.trials.operator.terminal import terminal_operator
+from simreal_ros.trials.policy_process import PolicyProcess, PolicySetting
 from simreal_ros.trials.run import TrialRunner
 from simreal_ros.trials.schedule import policies_to_load, remaining_turns
 from simreal_ros.twin.file import settings_warning
@@ -59,7 +60,7 @@ def run_trials(
     open_rig: RigOpener,
 ) -> tuple[TrialLog, str | None]:
     """Plan or resume the trials in ``folder``. Returns their log, and why they had to end early, if so."""
-    with trial_folder.claimed(folder):
+    with trial_folder.claimed(folder), reserve_stdout():
         log = trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type)
         to_score = not options.unattended and any(one.status == "unscored" for one in log.attempts)
         if remaining_turns(log) or to_score:
@@ -88,12 +89,7 @@ def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: 
         )
         if log.plan.twin:
             _warn_of_differences(panel, rig)
-        policies = {}
-        for name in names:
-            with divert_output(log.folder):
-                policies[name] = panel.load_policy(name, rig.calibration)
-            stack.callback(close_policy, policies[name])
-            _check(rig, spec_of(policies[name]), f"Policy {name} cannot run")
+        policies = stack.enter_context(_policies(panel, log, names, rig))
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
         trial_folder.commit(log, rig.hardware_type)
@@ -108,8 +104,40 @@ def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: 
             if bar.disable and not options.terminal:
                 logger.info("%d of %d runs are done.", done, total)
 
-        runner = TrialRunner(log, console, policies, operator=operator, scripted_reset=options.scripted_reset)
-        return runner.run(show)
+        # The option counts too: an emulator behind `--hardware-type real` is how people rehearse.
+        real = "real" in (rig.hardware_type, graph.hardware_type)
+        runner = TrialRunner(
+            log, console, policies, operator=operator, scripted_reset=options.scripted_reset, real=real
+        )
+        try:
+            return runner.run(show)
+        except BaseException:
+            if options.rig.attach:  # Now, since the operator's Stop button closes before the rig does.
+                rig.freeze()
+            raise
+
+
+@contextlib.contextmanager
+def _policies(
+    panel: Panel, log: TrialLog, names: Sequence[str], rig: Rig
+) -> Iterator[dict[str, PolicyProcess]]:
+    """Each in its process, loaded and checked against the rig."""
+    setting = PolicySetting(
+        task=_task_name(panel),
+        calibration=rig.calibration,
+        geometry=driven_geometry(),
+        directory=panel.directory,
+        output=log.folder / OUTPUT_FILE_NAME,
+    )
+    policies = {name: PolicyProcess(name, log.plan.policies[name], setting) for name in names}
+    with contextlib.ExitStack() as stack:
+        for policy in policies.values():
+            stack.enter_context(contextlib.closing(policy)).start()
+        for name, policy in policies.items():
+            for level, text in policy.await_loaded():
+                logger.log(level, "%s", text)
+            _check(rig, policy.spec, f"Policy {name} cannot run")
+        yield policies
 
 
 def _warn_of_differences(panel: Panel, rig: Rig) -> None:
@@ -160,4 +188,6 @@ def _operator(options: SessionOptions, console: OperatorConsole, folder: Path) -
 
         with page_operator(console, options.page_port) as page:
             logger.info("Open %s to run the trials. (--terminal and --unattended need no browser.)", page.url)
+            if not options.scripted_reset:
+                page.visited.wait()  # The arm's first move waits for the Stop button.
             yield page

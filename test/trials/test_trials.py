@@ -1,5 +1,6 @@
 """Trials through the real graph, driver and tracker, on the emulated rig."""
 
+import json
 import os
 import signal
 import subprocess
@@ -89,17 +90,19 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     ]
 
 
-def test_a_slow_camera_gives_no_policy_away_and_refused_goals_are_logged(tmp_path):
+def test_a_slow_camera_gives_no_policy_away_refused_goals_are_logged_and_prints_spoil_no_json(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from simreal_ros import PolicySpec\n"
+        "print('loaded')\n"
         "class InDegrees:\n"
         "    spec = PolicySpec(rate=30, cameras={'top': (32, 24)})\n"
-        "    def reset(self, seed): pass\n"
+        "    def reset(self, seed): print('reset')\n"
         "    def act(self, seen): return [[45.0] * 6] * 30\n"
     )
     panel = short_panel(tmp_path, time_limit=0.5, policies=[f"{tmp_path / 'mine.py'}:InDegrees"])
-    said = simreal("trials", panel, *ON_THE_TWIN, "--trials=1", "--terminal", input="\n\n").stderr
-    before, _, during = said.partition("cm ahead of the base")
+    done = simreal("trials", panel, *ON_THE_TWIN, "--trials=1", "--terminal", "--json", input="\n\n")
+    assert json.loads(done.stdout)["policy_failures"] == 1
+    before, _, during = done.stderr.partition("cm ahead of the base")
     assert "frames will repeat" in before and during and "frames will repeat" not in during
     assert [row["failure"].partition(":")[0] for row in logged(panel / "trials-mujoco")] == ["refused"]
 

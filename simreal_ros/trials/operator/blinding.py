@@ -8,11 +8,26 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TextIO
 
+OUTPUT_FILE_NAME = "policy_output.log"
+
+
+@contextmanager
+def reserve_stdout() -> Iterator[None]:
+    """Send stdout to stderr, so that a user's task or package that prints cannot spoil a result in JSON."""
+    sys.stdout.flush()
+    with open(os.dup(1), "wb") as stdout:
+        os.dup2(2, 1)
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(stdout.fileno(), 1)
+
 
 @contextmanager
 def divert_output(folder: Path) -> Iterator[TextIO]:
     """Send stdout and stderr to a file in ``folder``. Yields the real stderr, where our own log stays."""
-    with (folder / "policy_output.log").open("ab") as file, ExitStack() as restore:
+    with (folder / OUTPUT_FILE_NAME).open("ab") as file, ExitStack() as restore:
         for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
             stream.flush()
             terminal = restore.enter_context(open(os.dup(descriptor), "w"))

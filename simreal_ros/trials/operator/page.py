@@ -3,6 +3,7 @@
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
 
 MAX_REQUEST_BYTES = 8192
+LOST_S = 3.0
+"""The operator is lost after this long without a round trip. A browser's hidden tab makes one a second."""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -46,6 +49,9 @@ class PageOperator:
         self._number = 0
         self._prompt: Prompt | None = None
         self._answer = Answer(action="quit")
+        self._heard_at = 0.0
+        self.visited = threading.Event()
+        self._ended, self._told_of_end = False, threading.Event()
         app = self.app = flask.Flask(__name__, static_folder=None, template_folder=".")
         app.before_request(self._refuse_bad_request)
         app.after_request(_add_headers)
@@ -55,6 +61,7 @@ class PageOperator:
         app.get("/camera")(self._get_camera)
         app.post("/stop")(self._post_stop)
         app.post("/answer")(self._post_answer)
+        app.post("/draft")(self._post_draft)
 
     def tell(self, status: str) -> None:
         self._status = status
@@ -64,6 +71,26 @@ class PageOperator:
             self._number, self._prompt = self._number + 1, prompt
             self._answered.wait_for(lambda: self._prompt is None)
             return self._answer
+
+    def end(self) -> None:
+        """Tell an open page that the sitting is over, or it would warn of a lost connection."""
+        self._ended = True
+        if self.visited.is_set():
+            self._told_of_end.wait(LOST_S / 2)
+
+    def watch(self, closed: threading.Event) -> None:
+        """Freeze an arm that may move while a page that was open cannot stop it, until ``closed`` is set."""
+        while not closed.wait(0.1):
+            if self.visited.is_set() and self._prompt is None and time.monotonic() - self._heard_at > LOST_S:
+                self._console.lose_operator("The operator's page lost its connection")
+
+    def _hear(self) -> bool:
+        """Whether the request is recent. The page echoes the time of the last state that reached it."""
+        now = time.monotonic()
+        if recent := now - flask.request.args.get("seen", now, type=float) < LOST_S:
+            self._heard_at = now
+            self.visited.set()
+        return recent
 
     def _refuse_bad_request(self) -> ResponseReturnValue | None:
         request = flask.request
@@ -82,10 +109,15 @@ class PageOperator:
         return flask.render_template("page.html", task=console.task, hardware_type=console.rig.hardware_type)
 
     def _get_state(self) -> ResponseReturnValue:
+        self._hear()
         with self._answered:
             number, prompt = self._number, self._prompt
+        if ended := self._ended:
+            self._told_of_end.set()
         shown = ("text", "actions", "progress", "success")
         return {
+            "time": time.monotonic(),
+            "ended": ended,
             "status": self._status,
             "stopped": self._console.stopped.is_set(),
             "guidance": self._console.guidance(),
@@ -94,7 +126,7 @@ class PageOperator:
 
     def _get_camera(self) -> ResponseReturnValue:
         prompt = self._prompt
-        if prompt and prompt.kind == "rescore":
+        if prompt and prompt.past:
             picture = prompt.photograph.read_bytes() if prompt.photograph else None
         else:
             picture = self._console.picture()
@@ -105,18 +137,43 @@ class PageOperator:
         return _NO_CONTENT
 
     def _post_answer(self) -> ResponseReturnValue:
-        try:
-            answer = pydantic.TypeAdapter(_PageAnswer).validate_json(flask.request.get_data(), strict=True)
-        except pydantic.ValidationError:
-            raise InputError("The request is not a valid answer.") from None
+        answer = _posted_answer()
+        # An answer that was held up on its way must not start the arm now.
+        if not self._hear():
+            raise InputError("That answer took too long to arrive. Give it again.")
         with self._answered:
-            if self._prompt is None or answer.number != self._number:
-                raise InputError("That question has been answered already.")
-            self._prompt.check(answer)
-            self._console.stopped.clear()
+            prompt = self._open_prompt(answer)
+            prompt.check(answer)
+            if answer.action == "quit":
+                _keep_draft(prompt, answer)
+            self._console.note_answer()
             self._prompt, self._answer = None, answer
             self._answered.notify_all()
         return _NO_CONTENT
+
+    def _post_draft(self) -> ResponseReturnValue:
+        draft = _posted_answer()
+        with self._answered:
+            if self._prompt and draft.number == self._number:
+                _keep_draft(self._prompt, draft)
+        return _NO_CONTENT
+
+    def _open_prompt(self, answer: _PageAnswer) -> Prompt:
+        if self._prompt is None or answer.number != self._number:
+            raise InputError("That question has been answered already.")
+        return self._prompt
+
+
+def _posted_answer() -> _PageAnswer:
+    try:
+        return pydantic.TypeAdapter(_PageAnswer).validate_json(flask.request.get_data(), strict=True)
+    except pydantic.ValidationError:
+        raise InputError("The request is not a valid answer.") from None
+
+
+def _keep_draft(prompt: Prompt, draft: Answer) -> None:
+    if prompt.keep_draft and (draft.progress is None or 0 <= draft.progress <= 1):
+        prompt.keep_draft(draft)
 
 
 def _add_headers(response: flask.Response) -> flask.Response:
@@ -148,7 +205,12 @@ def page_operator(console: OperatorConsole, port: int = 0) -> Iterator[PageOpera
         ) from None
     operator.url = f"http://{host}:{port}/?token={operator.token}"
     threading.Thread(target=server.serve_forever, args=(0.1,), name="operator", daemon=True).start()
+    closed = threading.Event()
+    threading.Thread(target=operator.watch, args=(closed,), name="presence", daemon=True).start()
     try:
         yield operator
+        closed.set()
+        operator.end()
     finally:
+        closed.set()
         server.shutdown()

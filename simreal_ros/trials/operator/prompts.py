@@ -1,18 +1,23 @@
 """Prompts to the operator and their answers. None of them names a policy, so trials stay blind."""
 
+import logging
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from simreal_ros.errors import InputError
+from simreal_ros.arm.fault import Cause, Fault
+from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.tasks.objects import Start
 from simreal_ros.tasks.task import Task
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.images import encode_image
 from simreal_ros.vision.target import draw_ghost
+
+logger = logging.getLogger(__name__)
 
 PLACING_TOLERANCE = 0.015
 MAX_REASON = 500
@@ -22,7 +27,9 @@ _ACTIONS = {
     "review": ("confirm", "redo", "discard", "quit"),
     "rescore": ("confirm", "discard", "quit"),
     "pause": ("continue", "quit"),
+    "park": ("continue", "hold"),
 }
+"""``quit`` rests the arm and leaves. ``hold`` leaves without enabling it, as does an operator who is gone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,13 +42,16 @@ class Answer:
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt:
-    kind: Literal["place", "review", "rescore", "pause"]
+    kind: Literal["place", "review", "rescore", "pause", "park"]
     text: str
     progress: float | None = None
     """The score that the tracker proposes, with ``success``. None if it lost the object."""
     success: bool | None = None
+    past: bool = False
+    """Whether it is about an earlier sitting's trial. Its ``photograph`` then replaces the live view."""
     photograph: Path | None = None
-    """Shown in place of the live view."""
+    keep_draft: Callable[[Answer], None] | None = None
+    """Stores a score that has been typed and not yet confirmed."""
 
     @property
     def actions(self) -> tuple[str, ...]:
@@ -76,12 +86,33 @@ class OperatorConsole:
         self.start: Start | None = None
         """Where to put the object. None except while it is being placed."""
         self.stopped = threading.Event()
+        self.lost: Fault | None = None
+        """Set with ``stopped``, where it was not the operator who stopped the arm but their absence."""
         self._lock = threading.Lock()
 
     def stop(self) -> None:
         self.stopped.set()
         with self._lock:
             self.rig.stop()
+
+    def lose_operator(self, how: str) -> None:
+        """Freeze the arm, since nobody could stop it any more."""
+        if not self.stopped.is_set():
+            self.lost = Fault(Cause.OPERATOR_LOST, f"{how}, so the arm was stopped.")
+            logger.warning("%s", self.lost)
+            try:
+                self.stop()
+            except SimrealError as error:
+                logger.warning("%s", error)
+
+    def note_answer(self) -> None:
+        self.lost = None
+        self.stopped.clear()
+
+    def check(self) -> None:
+        """Raise if the arm has been stopped here since the last answer."""
+        if self.stopped.is_set():
+            raise SimrealError(str(self.lost or "You stopped the arm."))
 
     def enable(self) -> None:
         """Enable the arm, unless the operator has pressed stop since their last answer."""

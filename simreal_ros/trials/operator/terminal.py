@@ -5,7 +5,7 @@ import queue
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simreal_ros import files
@@ -24,6 +24,7 @@ _HINTS = {
     "redo": "redo REASON",
     "discard": "discard REASON",
     "quit": "q rests the arm and leaves",
+    "hold": "hold leaves the arm as it is",
 }
 
 
@@ -50,9 +51,10 @@ class TerminalOperator:
                 except InputError as error:
                     say(str(error))
                 else:
-                    self._console.stopped.clear()
+                    self._console.note_answer()
                     return answer
-            return Answer(action="quit")
+            self._lines.put(None)
+            return Answer(action="hold")
         finally:
             self._asking.clear()
 
@@ -76,16 +78,23 @@ class TerminalOperator:
 
     def listen(self) -> None:
         """Queue each line as an answer, or stop the arm, until ``closed`` is set or the input ends."""
+        typed = sys.stdin.isatty()
+        with suppress(OSError):  # from a terminal that has hung up
+            self._take_lines(typed)
+        if typed and not self.closed.is_set():
+            self._console.lose_operator("The terminal's input has ended")
+        self._lines.put(None)
+
+    def _take_lines(self, typed: bool) -> None:
         while (line := read_line(cancel=self.closed)) is not None:
             # Piped answers all come at once, so only a person's Enter is a stop.
-            if line.lower() != "stop" and (self._asking.is_set() or not sys.stdin.isatty()):
+            if line.lower() != "stop" and (self._asking.is_set() or not typed):
                 self._lines.put(line)
                 continue
             try:
                 self._console.stop()
             except SimrealError as error:
                 logger.warning("%s", error)
-        self._lines.put(None)
 
 
 def parse_answer(line: str, prompt: Prompt) -> Answer:

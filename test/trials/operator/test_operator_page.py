@@ -2,6 +2,8 @@
 
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import cv2
@@ -9,6 +11,8 @@ import numpy as np
 import pytest
 
 from simreal_ros.panels.folder import Panel
+from simreal_ros.trials.operator.page import page_operator
+from simreal_ros.trials.operator.prompts import OperatorConsole, Prompt
 from simreal_ros.trials.plan import read_plan
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.calibration import rendered_camera
@@ -49,6 +53,46 @@ def start_and_stop(page, folder):
     assert len(logged(folder)) == before + 1
 
 
+class StillRig:
+    hardware_type, stops = "real", 0
+
+    def image(self, camera):
+        return np.full((48, 64, 3), 128, np.uint8)
+
+    def object_pose(self):
+        return None
+
+    def stop(self):
+        self.stops += 1
+
+
+def test_a_stalled_page_says_so_the_arm_freezes_and_a_typed_score_is_kept(page):
+    console = OperatorConsole(StillRig(), SimpleNamespace(name="fold", instruction="Fold it."), None)
+    drafts, stalled = [], []
+    with page_operator(console) as operator, ThreadPoolExecutor() as pool:
+        asked = pool.submit(operator.ask, Prompt(kind="review", text="Score it.", keep_draft=drafts.append))
+        page.goto(operator.url)
+        page.fill("#progress", "0.4")
+        page.select_option("#success", "false")
+        wait_for(lambda: page.title() and drafts and drafts[-1].success is False, "the draft")
+        assert drafts[-1].progress == 0.4 and not asked.done()
+        page.wait_for_selector("#camera", state="visible")
+        page.click("#confirm")
+        assert asked.result(60).progress == 0.4
+
+        page.route("**/*", lambda request: stalled.append(request))  # It neither ends nor fails.
+        page.wait_for_selector("#lost", state="visible")
+        assert not page.is_visible("#camera")
+        page.click("#stop")
+        page.wait_for_selector("#error:has-text('not been confirmed')")
+        wait_for(lambda: console.rig.stops, "the arm to freeze")
+        assert "lost its connection" in console.lost.reason
+
+        page.unroute("**/*")
+        page.wait_for_selector("#camera", state="visible")
+        page.wait_for_selector("#stopped", state="visible")
+
+
 def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, page):
     panel = short_panel(tmp_path, time_limit=20)
     folder = panel / "trials-emulated"
@@ -87,6 +131,7 @@ def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, 
         page.click("#discard")
         assert trials.finish() == 0
         page.wait_for_selector("#status:has-text('ended')")
+        assert not page.is_visible("#lost")
     redone, corrected, discarded = logged(folder)
     assert (redone["status"], redone["reason"]) == (
         "redone",

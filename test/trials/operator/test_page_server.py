@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from simreal_ros.errors import InputError
-from simreal_ros.trials.operator.page import MAX_REQUEST_BYTES, page_operator
+from simreal_ros.trials.operator.page import LOST_S, MAX_REQUEST_BYTES, page_operator
 from simreal_ros.trials.operator.prompts import OperatorConsole, Prompt
 from support import wait_for
 from support.page import fetch
@@ -72,6 +72,23 @@ def test_only_a_valid_answer_to_the_open_prompt_is_taken_and_only_once(page):
         twice = [fetch(address, "POST", target, json.dumps(good))[0] for _ in range(2)]
     assert set(refused) == {400} and twice == [204, 400]
     assert (asked.result().progress, asked.result().success) == (1, True)
+
+
+def test_an_answer_that_was_held_up_starts_nothing(page):
+    address = urlsplit(page.url)
+    start = json.dumps({"number": 1, "action": "start"})
+
+    def state():
+        return json.loads(fetch(address, "GET", f"/state?{address.query}")[2])
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(page.ask, Prompt(kind="place", text=""))
+        wait_for(lambda: state()["prompt"])
+        late = fetch(address, "POST", f"/answer?{address.query}&seen={state()['time'] - LOST_S}", start)
+        wait_for(
+            lambda: fetch(address, "POST", f"/answer?{address.query}&seen={state()['time']}", start)[0] == 204
+        )
+    assert late[0] == 400 and b"too long" in late[2]
 
 
 def test_it_listens_on_loopback_only_and_a_bad_port_is_an_input_error(page):
