@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from simreal_ros.nodes import topics
 from simreal_ros.nodes.calls import START_S, ServiceCaller
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_array
 from simreal_ros.nodes.diagnostics import hottest
+from simreal_ros.nodes.frames import subscribe_to_frames
 from simreal_ros.nodes.inbox import Inbox, Received
 from simreal_ros.nodes.status import Status
 
@@ -115,8 +117,13 @@ class SensorSubscriptions:
                     frames.append(Received(message))
                     self._wake()
 
-                qos = topics.FRAMES if self._lossless else topics.LATEST
-                self._subscribe(Image, CAMERA_TOPICS[camera], store, qos)
+                subscribe = partial(self._subscribe, Image, CAMERA_TOPICS[camera], store)
+                if self._lossless:
+                    subscribe(topics.FRAMES)
+                else:
+                    subscribe_to_frames(
+                        self._caller.node, self._caller.name(CAMERA_TOPICS[camera]), subscribe
+                    )
 
     def fresh(self, kind: str) -> Received | None:
         return self._if_fresh(self._latest[kind](), kind)

@@ -16,6 +16,7 @@ BASE_FRAME = "base_link"
 RELIABLE = QoSProfile(depth=200)
 """Two seconds of states, for a recorder that has fallen behind."""
 FRAMES = QoSProfile(depth=4)
+NEWEST_FRAME = QoSProfile(depth=1)
 LATEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 LOSSLESS = QoSProfile(history=HistoryPolicy.KEEP_ALL, depth=0)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

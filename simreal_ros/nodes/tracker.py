@@ -13,6 +13,7 @@ from simreal_ros.episodes.bags.messages import CAMERA_TOPICS, stamp_ns
 from simreal_ros.nodes import diagnostics, topics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_message
+from simreal_ros.nodes.frames import subscribe_to_frames
 from simreal_ros.nodes.inbox import Inbox
 from simreal_ros.nodes.status import Status
 from simreal_ros.tasks.loading import load_task
@@ -40,12 +41,14 @@ class TrackerNode(ScriptNode):
         if self._emulator and (not self.option("use_cameras") or gl_problem()):
             logger.warning("With no camera, the object's pose is the emulator's own. %s", gl_problem() or "")
             self._relay(f"{virtual_rig.server_url(self._emulator, wait=True)}/object")
-        images = Inbox(self, Image, CAMERA_TOPICS["top"], topics.LATEST)
+        images: list[Inbox] = []
+        top = CAMERA_TOPICS["top"]
+        subscribe_to_frames(self, top, lambda qos: images.append(Inbox(self, Image, top, qos)))
         states = Inbox(self, JointState, topics.JOINT_STATES, topics.LATEST)
         statuses = Inbox(self, String, topics.STATUS, topics.LATCHED)
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
         while True:
-            if taken := images.take():
+            if taken := [received for inbox in images for received in inbox.take()]:
                 image, state = taken[-1].message, states.latest()
                 position = joint_positions(state.message) if state else None
                 status = statuses.latest()
