@@ -89,6 +89,8 @@ class Bag:
                 raise
             except _DAMAGE as error:
                 self.damage = f"{part} is cut short or damaged" + (f" ({error})" if str(error) else "")
+                if self.metadata:
+                    self.metadata["interrupted"] = True
 
     def marks(self) -> dict[str, Any]:
         is_part = self.path.name == f"{self.path.absolute().parent.name}_0.mcap"
@@ -125,6 +127,9 @@ class Bag:
                 elif isinstance(record, records.Metadata) and record.name == METADATA_RECORD:
                     self.metadata = dict(json.loads(record.metadata["json"]))
                     files.check_version(self.metadata, newest=VERSION, source=path)
+                elif isinstance(record, records.Footer) and self.metadata and not record.summary_start:
+                    # Our recorder never closed it. On a full disk, or killed, it could write no other mark.
+                    self.metadata["interrupted"] = True
 
 
 def _through_rosbags(path: Path) -> Generator[Message, None, None]:

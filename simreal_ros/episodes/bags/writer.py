@@ -1,7 +1,8 @@
 """Writing one episode as a rosbag2 with MCAP storage, so that neither a crash nor a full disk spoils it.
 
 Every flush ends the file with a footer, which the next overwrites, and renews ``metadata.yaml``. The bag
-on disk is therefore whole at all times but during a write. Closing adds the index.
+on disk is therefore whole at all times but during a write. Closing adds the index, so a bag without one
+is read as ``interrupted``.
 """
 
 import contextlib

@@ -9,6 +9,7 @@ from mcap.reader import make_reader
 from rosbags.highlevel import AnyReader
 
 from simreal_ros.episodes.bags import messages
+from simreal_ros.episodes.bags.storage import Bag
 from simreal_ros.episodes.bags.writer import BagWriteError, BagWriter, next_bag_folder
 from simreal_ros.errors import InputError
 
@@ -72,6 +73,7 @@ def test_kill_loses_only_what_came_after_the_last_flush(tmp_path):
     script = """
 import os, sys
 from simreal_ros.episodes.bags import messages
+from simreal_ros.episodes.bags.storage import Bag
 from simreal_ros.episodes.bags.writer import BagWriter
 bag = BagWriter(sys.argv[1])
 for n in range(25):
@@ -99,4 +101,9 @@ def test_a_full_disk_leaves_the_bag_whole_up_to_the_last_flush(tmp_path, limit):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     bag.close()
     assert flushed and stamps(tmp_path / "bag") == list(range(flushed))
+    with BagWriter(tmp_path / "whole") as whole:
+        write_states(whole, range(5))
+    for name, interrupted in (("bag", True), ("whole", None)):
+        read = Bag(tmp_path / name)
+        assert list(read.messages()) and read.metadata.get("interrupted") is interrupted
     assert sorted(os.listdir(tmp_path / "bag")) == ["bag_0.mcap", "metadata.yaml"]
