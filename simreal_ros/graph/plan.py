@@ -1,5 +1,6 @@
 """The one place that says which nodes run with which parameters."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,10 +8,13 @@ from typing import Any
 
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import LOOP_OPTIONS, GraphOptions
+from simreal_ros.graph.options import LOOP_OPTIONS, OPTIONS, GraphOptions
 from simreal_ros.graph.process import Process, Stage
 from simreal_ros.share import share_path
 
+logger = logging.getLogger(__name__)
+
+_REAL_ONLY = ("usb_port", "top_camera", "wrist_camera")
 EMULATOR_START_S = 120.0
 """The first start compiles the emulator's dynamics."""
 PAIRED_DURATION_S = 10.0
@@ -31,6 +35,13 @@ def plan_graph(
     ``driven`` means that the caller is such a command. That command starts the episodes.
     """
     root = join_namespace(options.namespace)
+    given = [name for name in _REAL_ONLY if getattr(options, name) not in ("", OPTIONS[name].default)]
+    if given and options.hardware_type != "real":
+        logger.warning(
+            "Ignoring %s: hardware_type is %s, which has its own arm and cameras. For yours, make it real.",
+            " and ".join(given),
+            options.hardware_type,
+        )
     if options.hardware_type == "emulated" and not options.calibration:
         options = replace(options, calibration=str(share_path("config", "emulated_calibration.json")))
     if paired:

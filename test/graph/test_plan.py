@@ -20,6 +20,14 @@ def test_the_policy_node_is_told_nothing_of_the_backend():
     assert nodes[0] == nodes[1] == nodes[2]
 
 
+@pytest.mark.parametrize("kind", ["mujoco", "emulated", "real"])
+def test_a_device_that_would_be_ignored_draws_a_warning(kind, caplog):
+    plan(hardware_type=kind)
+    assert not caplog.text
+    plan(hardware_type=kind, top_camera="0", usb_port="/dev/ttyACM1")
+    assert ("Ignoring usb_port and top_camera" in caplog.text) == (kind != "real")
+
+
 def test_only_a_real_arm_starts_disabled():
     enables = [
         plan(hardware_type=kind)["backend"].parameters["auto_enable"]
