@@ -1,11 +1,21 @@
 """The signals that ask a process to stop."""
 
 import contextlib
+import ctypes
 import signal
+import sys
 from collections.abc import Callable, Iterator
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 """Ctrl-Z is among them: suspending a command would leave its nodes driving the arm."""
+_PR_SET_PDEATHSIG = 1
+_LIBC = ctypes.CDLL(None)
+
+
+def end_with_parent(number: signal.Signals) -> None:
+    """On Linux, have the kernel send this signal when the thread that started this process ends."""
+    if sys.platform == "linux":
+        _LIBC.prctl(_PR_SET_PDEATHSIG, int(number))
 
 
 @contextlib.contextmanager

@@ -2,7 +2,6 @@
 
 import _thread
 import contextlib
-import ctypes
 import functools
 import logging
 import os
@@ -19,21 +18,18 @@ from types import FrameType
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import check_unclaimed
 from simreal_ros.graph.process import Process, Stage
-from simreal_ros.signals import STOP_SIGNALS, on_signals
+from simreal_ros.signals import STOP_SIGNALS, end_with_parent, on_signals
 
 logger = logging.getLogger(__name__)
 
 STAGE_TIMEOUT_S = 15.0
-_PR_SET_PDEATHSIG = 1
 
 
 def start_child(
     command: Sequence[str], *, stdout: int | None = None, folder: Path | None = None
 ) -> subprocess.Popen[bytes]:
     """Start a process that the terminal's keys do not reach, and that gets SIGTERM if we are killed."""
-    tie = None
-    if sys.platform == "linux":
-        tie = functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGTERM))
+    tie = functools.partial(end_with_parent, signal.SIGTERM)
     return subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=stdout, cwd=folder, start_new_session=True, preexec_fn=tie
     )

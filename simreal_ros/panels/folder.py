@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from tqdm import tqdm
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.geometry import RELEASE_GEOMETRY, driving
-from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.errors import InputError, SimrealError, unknown_choice
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels import scores
 from simreal_ros.panels.plan import PanelPlan, Run, Setup
@@ -102,9 +103,9 @@ class Panel:
         if name not in self.policies:
             raise InputError(f"{self.folder}: {unknown_choice('policy', name, self.policies)}")
         with _inside(self.directory):
-            self._refuse_change(
-                self.plan.policies[name].label(name), self.policies[name], policy_digest(name)
-            )
+            entry, now = self.plan.policies[name], policy_digest(name)
+        if not entry.is_unchanged(now):
+            self._refuse_change(entry.label(name), entry.wider_digest or entry.digest, now)
 
     def load_policy(self, name: str, calibration: Calibration | None = None) -> Policy:
         """The policy that was scored, for an arm with this calibration."""
@@ -142,10 +143,11 @@ class Panel:
             return {run: self._result(run, answer) for run, answer in shown}
 
     def _request(self, run: Run, outputs: Mapping[str, Any] | None = None) -> Message:
+        entry = self.plan.policies[run.policy]
         return {
             "method": "run",
             "run": run,
-            "digest": self.plan.policies[run.policy].digest,
+            "digest": entry.wider_digest or entry.digest,
             "outputs": outputs,
         }
 
@@ -169,9 +171,13 @@ class Panel:
         unsaved: set[str] = set()
         save_at = 0.0
         slowness: dict[str, Mapping[str, float]] = {}
+        absent: dict[str, str] = {}
         try:
-            answers = pool.map((run, self._request(run)) for run in needed)
+            answers = pool.map((run, self._request(run)) for run in needed if run.policy not in absent)
             for run, answer in tqdm(answers, "Episodes", len(needed), disable=None if needed else True):
+                if reason := _why_absent(answer):
+                    absent.setdefault(run.policy, reason)
+                    continue
                 self.results[run] = self._result(run, answer)
                 slowness[run.policy] = answer.get("timing", {})
                 unsaved.add(file_of(run))
@@ -179,14 +185,26 @@ class Panel:
                     self._save(unsaved)
                     save_at = began + max(SAVE_EVERY, 50 * (time.monotonic() - began))
             for run in filter(self.plan.is_blind_to, missing):
-                self.results[run] = self.results[run.unperturbed]
-                unsaved.add(file_of(run))
+                if run.unperturbed in self.results:
+                    self.results[run] = self.results[run.unperturbed]
+                    unsaved.add(file_of(run))
         finally:
             self._save(unsaved)
         for name, timing in slowness.items():
             _note_slowness(name, timing)
+        if absent:
+            left = Counter(run.policy for run in self.missing())
+            reasons = " ".join(
+                f"{left[name]} episodes of {name} could not run: {absent[name]}" for name in absent
+            )
+            raise SimrealError(
+                f"The panel in {self.folder} is unfinished. {reasons} They are not scored, and the others "
+                "are kept: run the same command again to resume."
+            )
 
     def _result(self, run: Run, answer: Message) -> Result:
+        if reason := _why_absent(answer):
+            raise SimrealError(f"Policy {run.policy} could not run: {reason}")
         if answer.get("hung"):
             values: Message = {"failure": str(Failure(FailureKind.LATE, "a call hung in native code"))}
         elif "died" in answer:
@@ -202,6 +220,13 @@ class Panel:
         for name in sorted(names):
             write_results(self.folder, name, self.plan, self.results)
         names.clear()
+
+
+def _why_absent(answer: Message) -> str | None:
+    """Why the policy was not there to be scored, as a sentence."""
+    if "died" in answer and not answer["begun"]:
+        return f"its process died while it loaded ({answer['died']})."
+    return answer["absent"].rstrip(".") + "." if "absent" in answer else None
 
 
 def opening(setup: Setup, twin: Twin) -> Message:

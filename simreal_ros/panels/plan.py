@@ -12,6 +12,7 @@ from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.policies.options import LoopOptions
+from simreal_ros.policies.weights import is_same_policy
 from simreal_ros.tasks.factors import FACTORS, VARIANTS, Perturbation
 
 VERSION = 2
@@ -52,11 +53,17 @@ class NamedInput(files.Document):
 
 class PolicyEntry(files.Document):
     digest: str
+    """As it first was, since plans of trials hold it too."""
+    wider_digest: str = ""
+    """Where ``digest`` is from version 1 and misses some weights, the digest that covers them."""
     checkpoint: str = ""
     """The checkpoint that its server announced."""
     family: str = ""
     repeatable: bool = True
     cameras: tuple[str, ...] = ()
+
+    def is_unchanged(self, digest: str) -> bool:
+        return is_same_policy(recorded=self.wider_digest or self.digest, now=digest)
 
     def label(self, name: str) -> str:
         return f"policy {name}" + (f", which was {self.checkpoint}" if self.checkpoint else "")

@@ -18,11 +18,13 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from typing import Any, TypeVar
 
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.policies.watchdog import HUNG_EXIT_CODE
+from simreal_ros.policies.watchdog import HUNG_EXIT_CODES
 
 KeyT = TypeVar("KeyT")
 Message = dict[str, Any]
 
+BEGUN = "begun\n"
+"""The line that a worker writes once it has loaded a policy, and begins its episode."""
 CONNECT_TIMEOUT = 10
 WORKERS_TIMEOUT = 60
 _GOODBYE_TIMEOUT = 2.0
@@ -48,34 +50,42 @@ class _Process:
             start_new_session=True,
         )
         self._unsent = json.dumps(opening) + "\n"
-        self.busy = False
+        self.busy = self._killed = False
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
     def ask(self, request: Message) -> Message:
-        """The worker's answer or, if it has ended, how it ``died`` and whether its policy had ``hung``."""
-        process, self.busy = self._process, True
+        """The worker's answer or, if it has ended, how it ``died``, if it ``hung`` and had ``begun``."""
+        process, self.busy, begun = self._process, True, False
         assert process.stdin is not None and process.stdout is not None
         with contextlib.suppress(OSError, ValueError):
             process.stdin.write(self._unsent + json.dumps(request) + "\n")
             process.stdin.flush()
-            answer = json.loads(process.stdout.readline())
+            while (line := process.stdout.readline()) == BEGUN:
+                begun = True
+            answer = json.loads(line)
             self._unsent, self.busy = "", False
             return answer
-        process.kill()
-        code = process.wait()
+        code = self._kill()
         how = f"exit code {code}" if code >= 0 else signal.Signals(-code).name
-        return {"died": how, "hung": code == HUNG_EXIT_CODE}
+        return {"died": how, "hung": code in HUNG_EXIT_CODES, "begun": begun}
 
     def close(self) -> None:
         if self.busy:
-            self._process.kill()
+            self._kill()
         with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
             self._process.communicate(timeout=_GOODBYE_TIMEOUT)
-        self._process.kill()
-        self._process.wait()
+        self._kill()
+
+    def _kill(self) -> int:
+        """End the worker, and whatever its policy started. Returns its exit code."""
+        if not self._killed:
+            self._killed = True
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        return self._process.wait()
 
 
 _processes: dict[tuple[str, int], _Process] = {}
@@ -85,6 +95,12 @@ _lock = threading.Lock()
 
 
 def _ask(pool: str, opening: Message, request: Message) -> Message:
+    answer = _ask_once(pool, opening, request)
+    # A worker that died before the episode began may have died of the policy that it ran before.
+    return _ask_once(pool, opening, request) if "died" in answer and not answer["begun"] else answer
+
+
+def _ask_once(pool: str, opening: Message, request: Message) -> Message:
     key = pool, threading.get_ident()
     with _lock:
         if pool in _closed:

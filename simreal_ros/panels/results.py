@@ -10,7 +10,7 @@ from simreal_ros import tables
 from simreal_ros.errors import InputError
 from simreal_ros.panels import scores
 from simreal_ros.panels.plan import PanelPlan, Run
-from simreal_ros.policies.failure import Failure, FailureKind
+from simreal_ros.policies.failure import Failure, FailureKind, was_absent
 from simreal_ros.tasks.factors import FACTORS
 
 RAMPS_FILE_NAME = "ramps.csv"
@@ -103,7 +103,7 @@ def read_results(folder: Path, plan: PanelPlan) -> dict[Run, Result]:
                 problem = "is a duplicate" if run in results else "is not a run of this panel"
                 raise InputError(f"{table.path}, line {table.line(row)}: this row {problem}. Remove it.")
             results[run] = result
-    return results
+    return {run: result for run, result in results.items() if not was_absent(str(result.failure))}
 
 
 def _check_origin(table: tables.Table, name: str, plan: PanelPlan) -> None:

@@ -190,10 +190,18 @@ def _refuse_changed_policies(folder: Path, now: Mapping[str, PolicyEntry], earli
     changed = [
         f"{before.label(name)} ({before.digest}, now {now[name].digest})"
         for name, before in (earlier.plan.policies if earlier else {}).items()
-        if name in now and before.digest != now[name].digest
+        if name in now and not before.is_unchanged(now[name].digest)
     ]
     if changed:
         raise changed_error(folder, changed)
+
+
+def _entries(before: Mapping[str, PolicyEntry], now: Mapping[str, PolicyEntry]) -> dict[str, PolicyEntry]:
+    entries = {**before, **now}
+    for name in now:
+        if name in before and (first := before[name].digest) != now[name].digest:
+            entries[name] = now[name].model_copy(update={"digest": first, "wider_digest": now[name].digest})
+    return entries
 
 
 def _plan(
@@ -223,7 +231,7 @@ def _plan(
         "time_limit": task.time_limit,
         "setup": setup,
         "software": before.software if before else SOFTWARE,
-        "policies": {**(before.policies if before else {}), **policies},
+        "policies": _entries(before.policies if before else {}, policies),
         "seeds": max(request.seeds, reached, variants, *ramps.values()),
         "ramps": ramps,
         "variants": variants,

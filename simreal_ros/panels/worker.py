@@ -8,10 +8,13 @@ import json
 import logging
 import math
 import os
+import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
@@ -19,19 +22,21 @@ from typing import Any
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.geometry import driving
-from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.errors import InputError, ServerError, SimrealError
 from simreal_ros.panels.plan import Run, Setup
-from simreal_ros.panels.pool import Message
+from simreal_ros.panels.pool import BEGUN, Message
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.adapter import Adapted
-from simreal_ros.policies.caller import close_policy
-from simreal_ros.policies.failure import Failure, FailureKind
+from simreal_ros.policies.caller import CLOSE_DEADLINE, close_policy
+from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.loop import PolicyLoop
-from simreal_ros.policies.watchdog import Watchdog
+from simreal_ros.policies.watchdog import Watchdog, end_process_after
+from simreal_ros.policies.weights import is_same_policy
 from simreal_ros.rig.checks import Offered, check_rig
 from simreal_ros.rig.episode import EpisodeOutcome
 from simreal_ros.rig.twin_arm import TwinArm
+from simreal_ros.signals import end_with_parent
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.perturbed_world import PerturbedWorld
 from simreal_ros.tasks.world import World
@@ -42,8 +47,8 @@ from simreal_ros.twin.render import gl_problem
 class PanelWorker:
     """Answers a pool's requests. It keeps the world, and the policy that it ran last."""
 
-    def __init__(self, setup: Setup, twin: Twin) -> None:
-        self._setup, self._twin = setup, twin
+    def __init__(self, setup: Setup, twin: Twin, on_begin: Callable[[], None]) -> None:
+        self._setup, self._twin, self._on_begin = setup, twin, on_begin
         with driving(setup.geometry):
             self._task = load_task(setup.task.given)
         _check_digest(f"task {setup.task.given}", self._task.digest, setup.task.digest)
@@ -82,20 +87,29 @@ class PanelWorker:
         }
 
     def run(self, run: list[Any], digest: str, outputs: Message | None = None) -> Message:
+        """The episode's result or, if the policy was not there to be scored, why it was ``absent``."""
         episode = Run(*run)
         try:
             is_fresh = self._loaded is None or self._loaded[0] != episode.policy
             now = policy_digest(episode.policy) if is_fresh else digest
             loop = self._loop(episode.policy)
         except SimrealError as error:
-            return {"result": {"failure": str(Failure(FailureKind.CRASHED, str(error)))}}
-        if now != digest:
+            return {"absent": str(error)}
+        if not is_same_policy(recorded=digest, now=now):
             self.close()
             _check_digest(f"policy {episode.policy}", now, digest)
+        self._on_begin()
         answer = self._run_episode(episode, loop, outputs)
-        if loop.failure is not None:
-            # Whatever state the failure left would make later scores depend on which worker ran them.
-            self.close()
+        if loop.failure is None:
+            return answer
+        # Whatever state the failure left would make later scores depend on which worker ran them.
+        self.close()
+        if loop.failure.kind is FailureKind.ABSENT:
+            return {"absent": loop.failure.detail}
+        try:
+            policy_digest(episode.policy)
+        except ServerError as error:  # It went away during the episode, which says nothing of the policy.
+            return {"absent": str(error)}
         return answer
 
     def _run_episode(self, run: Run, loop: PolicyLoop, outputs: Message | None) -> Message:
@@ -131,10 +145,12 @@ class PanelWorker:
         loaded, self._loaded = self._loaded, None
         if loaded is not None:
             loaded[1].close()
+            end_process_after(CLOSE_DEADLINE)
             try:
                 close_policy(loaded[1].policy)
             except Exception as error:
                 logging.getLogger(__name__).warning("Closing %s raised %s", loaded[0], describe_error(error))
+            end_process_after(None)
 
 
 def _check_digest(what: str, now: str, recorded: str) -> None:
@@ -168,17 +184,21 @@ def _end_with(parent: int) -> None:
 
 
 def main() -> None:
+    end_with_parent(signal.SIGKILL)  # The thread, which is for other systems, needs the GIL.
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     # A policy that prints, or reads its input, must not touch the requests and answers.
     requests, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    # A process that a policy forks would keep the pipe open, and hide this one's death.
+    os.register_at_fork(after_in_child=partial(os.dup2, 2, answers.fileno(), inheritable=False))
+    on_begin = partial(print, BEGUN, end="", file=answers, flush=True)
     first, worker = json.loads(requests.readline() or "{}"), None
     for line in requests:
         request = json.loads(line)
         try:
             worker = worker or PanelWorker(
-                Setup.model_validate(first["setup"]), Twin.model_validate(first["twin"])
+                Setup.model_validate(first["setup"]), Twin.model_validate(first["twin"]), on_begin
             )
             answer = getattr(worker, request.pop("method"))(**request)
         except Exception as error:

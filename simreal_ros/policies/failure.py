@@ -36,3 +36,11 @@ class Failure:
         """The failure that a table stores as ``text``. Raises ValueError for an unknown kind."""
         kind, _, detail = text.partition(": ")
         return cls(FailureKind(kind), detail)
+
+
+def was_absent(cell: str) -> bool:
+    """Whether a stored failure means that the policy was never run, so that its row is no score.
+
+    Panels of version 1 hold such rows, most of them as crashes.
+    """
+    return cell.startswith(("absent: ", "crashed: No policy server answers at "))

@@ -5,7 +5,8 @@ import json
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
-from simreal_ros.policies.names import parse
+from simreal_ros.policies.interface import digest_files
+from simreal_ros.policies.names import further_weights, parse
 from simreal_ros.policies.protocol import Policy
 
 if TYPE_CHECKING:
@@ -23,6 +24,11 @@ def check_policy_name(name: str) -> None:
 
 
 def policy_digest(name: str) -> str:
-    """A digest of the policy's source file, its options, the files they name, or its server's weights."""
-    identity = json.dumps(parse(name).identity(), sort_keys=True, default=repr)
-    return hashlib.sha256(identity.encode()).hexdigest()[:16]
+    """A digest of the policy's source file, its options, the files they name, or its server's weights.
+
+    Weights that the first release did not look for follow a dash, so that its digests can still be checked.
+    """
+    source = parse(name)
+    identity = json.dumps(source.identity(), sort_keys=True, default=repr)
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
+    return f"{digest}-{digest_files(further)}" if (further := further_weights(source)) else digest

@@ -14,7 +14,7 @@ from simreal_ros import plugins
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.policies import arguments, builtin, remote
+from simreal_ros.policies import arguments, builtin, remote, weights
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.builtin import BUILT_IN
 from simreal_ros.policies.interface import (
@@ -33,7 +33,6 @@ _OTHER_FORMS = (
     "module:Class, file.py:Class, a policy YAML, replay:SOURCE, or the ws:// address that "
     "`simreal serve CHECKPOINT` prints"
 )
-_WEIGHTS = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".onnx", ".npz", ".npy", ".pkl")
 _REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
 
 
@@ -68,6 +67,12 @@ def parse(name: str, folder: Path = Path()) -> PolicySource:
             f"address that it prints. For a recording, give replay:{name}."
         )
     raise InputError(f"{unknown_choice('policy', name, BUILT_IN)} Or give {_OTHER_FORMS}.")
+
+
+def further_weights(source: PolicySource) -> list[Path]:
+    """The files of a class's weights that its ``identity`` does not cover."""
+    inner = source.inner if isinstance(source, _WithInterface) else source
+    return inner.further_weights() if isinstance(inner, _Class) else []
 
 
 def _is_yaml(name: str) -> bool:
@@ -150,11 +155,11 @@ class _Class:
 
     def identity(self) -> Any:
         options = self._digested_options()
-        named = [self.folder / value for value in options.values() if isinstance(value, str) and value]
-        paths = named + [inner for path in named if os.path.isdir(path) for inner in sorted(path.iterdir())]
-        weights = [path for path in paths if path.suffix in _WEIGHTS and os.path.isfile(path)]
         source = plugins.find_source(self.module, self.folder)
-        return [self.name, options, digest_files([source, *weights])]
+        return [self.name, options, digest_files([source, *weights.direct_weights(options, self.folder)])]
+
+    def further_weights(self) -> list[Path]:
+        return weights.further_weights(self._digested_options(), self.folder)
 
 
 class _BuiltIn(_Class):
@@ -256,5 +261,5 @@ def _parse_file(path: Path) -> PolicySource:
 def _beside(file: Path, option: Any) -> Any:
     """An option that names a file or folder next to ``file``, made absolute."""
     value = option.guess if isinstance(option, arguments.Word) else option
-    is_path = isinstance(value, str) and ("/" in value or Path(value).suffix in _WEIGHTS)
+    is_path = isinstance(value, str) and ("/" in value or Path(value).suffix in weights.SUFFIXES)
     return str(file.parent.resolve() / value) if is_path and os.path.exists(file.parent / value) else option

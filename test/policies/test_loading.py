@@ -16,6 +16,7 @@ from simreal_ros.policies.images import fit_image
 from simreal_ros.policies.loading import check_policy_name, load_policy, policy_digest
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import PolicySpec
+from simreal_ros.policies.weights import is_same_policy
 from simreal_ros.rig.checks import Offered, check_rig
 from simreal_ros.tasks.loading import load_task
 from support.sensors import Sensors
@@ -95,6 +96,30 @@ def test_checking_and_digesting_run_nothing(module, tmp_path):
     policy_digest(f"{module}:Mine")
     with pytest.raises(InputError, match="ran"):
         load_policy(f"{module}:Mine")
+
+
+@pytest.mark.parametrize(
+    ("option", "file", "noticed"),
+    [
+        ("run", "run/pretrained_model/model.safetensors", True),
+        ("run", "run/checkpoints/last/pretrained_model/config.json", True),
+        ("~/w.pt", "w.pt", True),
+        ('["w.npz"]', "w.npz", True),
+        ("w.H5", "w.H5", True),
+        ("run", "run/logs/actions.npy", False),
+        ("run", "run/training_state/optimizer_state.safetensors", False),
+    ],
+)
+def test_the_digest_follows_weights_wherever_they_lie(module, tmp_path, monkeypatch, option, file, noticed):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    name, digests = f"{module}:Mine:weights={option}", []
+    released = policy_digest(name)  # The release gave this with the file there too.
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    for text in "ab":
+        (tmp_path / file).write_text(text)
+        digests.append(policy_digest(name))
+    assert is_same_policy(recorded=digests[0], now=digests[1]) != noticed
+    assert is_same_policy(recorded=released, now=digests[1])
 
 
 def test_the_digest_follows_source_options_and_weights(module, tmp_path):

@@ -8,6 +8,7 @@ from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.share import share_path
 
 POLICIES = '''
+import ctypes
 import os
 import signal
 import time
@@ -64,6 +65,37 @@ class Stuck:
         if self.seed == 2:
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         time.sleep(1000 if self.seed < 3 else 0)
+        return observation.position
+
+
+class Locked:
+    """At seed 1, starts a helper and then hangs in native code that holds the GIL."""
+
+    def reset(self, seed):
+        self.seed = seed
+
+    def act(self, observation):
+        if self.seed == 1:
+            if Path("fork").exists() and not (helper := os.fork()):
+                time.sleep(1000)
+            Path("hung").write_text(str(helper if Path("fork").exists() else os.getpid()))
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+            ctypes.PyDLL(None).sleep(1000)
+        return observation.position
+
+
+class Loaded:
+    """Reads a checkpoint's folder, and fails to once the file `broken` exists. Seed 1 breaks it."""
+
+    def __init__(self, folder):
+        assert not Path("broken").exists(), "out of GPU memory"
+
+    def reset(self, seed):
+        if seed == 1 and Path("fragile").exists():
+            Path("broken").touch()
+            raise RuntimeError("CUDA error")
+
+    def act(self, observation):
         return observation.position
 
 
