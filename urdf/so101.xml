@@ -17,10 +17,16 @@
     <material name="plastic" specular="0.1" rgba="1 0.82 0.12 1"/>
     <material name="servo" specular="0.1" rgba="0.1 0.1 0.1 1"/>
     <material name="table" specular="0" rgba="0.62 0.6 0.57 1"/>
+    <mesh name="fixed_pad" vertex="-0.008 -0.0012 -0.1044 -0.008 0.0008 -0.1044 -0.012 -0.0012 -0.1044 -0.012 0.0008 -0.1044 -0.0079 -0.0033 -0.1024 -0.0079 0.0029 -0.1024 -0.0136 -0.0033 -0.1024 -0.0136 0.0029 -0.1024 -0.0079 -0.0052 -0.0984 -0.0079 0.0048 -0.0984 -0.0151 -0.0052 -0.0984 -0.0151 0.0048 -0.0984 -0.0079 -0.0061 -0.0944 -0.0079 0.0057 -0.0944 -0.0165 -0.0061 -0.0944 -0.0165 0.0057 -0.0944"/>
+    <mesh name="fixed_fingertip" vertex="-0.0099 -0.0061 -0.0944 -0.0099 0.0057 -0.0944 -0.0165 -0.0061 -0.0944 -0.0165 0.0057 -0.0944 -0.0099 -0.0074 -0.0844 -0.0099 0.007 -0.0844 -0.0202 -0.0074 -0.0844 -0.0202 0.007 -0.0844"/>
+    <mesh name="fixed_finger" vertex="-0.0116 -0.0074 -0.0844 -0.0116 0.007 -0.0844 -0.0202 -0.0074 -0.0844 -0.0202 0.007 -0.0844 -0.014 -0.0112 -0.037 -0.014 0.0108 -0.037 -0.0352 -0.0112 -0.037 -0.0352 0.0108 -0.037"/>
+    <mesh name="moving_pad" vertex="-0.0122 -0.082 0.0179 -0.0122 -0.082 0.0199 -0.008 -0.082 0.0179 -0.008 -0.082 0.0199 -0.0123 -0.08 0.0158 -0.0123 -0.08 0.022 -0.0063 -0.08 0.0158 -0.0063 -0.08 0.022 -0.0123 -0.076 0.014 -0.0123 -0.076 0.0238 -0.0044 -0.076 0.014 -0.0044 -0.076 0.0238 -0.0123 -0.072 0.0131 -0.0123 -0.072 0.0247 -0.0025 -0.072 0.0131 -0.0025 -0.072 0.0247"/>
+    <mesh name="moving_fingertip" vertex="-0.0103 -0.072 0.0131 -0.0103 -0.072 0.0247 -0.0025 -0.072 0.0131 -0.0025 -0.072 0.0247 -0.0103 -0.062 0.0118 -0.0103 -0.062 0.026 0.0025 -0.062 0.0118 0.0025 -0.062 0.026"/>
+    <mesh name="moving_finger" vertex="-0.0083 -0.062 0.0118 -0.0083 -0.062 0.026 0.0025 -0.062 0.0118 0.0025 -0.062 0.026 -0.0083 -0.015 0.0089 -0.0083 -0.015 0.0289 0.0084 -0.015 0.0089 0.0084 -0.015 0.0289"/>
   </asset>
 
   <worldbody>
-    <geom name="table" size="2 2 4" type="plane" material="table"/>
+    <geom name="table" size="2 2 4" type="plane" priority="1" friction="0.3" material="table"/>
     <camera name="top" quat="0.653281 0.270598 0.270598 0.653281" pos="0.52 0 0.4"/>
     <light name="key" castshadow="false" pos="0.268328 -0.357771 0.894427" dir="-0.268328 0.357771 -0.894427" diffuse="0.5 0.5 0.5" specular="0.1 0.1 0.1" type="directional"/>
     <light name="fill" castshadow="false" pos="0.597022 0.696526 0.398015" dir="-0.597022 -0.696526 -0.398015" diffuse="0.2 0.2 0.2" specular="0.1 0.1 0.1" type="directional"/>
@@ -100,9 +106,9 @@
                 <geom size="0.003 0.0063 0.016" pos="-0.018 -0.0002 -0.084" quat="0.984808 0 -0.173648 0" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
                 <geom size="0.00305 0.0048 0.005" pos="-0.01095 -0.0002 -0.0994" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
                 <geom name="palm" size="0.032 0.022 0.016" pos="-0.002 0 -0.021" type="box" contype="0" condim="4" group="3" solref="0.01"/>
-                <geom name="fixed_finger" size="0.00635 0.0093 0.0165" pos="-0.01965 -0.0002 -0.0535" type="box" contype="0" condim="4" group="3" solref="0.01"/>
-                <geom name="fixed_fingertip" size="0.004 0.007 0.0122" pos="-0.0145 -0.0002 -0.0822" type="box" contype="0" condim="4" group="3" solref="0.01"/>
-                <geom name="fixed_pad" size="0.00305 0.0048 0.005" pos="-0.01095 -0.0002 -0.0994" type="box" contype="0" condim="4" group="3" solref="0.01"/>
+                <geom name="fixed_pad" pos="3.1225e-17 5.42101e-19 2.63678e-16" quat="1 0 0 0" type="mesh" contype="0" condim="4" group="3" solref="0.01" mesh="fixed_pad"/>
+                <geom name="fixed_fingertip" pos="5.0307e-17 7.04731e-19 3.19189e-16" quat="1 0 0 0" type="mesh" contype="0" condim="4" group="3" solref="0.01" mesh="fixed_fingertip"/>
+                <geom name="fixed_finger" type="mesh" contype="0" condim="4" group="3" solref="0.01" mesh="fixed_finger"/>
                 <site name="gripperframe" pos="-0.0079 -0.000218121 -0.0981274" quat="0.707107 0 0.707107 0" group="3"/>
                 <camera name="wrist" quat="0.959804 -0.28067 0 0" pos="0 0.055 -0.045" fovy="60"/>
                 <body name="moving_jaw" pos="0.0202 0.0188 -0.0234" quat="0.707049 0.707049 0.00901537 -0.00901537">
@@ -118,8 +124,9 @@
                   <geom size="0.00415 0.00525 0.0065" pos="-0.00615 -0.06675 0.0189" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
                   <geom size="0.00275 0.0115 0.0054" pos="-0.00375 -0.0685 0.0189" quat="0.97437 0 0 -0.224951" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
                   <geom size="0.00315 0.005 0.0048" pos="-0.00915 -0.077 0.0189" type="box" contype="0" conaffinity="0" group="2" material="plastic"/>
-                  <geom name="moving_finger" size="0.00665 0.0285 0.0079" pos="-0.00165 -0.0435 0.0189" type="box" contype="0" condim="4" group="3" solref="0.01"/>
-                  <geom name="moving_pad" size="0.00315 0.005 0.0048" pos="-0.00915 -0.077 0.0189" type="box" contype="0" condim="4" group="3" solref="0.01"/>
+                  <geom name="moving_pad" type="mesh" contype="0" condim="4" group="3" solref="0.01" mesh="moving_pad"/>
+                  <geom name="moving_fingertip" quat="1 0 0 0" type="mesh" contype="0" condim="4" group="3" solref="0.01" mesh="moving_fingertip"/>
+                  <geom name="moving_finger" quat="1 0 0 0" type="mesh" contype="0" condim="4" group="3" solref="0.01" mesh="moving_finger"/>
                 </body>
               </body>
             </body>

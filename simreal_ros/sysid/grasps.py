@@ -42,7 +42,7 @@ def find_grasps(episodes: Sequence[Episode]) -> list[list[Grasp]]:
         return []
     goals = [command_at(episode, episode.time)[:, GRIPPER] for episode in episodes]
     jaws = [episode.position[:, GRIPPER] for episode in episodes]
-    shut, friction = _shut_reading(jaws, goals), _friction(jaws, goals)
+    shut, friction = _shut_reading(jaws, goals), _friction(episodes, goals)
     return [
         _grasps(episode.time, jaw, (jaw - goal > friction + _MARGIN) & (jaw - shut > _MARGIN))
         for episode, jaw, goal in zip(episodes, jaws, goals, strict=True)
@@ -60,15 +60,28 @@ def _shut_reading(jaws: Sequence[FloatArray], goals: Sequence[FloatArray]) -> fl
     return float(np.median(goal[near]))
 
 
-def _friction(jaws: Sequence[FloatArray], goals: Sequence[FloatArray]) -> float:
-    """How far empty jaws stay short of their goal, as they do when episodes begin."""
-    short = np.array([jaw[0] - goal[0] for jaw, goal in zip(jaws, goals, strict=True)])
-    empty = short[short < _MOST_FRICTION]
-    return float(max(np.quantile(empty, 0.75) if len(empty) else 0.0, _LEAST_FRICTION))
+def _friction(episodes: Sequence[Episode], goals: Sequence[FloatArray]) -> float:
+    """How far friction keeps jaws from their goal, where no object can: at the start, and on opening."""
+    starts, openings = [], []
+    for episode, goal in zip(episodes, goals, strict=True):
+        time, jaw = episode.time, episode.position[:, GRIPPER]
+        starts.append(jaw[0] - goal[0])
+        openings.append((goal - jaw)[(goal > jaw) & _is_still(time, jaw) & _is_still(time, jaw, ahead=False)])
+    usual = [
+        float(np.quantile(short[short < _MOST_FRICTION], 0.75))
+        for short in (np.array(starts), np.concatenate(openings))
+        if np.any(short < _MOST_FRICTION)
+    ]
+    return max([_LEAST_FRICTION, *usual])
+
+
+def _is_still(time: FloatArray, jaw: FloatArray, *, ahead: bool = True) -> np.ndarray:
+    other = np.interp(time + (_STILL_SECONDS if ahead else -_STILL_SECONDS), time, jaw)
+    return np.abs(other - jaw) < _STILL_SPEED * _STILL_SECONDS
 
 
 def _grasps(time: FloatArray, jaw: FloatArray, pressing: np.ndarray) -> list[Grasp]:
-    still = np.abs(np.interp(time + _STILL_SECONDS, time, jaw) - jaw) < _STILL_SPEED * _STILL_SECONDS
+    still = _is_still(time, jaw)
     grasps: list[Grasp] = []
     for (span,) in find_objects(label(pressing)[0]):
         standing = span.start + np.flatnonzero(still[span])

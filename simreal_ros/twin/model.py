@@ -8,6 +8,7 @@ from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry, link_origins
 from simreal_ros.arm.joints import JOINTS, FloatArray
+from simreal_ros.twin import fingers
 
 LOOKS_GROUP = 2
 SOLIDS_GROUP = 3
@@ -16,7 +17,8 @@ SOLIDS_GROUP = 3
 TOP_CAMERA_POSITION = (0.52, 0.0, 0.4)
 TOP_CAMERA_TARGET = (0.17, 0.0, 0.05)
 
-_JAW_LINKS = ("gripper", "moving_jaw")
+TABLE_FRICTION = 0.3
+"""Printed plastic on a desk. With more, a fingertip that touches the table sticks where a real one slides."""
 
 
 def build_spec(geometry: Geometry = DEFAULT_GEOMETRY) -> mujoco.MjSpec:
@@ -36,6 +38,9 @@ def build_spec(geometry: Geometry = DEFAULT_GEOMETRY) -> mujoco.MjSpec:
     _add_arm(spec, geometry)
     _add_surroundings(spec)
     _add_cameras(spec)
+    if geometry.revision > 1:
+        # Its priority is above the arm's, and below that of objects, which bring their own friction.
+        spec.geom("table").priority, spec.geom("table").friction[0] = 1, TABLE_FRICTION
     return spec
 
 
@@ -53,12 +58,7 @@ def _add_arm(spec: mujoco.MjSpec, geometry: Geometry) -> None:
             body.add_joint(name=JOINTS[index - 1], axis=(0, 0, 1), range=span)
         for shape in link.visuals:
             _add_shape(body, shape, group=LOOKS_GROUP, conaffinity=0, material=shape.material)
-        for name, shape in link.solids.items():
-            geom = _add_shape(body, shape, group=SOLIDS_GROUP, conaffinity=1, name=name)
-            if link.name in _JAW_LINKS:
-                # Torsional friction stands for the pad's area, without which a pinched object swivels.
-                geom.condim = 4
-                geom.solref = (0.01, 1)
+        _add_solids(spec, link, geometry)
     if geometry.table > 0:
         # An arm that is clamped beside a raised surface stands lower than the endless plane.
         spec.add_exclude(bodyname1="world", bodyname2="shoulder")
@@ -68,6 +68,19 @@ def _add_arm(spec: mujoco.MjSpec, geometry: Geometry) -> None:
         quat=_unit(links.GRIPPER_FRAME_QUATERNION),
         group=SOLIDS_GROUP,
     )
+
+
+def _add_solids(spec: mujoco.MjSpec, link: links.Link, geometry: Geometry) -> None:
+    hulls = fingers.HULLS.get(link.name, {}) if geometry.revision > 1 else {}
+    solid: dict[str, object] = {"group": SOLIDS_GROUP, "conaffinity": 1}
+    if link.name in fingers.HULLS:
+        # Torsional friction stands for the pad's area, without which a pinched object swivels.
+        solid |= {"condim": 4, "solref": (0.01, 1)}
+    for name, shape in link.solids.items():
+        if name not in hulls:
+            _add_shape(spec.body(link.name), shape, name=name, **solid)
+    for name in hulls:
+        fingers.add_hull(spec, link.name, name, contype=0, **solid)
 
 
 def _add_shape(body: mujoco.MjsBody, shape: links.Shape, **attributes: object) -> mujoco.MjsGeom:

@@ -5,6 +5,7 @@ import pytest
 
 from simreal_ros.arm import links
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import FOLDED, GRIPPER, HOME, WRIST_ROLL
 from simreal_ros.arm.kinematics import clearance, gripper_pose, solve_ik
 from simreal_ros.arm.units import to_radians
@@ -20,7 +21,8 @@ def random_poses(count):
 
 
 def posed(poses):
-    model = build_spec().compile()
+    # The first revision's solids are the envelope's boxes. Later ones have slimmer fingers.
+    model = build_spec(Geometry(revision=1)).compile()
     data = mujoco.MjData(model)
     for pose in poses:
         data.qpos[:] = pose

@@ -32,6 +32,7 @@ def test_thin_and_thick_objects_show(reading):
         pytest.param([SHUT, OPEN, (2, -10, -8.5), OPEN], id="empty"),
         pytest.param([(1, -10, 22), (1, 60, 60), (2, -10, 22)], id="jaws that meet far above their goal"),
         pytest.param([(1, 23, 25.5), (1, 60, 60), (1, 23, 25.7), (1, 21, 24)], id="stiff jaws"),
+        pytest.param([(1, -10, -10), (1, 30, 28.7), (2, -10, -8.7)], id="stiff jaws that began pushed shut"),
         pytest.param([SHUT, OPEN, (0.2, -9.3, 12), SHUT], id="a brush"),
         pytest.param([SHUT, OPEN, (2, 12, 12.5), OPEN], id="half closed"),
     ],
