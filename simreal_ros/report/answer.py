@@ -66,6 +66,15 @@ def _why_a_guess(task: TaskVerdict) -> str:
 
 
 def cautions(task: TaskVerdict, score: str) -> Iterator[str]:
+    for panel, left in task.evidence.unfinished.items():
+        lacking = [
+            f"{counted(count, 'seed')} of {task.label(name) if name in task.estimates else name}"
+            for name, count in left.items()
+        ]
+        yield (
+            f"The panel in {panel} is unfinished: it lacks {listed(lacking, most=10)}, so its simulated "
+            "means may cover different starts. Run its `simreal panel` command again to finish it."
+        )
     if task.drift:
         yield (
             f"The results drifted: {_drift(task, task.drift[0])}. Every claim here assumes a steady "

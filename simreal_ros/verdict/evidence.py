@@ -1,6 +1,7 @@
 """A verdict's evidence: each task's policies, with their simulated runs and their trials."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,6 +54,8 @@ class TaskEvidence:
     """What the trials ran on; None where there are none."""
     unused: list[Path] = field(default_factory=list)
     """Other trials in the same panel, which this verdict does not use."""
+    unfinished: dict[Path, Counter[str]] = field(default_factory=dict)
+    """For each panel that has seeds still to run, how many each policy lacks."""
     _origins: dict[str, tuple[str, Path]] = field(default_factory=dict)
 
     @property

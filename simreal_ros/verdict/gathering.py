@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels import scores
 from simreal_ros.panels.scores import RowKey, ScoreRow, describe, read_scores
+from simreal_ros.policies.failure import was_absent
 from simreal_ros.trials import log as trial_log
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.log import TrialLog
@@ -110,7 +111,7 @@ def _add_table(tasks: dict[str, TaskEvidence], origins: Origins, table: ScoreTab
     """Rows without a task belong to the task ``unnamed``."""
     path, panel = table.path, _panel_of(table.path)
     for row in (row if row.task else replace(row, task=unnamed) for row in table.rows):
-        if row.backend == "sim" and _is_blank(row, table):
+        if row.backend == "sim" and (_is_blank(row, table) or was_absent(row.text("failure"))):
             continue
         if row.task not in tasks:
             tasks[row.task] = TaskEvidence(row.task)
@@ -136,6 +137,10 @@ def _add_table(tasks: dict[str, TaskEvidence], origins: Origins, table: ScoreTab
         tasks[plan.task_name].check_definition(plan.setup.task.digest, panel)
         for name, entry in plan.policies.items():
             tasks[plan.task_name].check_policy(name, entry.digest, entry.checkpoint, panel)
+        scored = {(row.policy, row.seed) for row in table.rows if not was_absent(row.text("failure"))}
+        planned = (run for run in plan.runs() if run == run.unperturbed)
+        if left := Counter(run.policy for run in planned if (run.policy, run.seed) not in scored):
+            tasks[plan.task_name].unfinished[panel] = left
 
 
 def _is_blank(row: ScoreRow, table: ScoreTable) -> bool:

@@ -13,6 +13,7 @@ from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import Run
 from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.options import LoopOptions
+from simreal_ros.verdict.gathering import gather
 from support import SIMREAL, simreal, wait_for
 from support.openpi_server import Drop, OpenpiServer
 from support.panels import run_quick, workspace
@@ -61,8 +62,11 @@ def test_a_dead_servers_seeds_stay_to_be_run(here):
         assert "unfinished" in done.stderr and f"3 episodes of {server.url}" in done.stderr
         assert seeds_of(here / "out", server.url) == [0, 1, 2]
         assert seeds_of(here / "out", "scripted") == list(range(6))
+        said = " ".join(simreal("verdict", "out").stdout.split())
+        assert "is unfinished: it lacks 3 seeds of" in said
         server.cured = True
         results = run_quick(here / "out", [server.url], 6).results
+    assert not gather([here / "out"])[0].unfinished
     assert [seed for seed in range(6) if results[Run(server.url, seed)].failure] == [1]
 
 
@@ -86,6 +90,8 @@ def test_a_released_panel_resumes_without_its_false_zeros_and_then_notices_new_w
     cells["failure"] = "crashed: No policy server answers at ws://127.0.0.1:8000"
     files.write_text(here / "out/scores.csv", "\n".join([header, first, ",".join(cells.values())]))
     assert Panel(here / "out").missing() == [Run(name, 1)]
+    (evidence,) = gather([here / "out"])
+    assert list(evidence.policies[name].sim) == [0] and evidence.unfinished == {here / "out": {name: 1}}
     panel = run_quick(here / "out", [name], 2)
     assert not panel.missing() and panel.policies == {name: released}, "its trials must still match it"
     weights.write_text("second")
