@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -151,11 +151,27 @@ class Panel:
             "outputs": outputs,
         }
 
-    def extend(self, seeds: int, *, workers: int | None = None, scheduler: str | None = None) -> None:
-        """Score every policy on the first ``seeds`` seeds at least, keeping every row that exists."""
+    def extend(
+        self,
+        seeds: int,
+        *,
+        only: Sequence[str] = (),
+        workers: int | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        """Score every policy on the first ``seeds`` seeds at least, keeping every row that exists.
+
+        With ``only``, the other policies and the panel's report stay as they are.
+        """
         with locked(self.folder):
             plan = panel_plan.read_plan(self.folder)
-            grown = {**dict(plan), "seeds": max(seeds, plan.seeds)}
+            grown = dict(plan)
+            if only:
+                grown["race_seeds"] = plan.race_seeds | {
+                    name: max(seeds, plan.seeds_of(name)) for name in only
+                }
+            else:
+                grown["seeds"] = max(seeds, plan.seeds)
             self.plan = files.validate(PanelPlan, grown, source=self.folder)
             self.results = read_results(self.folder, self.plan)
             for name in dict.fromkeys(run.policy for run in self.missing()):

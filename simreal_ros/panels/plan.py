@@ -113,6 +113,8 @@ class PanelPlan(files.Document):
     policies: dict[str, PolicyEntry] = pydantic.Field(min_length=1)
     seeds: int = pydantic.Field(ge=1, le=MAX_SEEDS)
     """Every policy meets the seeds from 0 up to this."""
+    race_seeds: dict[str, pydantic.PositiveInt] = pydantic.Field(default_factory=dict)
+    """How many seeds a race needs, by policy. Those beyond ``seeds`` are left out of the panel's report."""
     ramps: dict[str, pydantic.PositiveInt] = pydantic.Field(default_factory=dict)
     """The number of seeds at each level, by factor."""
     variants: int = pydantic.Field(default=0, ge=0)
@@ -124,15 +126,23 @@ class PanelPlan(files.Document):
             raise ValueError(f"ramps: there is no factor {unknown[0]!r}")
         if max([self.variants, *self.ramps.values()]) > self.seeds:
             raise ValueError("ramps and variants cannot have more seeds than the panel")
-        most = max(self.seeds, len(LEVELS) * sum(self.ramps.values()), len(VARIANTS) * self.variants)
+        most = max(
+            self.seeds,
+            *self.race_seeds.values(),
+            len(LEVELS) * sum(self.ramps.values()),
+            len(VARIANTS) * self.variants,
+        )
         if most * len(self.policies) > MAX_RUNS:
             raise ValueError(f"that is over the limit of {MAX_RUNS:,} episodes of a kind; use fewer seeds")
         return self
 
+    def seeds_of(self, policy: str) -> int:
+        return max(self.seeds, self.race_seeds.get(policy, 0))
+
     def runs(self) -> Iterator[Run]:
         """Every planned run, the unperturbed first, and by policy so that a worker holds one in memory."""
         for policy in self.policies:
-            yield from (Run(policy, seed) for seed in range(self.seeds))
+            yield from (Run(policy, seed) for seed in range(self.seeds_of(policy)))
         for policy in self.policies:
             for factor in FACTORS:
                 for level in LEVELS:

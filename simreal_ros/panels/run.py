@@ -221,7 +221,8 @@ def _plan(
         else:
             ramps[factor] = max(few, ramps.get(factor, 0))
     variants = max(few if request.variants else 0, before.variants if before else 0)
-    reached = max((run.seed + 1 for run in earlier.results), default=0) if earlier else 0
+    shared = [run.seed for run in earlier.results if run.seed in earlier.seeds] if earlier else []
+    reached = max(shared, default=-1) + 1
     if before and before.software != SOFTWARE:
         logger.warning(
             "%s was begun with %s. Its episodes may not repeat with %s.", folder, before.software, SOFTWARE
@@ -233,6 +234,7 @@ def _plan(
         "software": before.software if before else SOFTWARE,
         "policies": _entries(before.policies if before else {}, policies),
         "seeds": max(request.seeds, reached, variants, *ramps.values()),
+        "race_seeds": before.race_seeds if before else {},
         "ramps": ramps,
         "variants": variants,
     }

@@ -64,6 +64,6 @@ def race_starts(panel: Panel | None, names: Sequence[str], seed: int, *, rounds:
 
 
 def _extend_for(panel: Panel, names: Sequence[str], seeds: int) -> None:
-    if len(panel.seeds) < seeds or panel.missing():
+    if any(panel.plan.seeds_of(name) < seeds for name in names) or panel.missing():
         logger.info("Simulating %s up to %d seeds for the race.", ", ".join(names), seeds)
-        panel.extend(seeds)
+        panel.extend(seeds, only=names)

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from simreal_ros import stats
 from simreal_ros.errors import InputError
 from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
@@ -18,8 +20,9 @@ from simreal_ros.trials import race
 from simreal_ros.trials.folder import TrialRequest
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.schedule import most_trials_left, policies_to_load, remaining_turns
+from simreal_ros.trials.starts import off_the_shortlist
 from support import SAMPLES
-from support.scores import command, play, race_log, score
+from support.scores import command, play, race_log, rows, score
 from support.trials import short_panel
 
 MEANS = {"a": 0.6, "b": 0.45, "c": 0.2, "d": 0.8}
@@ -171,20 +174,34 @@ def test_the_twin_fixes_a_shortlist_and_the_panel_grows_with_the_study(tmp_path)
     panel, folder = Panel(short_panel(tmp_path, time_limit=0.5, policies=names)), tmp_path / "study"
     first = sitting(folder, panel, policies=names, budget=4, shortlist=2)
     assert list(first.plan.policies) == names[1:] and list(first.plan.race.left_out) == ["hold"]
-    assert len(panel.seeds) == 122
+    assert Counter(row.policy for row in panel.rows()) == dict(zip(names, (100, 122, 122), strict=True))
     means = dict.fromkeys([*names, "sweep"], 0.5)
     play(first, means)
     again = sitting(folder, panel, policies=names, budget=6, shortlist=2)
     assert again.plan.policies == first.plan.policies and again.plan.starts[:2] == first.plan.starts
-    assert len(panel.seeds) == 133
+    assert [panel.plan.seeds_of(name) for name in names] == [100, 133, 133]
     for asked in ({"policies": ["hold"]}, {"shortlist": 3}):
         log = trial_folder.prepare(panel, folder, TrialRequest(budget=7, **asked), "real")
         assert log.plan.race.joined == {"hold": 3} and not log.plan.race.left_out
     log = play(sitting(folder, panel, policies=[*names, "sweep"], budget=7), means)
     assert "sweep" in Panel(panel.folder).policies and "hold" not in log.plan.policies
-    assert [len(rows) for rows in reopened(folder).simulated.values()] == [133] * 3
+    assert [len(own) for own in reopened(folder).simulated.values()] == [133] * 3
     alone = sitting(tmp_path / "alone", panel, budget=100, no_twin=True)
-    assert len(alone.plan.policies) == 4 and not alone.plan.twin and len(panel.seeds) == 133
+    assert len(alone.plan.policies) == 4 and not alone.plan.twin
+    before = panel.rows()
+    rerun = run_panel(
+        panel.folder, PanelRequest(task=str(tmp_path / "task.yaml"), policies=["hold"], seeds=2)
+    )
+    assert len(rerun.seeds) == 2 and rerun.rows() == before
+
+
+def test_a_twin_that_cannot_rank_says_so(caplog):
+    flat = SimpleNamespace(plan=SimpleNamespace(seeds_of=lambda name: 100), missing=list)
+    for spread, warned in ((0.0, True), (0.2, False)):
+        caplog.clear()
+        flat.rows = partial(rows, {"a": 0.5 - spread, "b": 0.5, "c": 0.5 + spread}, range(100))
+        assert len(off_the_shortlist(flat, "abc", "progress", size=2)) == 1
+        assert ("hardly tells" in caplog.text) == warned
 
 
 def test_the_sample_of_version_2_opens_with_the_same_claims(tmp_path):
