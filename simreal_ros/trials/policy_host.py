@@ -1,7 +1,6 @@
 """The process in which a trial's policy runs. It answers ``PolicyProcess``, in msgpack over a socket."""
 
 import contextlib
-import ctypes
 import logging
 import os
 import signal
@@ -20,9 +19,9 @@ from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.chunks import BadAction, as_chunk
 from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.protocol import Observation, Policy, spec_of
+from simreal_ros.policies.weights import is_same_policy
+from simreal_ros.signals import end_with_parent
 from simreal_ros.tasks.loading import load_task
-
-_PR_SET_PDEATHSIG = 1
 
 
 class _Methods:
@@ -35,7 +34,7 @@ class _Methods:
         self, name: str, digest: str, task: str, calibration: dict[str, Any], geometry: dict[str, Any]
     ) -> dict[str, Any]:
         self._for_life.enter_context(driving(Geometry.model_validate(geometry)))
-        if policy_digest(name) != digest:
+        if not is_same_policy(recorded=digest, now=policy_digest(name)):
             raise InputError(f"Policy {name} has changed since these trials were planned. Put it back.")
         logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
         logger.setLevel(logging.INFO)
@@ -76,8 +75,7 @@ def _observation(fields: dict[str, Any]) -> Observation:
 
 def main(descriptor: int, parent: int) -> None:
     # The kernel's signal, since no thread of ours could run while a policy holds the interpreter's lock.
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    end_with_parent(signal.SIGKILL)
     os.set_inheritable(descriptor, False)
     connection, methods = Connection(descriptor), _Methods()
     while os.getppid() == parent:

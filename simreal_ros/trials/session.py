@@ -19,7 +19,7 @@ from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.log import TrialLog
-from simreal_ros.trials.operator.blinding import OUTPUT_FILE_NAME, reserve_stdout
+from simreal_ros.trials.operator.blinding import OUTPUT_FILE_NAME, divert_output, reserve_stdout
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
 from simreal_ros.trials.operator.terminal import terminal_operator
 from simreal_ros.trials.policy_process import PolicyProcess, PolicySetting
@@ -61,7 +61,9 @@ def run_trials(
 ) -> tuple[TrialLog, str | None]:
     """Plan or resume the trials in ``folder``. Returns their log, and why they had to end early, if so."""
     with trial_folder.claimed(folder), reserve_stdout():
-        log = trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type)
+        # Planning may run the policies in the twin. Its progress bar stays on the terminal.
+        with divert_output(folder) as terminal, contextlib.redirect_stderr(terminal):
+            log = trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type)
         to_score = not options.unattended and any(one.status == "unscored" for one in log.attempts)
         if remaining_turns(log) or to_score:
             return log, _run_on_rig(panel, log, options, open_rig)

@@ -27,7 +27,9 @@ def reserve_stdout() -> Iterator[None]:
 @contextmanager
 def divert_output(folder: Path) -> Iterator[TextIO]:
     """Send stdout and stderr to a file in ``folder``. Yields the real stderr, where our own log stays."""
-    with (folder / OUTPUT_FILE_NAME).open("ab") as file, ExitStack() as restore:
+    path = folder / OUTPUT_FILE_NAME
+    with path.open("ab") as file, ExitStack() as restore:
+        restore.callback(_remove_if_empty, path)
         for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
             stream.flush()
             terminal = restore.enter_context(open(os.dup(descriptor), "w"))
@@ -38,3 +40,9 @@ def divert_output(folder: Path) -> Iterator[TextIO]:
                 if isinstance(handler, logging.StreamHandler) and handler.stream is stream:
                     restore.callback(handler.setStream, handler.setStream(terminal))
         yield terminal
+
+
+def _remove_if_empty(path: Path) -> None:
+    """So that a request that is refused leaves no folder behind."""
+    if not path.stat().st_size:
+        path.unlink()
