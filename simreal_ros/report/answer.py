@@ -19,14 +19,20 @@ def span(interval: stats.Interval) -> str:
 
 
 def choice(task: TaskVerdict) -> str:
-    name = task.choice.recommended
-    label, path = task.label(name), task.estimates[name].runs.checkpoint or name
-    named = label if path == label else f"{label} ({path})"
+    named = task.label(task.choice.recommended)
     if task.best or (task.race and task.race.ended == "margin"):
         return f"Use {named}."
     if len(task.entered or task.estimates) == 1:
         return f"The only policy {'tried' if task.entered else 'simulated'} is {named}."
     return f"If you must choose now, use {named}."
+
+
+def full_name(task: TaskVerdict, policy: str) -> str:
+    """A sentence on what a policy's label stands for, or nothing if it says it all."""
+    label, served = task.label(policy), task.estimates[policy].runs.checkpoint
+    if served:
+        return f"{policy} is {served}."
+    return "" if label == policy else f"{label} is {policy}."
 
 
 def confidence(task: TaskVerdict, verdict: Verdict) -> str:
@@ -86,10 +92,8 @@ def cautions(task: TaskVerdict, score: str) -> Iterator[str]:
     if score == "progress":
         yield from _more_successful(task)
     if task.race and (left_out := task.race.left_out):
-        yield (
-            f"Nothing is claimed of the {counted(len(left_out), 'policy', 'policies')} never tried: "
-            f"{listed(map(task.label, left_out), most=10)}."
-        )
+        names = listed(map(task.label, left_out), most=10)
+        yield f"Never tried, so nothing is claimed of {'them' if left_out[1:] else 'it'}: {names}."
 
 
 def _drift(task: TaskVerdict, drift: Drift) -> str:

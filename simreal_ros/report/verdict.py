@@ -48,6 +48,7 @@ class Section:
     warning: str
     choice: str
     confidence: str
+    full_name: str
     cautions: Sequence[str]
     table: TextTable
     notes: Sequence[str]
@@ -84,6 +85,7 @@ def _section(task: TaskVerdict, verdict: Verdict, advice: Advice) -> Section:
         warning=_WARNINGS.get(evidence.hardware_type, ""),
         choice=answer.choice(task),
         confidence=answer.confidence(task, verdict),
+        full_name=answer.full_name(task, task.choice.recommended),
         cautions=list(answer.cautions(task, verdict.score)),
         table=_table(task, verdict.score),
         notes=list(_notes(task)),
@@ -125,10 +127,8 @@ def _trials(one: Estimate) -> str:
 def _notes(task: TaskVerdict) -> Iterator[str]:
     for name in task.ranking:
         one, label = task.estimates[name], task.label(name)
-        if one.runs.checkpoint:
-            yield f"{name} is {one.runs.checkpoint}."
-        elif label != name and name != task.choice.recommended:
-            yield f"{label} is {name}."
+        if name != task.choice.recommended and (full_name := answer.full_name(task, name)):
+            yield full_name
         if one.interval and one.interval.note:
             yield f"{label}: {one.interval.note}"
 
@@ -211,7 +211,9 @@ def _scatter(task: TaskVerdict) -> str:
 def as_text(sections: Sequence[Section]) -> Iterator[Block]:
     for section in sections:
         yield "\n".join(filter(None, [section.title, section.warning]))
-        yield "\n".join(filter(None, [section.choice, section.confidence, section.advice.outlook]))
+        yield "\n".join(
+            filter(None, [section.choice, section.confidence, section.advice.outlook, section.full_name])
+        )
         yield "\n".join(f"! {caution}" for caution in section.cautions)
         yield section.table
         yield "\n".join(section.notes)

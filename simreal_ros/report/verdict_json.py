@@ -50,7 +50,7 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
         "hardware_type": task.evidence.hardware_type,
         "twin": task.evidence.twin,
         "warning": section.warning,
-        "headline": f"{section.choice} {section.confidence}",
+        "headline": f"{section.choice} {section.confidence} {section.full_name}".rstrip(),
         **asdict(task.choice),
         "more_trials": section.advice.more_trials,
         "outlook": section.advice.outlook,

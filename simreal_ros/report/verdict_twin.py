@@ -57,7 +57,7 @@ def findings(task: TaskVerdict) -> Iterator[str]:
 def _saving(task: TaskVerdict, kind: str) -> str:
     saved, run = task.trials_saved, sum(len(one.scores) for one in task.tried.values())
     found = [
-        f"{task.label(name)} {one.correlation:.2f}"
+        f"{one.correlation:.2f} for {task.label(name)}"
         for name, one in task.tried.items()
         if one.correlation is not None
     ]

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -37,6 +37,7 @@ _USUAL_HEADINGS = {
     "planned": (),
 }
 """Our columns, and the headings that are taken for each where a table lacks it."""
+_TOTALS = ("total", "totals", "overall", "sum", "average")
 _LABELS = ("twin", "family", "planned")
 
 
@@ -133,12 +134,31 @@ class _Reader:
             )
         rows = self._rows(counted)
         self._warn_of_pooled_checkpoints(rows)
+        footers = self._footers(rows, counted)
         if counted:
-            return ScoreTable(table.path, list(self._trials_of(rows)), ["progress"])
+            trials = [row for row in self._trials_of(rows) if row.policy not in footers]
+            return ScoreTable(table.path, trials, ["progress"])
         remedy = "Keep one, or average repeats of a start into one row"
         remedy += ". If a column numbers the repeats, add it as in --column seed=position+repeat"
         scores.refuse_duplicates(table, [row.key for row in rows], lambda n: scores.describe(rows[n]), remedy)
+        rows = [row for row in rows if row.policy not in footers]
         return ScoreTable(table.path, rows, [name for name in scores.SCORES if name not in columns])
+
+    def _footers(self, rows: Sequence[ScoreRow], counted: bool) -> set[str]:
+        """The names in the policy column that are a total or a remark, on one row of their task."""
+        seen = Counter((row.task, row.policy) for row in rows)
+        found = {row.policy for row in rows}
+        for row in rows:
+            is_blank = not counted and row.success is None and math.isnan(row.progress)
+            if seen[row.task, row.policy] > 1 or not (
+                is_blank or row.policy.casefold().rstrip(":") in _TOTALS
+            ):
+                found.discard(row.policy)
+        for name in sorted(found):
+            logger.warning(
+                "%s: the row %r is taken for a total or a remark, and skipped.", self._table.path, name
+            )
+        return found
 
     def _rows(self, counted: bool) -> list[ScoreRow]:
         table, count = self._table, len(self._table)

@@ -86,7 +86,7 @@ def test_served_checkpoints_are_shown_by_their_steps_and_commanded_by_their_name
     served = {name: f"out/act/checkpoints/0{name[-1]}0000/pretrained_model" for name in means}
     play(planned_log(tmp_path / "t", means, 6, checkpoints=served), means)
     task = verdict("t")
-    assert f"use 010000 ({served['ws://h:1']})" in task["headline"]
+    assert "use 010000." in task["headline"] and served["ws://h:1"] in task["headline"]
     assert task["recommended"] == "ws://h:1" and "--policy ws://h:2" in task["next"][0]["command"]
 
 

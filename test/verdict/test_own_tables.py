@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
+from benchmarks import own_tables
 from simreal_ros import stats
 from simreal_ros.panels.scores import write_scores
 from support.scores import command, planned_log, play, rows
@@ -148,6 +149,17 @@ def test_one_file_for_each_policy_with_blank_cells_as_unscored():
 )
 def test_a_table_that_cannot_be_read_says_what_to_add(lines, flags, message):
     assert message in command("verdict", written(*lines), "--backend", "real", *flags, expect=2)
+
+
+def test_a_total_or_a_remark_is_no_policy():
+    counted = written("policy,trials,successes", "a,50,45", "b,50,40", "Overall,100,85")
+    assert counts(verdict(counted, "--backend", "real")) == {"a": (50, 0.9), "b": (50, 0.8)}
+    remarked = written("policy,success", "a,1", "a,", "Recorded on Tuesday")
+    assert counts(verdict(remarked, "--backend", "real")) == {"a": (2, 1)}
+
+
+def test_verdicts_on_equal_policies_are_seldom_wrong():
+    assert own_tables.measure((0.5, 0.5), True, 0.0, 100)[0] <= 0.05
 
 
 def test_a_table_is_never_taken_for_real_trials_unasked():
