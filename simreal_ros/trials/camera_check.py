@@ -1,0 +1,110 @@
+"""Catching a fixed camera that has moved since a study began, or since its dataset was recorded."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simreal_ros.vision.images import Image, read_image, write_image
+from simreal_ros.vision.shift import LEAST_SHIFT, CameraShift, measure_shift
+
+FOLDER_NAME = "cameras"
+
+
+@dataclass(frozen=True, eq=False)
+class CameraFinding:
+    camera: str
+    reference: Image
+    since: str
+    """When the reference was taken, as the end of a sentence."""
+    shift: CameraShift | None
+    """None where it cannot be measured."""
+
+    @property
+    def moved(self) -> bool:
+        return self.shift is not None and self.shift.moved
+
+    def __str__(self) -> str:
+        if self.shift is None:
+            return (
+                f"Whether the {self.camera} camera has moved since {self.since} cannot be measured: too "
+                "little of its picture is the same. It may be covered, dark, or far out of place."
+            )
+        if not self.moved:
+            return f"The {self.camera} camera is where it was when {self.since}."
+        return (
+            f"The {self.camera} camera has moved since {self.since}: its picture is {_direction(self.shift)}."
+        )
+
+
+def _direction(shift: CameraShift) -> str:
+    parts = [
+        f"{abs(amount):g}{unit} {positive if amount > 0 else negative}"
+        for amount, unit, positive, negative in (
+            (round(shift.right), " px", "right", "left"),
+            (round(shift.down), " px", "down", "up"),
+            (round(shift.clockwise_deg, 1), "°", "clockwise", "anticlockwise"),
+        )
+        if amount
+    ]
+    return ", ".join(parts)
+
+
+class CameraCheck:
+    """Compares live pictures with a study's first ones, which it keeps in the study's folder.
+
+    Until a camera has a first picture, it is compared with its ``dataset`` frames, if there are any.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        cameras: Sequence[str],
+        live: Callable[[str], Image | None],
+        dataset: Mapping[str, Sequence[Image]] | None = None,
+    ) -> None:
+        self._paths = {camera: folder / FOLDER_NAME / f"{camera}.png" for camera in cameras}
+        self._live = live
+        self._first = {camera: read_image(path) for camera, path in self._paths.items() if path.is_file()}
+        # The median of several starts shows the bench without the objects.
+        self._dataset = {
+            camera: np.median(frames, axis=0).astype(np.uint8) for camera, frames in (dataset or {}).items()
+        }
+        self._accepted: dict[str, CameraShift | None] = {}
+
+    def measure(self) -> list[CameraFinding]:
+        findings = []
+        for camera in self._paths:
+            since = "the study began" if camera in self._first else "the dataset was recorded"
+            if (reference := self._first.get(camera, self._dataset.get(camera))) is not None:
+                picture = self._live(camera)
+                shift = None if picture is None else measure_shift(reference, picture)
+                findings.append(CameraFinding(camera, reference, since, shift))
+        return findings
+
+    def is_news(self, finding: CameraFinding) -> bool:
+        """Whether a finding differs from the camera's last accepted one, so that nobody is told twice."""
+        before, now = self._accepted.get(finding.camera, CameraShift()), finding.shift
+        if before is None or now is None:
+            return before is not now and (now is None or now.moved)
+        change = math.hypot(now.right - before.right, now.down - before.down, now.pixels - before.pixels)
+        return now.moved and (not before.moved or change > 2 * LEAST_SHIFT)
+
+    def accept(self, findings: Sequence[CameraFinding]) -> None:
+        """A trial begins with the cameras as found. Those without a first picture get it now."""
+        self._accepted = {one.camera: one.shift for one in findings if one.camera in self._first}
+        for camera, path in self._paths.items():
+            # A dark or covered camera's picture could never be found again.
+            picture = None if camera in self._first else self._live(camera)
+            if picture is not None and measure_shift(picture, picture):
+                write_image(path, picture)
+                self._first[camera] = picture
+
+
+def log_cells(findings: Sequence[CameraFinding]) -> dict[str, object]:
+    """The ``camera_shift`` and ``camera_notes`` of an attempt."""
+    measured = [round(one.shift.pixels, 1) for one in findings if one.shift]
+    notes = " ".join(str(one) for one in findings if one.moved or one.shift is None)
+    return {"camera_shift": max(measured, default=None), "camera_notes": notes}

@@ -1,0 +1,140 @@
+"""Whether a fixed camera has moved between two pictures in which the arm, hands and objects have too.
+
+Small patches on the first picture's edges are sought in the second. What moved may outnumber what stayed, so
+the majority cannot decide. But when the camera moves, nothing stays: a shift counts only if hardly any patch
+fits better where it was.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from simreal_ros.vision.images import Image, fit_image, size_of
+
+LEAST_SHIFT = 2.0
+"""Pixels, at a width of 640 or less. In a usual webcam that is a fifth of a degree."""
+_WIDTHS = (640, 160)
+"""Pictures are compared at the first, and then at the second for a shift beyond the first's search."""
+_PATCH, _SEARCH, _CELL = 8, 36, 10
+"""Pixels: a patch's radius, how far it is sought, and the spacing of patches."""
+_MOST_PATCHES, _FEWEST_PATCHES = 500, 8
+_EDGE = 12.0
+"""The least Sobel gradient of an edge, which is well above a sensor's noise."""
+_MATCH, _BETTER = 0.85, 0.03
+"""Normalised correlations: of a patch that is found, and by which one place must beat another."""
+_ROLLS = np.radians(sorted(np.arange(-5, 5.1, 0.5), key=abs))
+
+
+@dataclass(frozen=True)
+class CameraShift:
+    """How the scene has moved in the picture, in the live picture's pixels. All zero if it has not."""
+
+    right: float = 0.0
+    down: float = 0.0
+    clockwise_deg: float = 0.0
+    pixels: float = 0.0
+    """How far the patches moved, on average."""
+
+    @property
+    def moved(self) -> bool:
+        return self.pixels > 0
+
+
+def measure_shift(reference: Image, live: Image) -> CameraShift | None:
+    """The shift from ``reference`` to ``live``, or None if too little of the scene is found in both."""
+    width, height = size_of(live)
+    for most in _WIDTHS:
+        scale = max(width / most, 1.0)
+        size = round(width / scale), round(height / scale)
+        shift = _compare(_grey(fit_image(reference, size)), _grey(fit_image(live, size)), scale)
+        # Only the finest pictures can show that a camera is still.
+        if shift and (shift.moved or most == _WIDTHS[0]):
+            return shift
+    return None
+
+
+def blend(reference: Image, live: Image) -> Image:
+    """Both pictures at half strength. Still things look double until the camera is back in its place."""
+    return np.asarray(cv2.addWeighted(fit_image(reference, size_of(live)), 0.5, live, 0.5, 0))
+
+
+def _grey(rgb: Image) -> NDArray:
+    # The mean of the channels, since a strong colour can have the table's luminance.
+    return cv2.GaussianBlur(rgb.mean(axis=2, dtype=np.float32), (0, 0), 0.8)
+
+
+def _compare(reference: NDArray, live: NDArray, scale: float) -> CameraShift | None:
+    points = _edge_points(reference)
+    if len(points) < _FEWEST_PATCHES:
+        return None
+    scores = _correlations(reference, live, points)
+    in_place = scores[:, _SEARCH, _SEARCH]
+    # A pixel of slack, since a turned camera does not move the whole picture alike.
+    nearby = np.array([cv2.dilate(score, np.ones((3, 3))) for score in scores])
+    votes = (nearby > _MATCH) & (nearby > in_place[:, None, None] + _BETTER)
+    offsets = points - np.array(size_of(live)) / 2
+    # An exact match counts for a little more than one that needs the slack.
+    roll, step = _most_voted((votes * (100 + 50 * scores)).astype(np.uint8), offsets)
+    moves = np.clip(step + _roll_moves(offsets, roll), -_SEARCH, _SEARCH)
+    at_move = np.arange(len(points)), _SEARCH + moves[:, 1], _SEARCH + moves[:, 0]
+    moved = votes[at_move]
+    stayed = (in_place > _MATCH) & (in_place > nearby[at_move] + _BETTER)
+    pixels = float(np.linalg.norm(moves[moved], axis=1).mean()) if moved.any() else 0.0
+    # Some edges always happen to lie where others did.
+    enough, by_chance = max(_FEWEST_PATCHES, 0.08 * len(points)), min(4 + 0.15 * moved.sum(), 25)
+    if moved.sum() >= enough and stayed.sum() < by_chance and pixels >= LEAST_SHIFT:
+        right, down = (step * scale).tolist()
+        return CameraShift(right, down, math.degrees(roll), pixels * scale)
+    unmoved = (in_place > _MATCH) & (in_place > scores.max(axis=(1, 2)) - _BETTER)
+    return (
+        CameraShift() if unmoved.sum() >= enough or (moved.sum() >= enough and pixels < LEAST_SHIFT) else None
+    )
+
+
+def _edge_points(grey: NDArray) -> NDArray[np.intp]:
+    """The x and y of the strongest edge in each cell that has one."""
+    gradient = cv2.magnitude(cv2.Sobel(grey, -1, 1, 0), cv2.Sobel(grey, -1, 0, 1))[
+        _PATCH:-_PATCH, _PATCH:-_PATCH
+    ]
+    if min(gradient.shape) < _CELL:
+        return np.empty((0, 2), np.intp)
+    cells = sliding_window_view(gradient, (_CELL, _CELL))[::_CELL, ::_CELL]
+    rows, columns = np.nonzero(cells.max(axis=(2, 3)) > _EDGE)
+    down, across = np.divmod(cells[rows, columns].reshape(-1, _CELL**2).argmax(axis=1), _CELL)
+    points = np.column_stack([columns * _CELL + across, rows * _CELL + down]) + _PATCH
+    return np.random.default_rng(0).permutation(points)[:_MOST_PATCHES]
+
+
+def _correlations(reference: NDArray, live: NDArray, points: NDArray[np.intp]) -> NDArray:
+    """For each point, its patch's correlation with the live picture at every step down and across."""
+    padded, side = np.pad(live, _SEARCH, mode="edge"), 2 * (_PATCH + _SEARCH) + 1
+    # Where the live picture is flat, rounding alone would decide the correlation.
+    padded += np.random.default_rng(0).standard_normal(padded.shape, np.float32)
+    scores = []
+    for left, top in points - _PATCH:
+        patch = reference[top : top + 2 * _PATCH + 1, left : left + 2 * _PATCH + 1]
+        window = padded[top : top + side, left : left + side]
+        scores.append(cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED))
+    return np.array(scores)
+
+
+def _roll_moves(offsets: NDArray, roll: float) -> NDArray[np.intp]:
+    """How a small roll about the picture's centre moves each point."""
+    return np.rint(roll * offsets[:, ::-1] * (-1, 1)).astype(np.intp)
+
+
+def _most_voted(votes: NDArray[np.uint8], offsets: NDArray) -> tuple[float, NDArray[np.intp]]:
+    """The roll, and the step across and down, for which most patches vote."""
+    side = 2 * _SEARCH + 1
+    padded = np.pad(votes, ((0, 0), (side, side), (side, side)))
+    windows = sliding_window_view(padded, (side, side), axis=(1, 2))
+    tallies = []
+    for roll in _ROLLS:
+        left, top = (side + _roll_moves(offsets, roll)).T
+        tallies.append(windows[np.arange(len(votes)), top, left].sum(axis=0, dtype=np.int32))
+    best, down, across = np.unravel_index(np.argmax(tallies), np.shape(tallies))
+    return float(_ROLLS[best]), np.array([across, down]) - _SEARCH
