@@ -66,7 +66,7 @@ def pooled_twin(sources: list[Source]) -> Twin:
         for source in sources
         for example in fit.prepare([source])[0]
     ]
-    twin = fit.estimate(examples, NOMINAL, fixed=["stops"])
+    twin = fit.estimate(examples, NOMINAL, fixed=["stops", "geometry"])
     twin = fit.with_uncertainty(twin, np.tile(np.diag(OWN_SPREAD**2), (len(JOINTS), 1, 1)))
     about = {"method": "bayes", "fitted_on": list(map(fit.provenance, sources)), "covariance_root": {}}
     return fit.rounded({**dict(twin), **about, "payload_uncertainty": 0.02})

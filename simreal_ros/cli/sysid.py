@@ -41,6 +41,6 @@ def run(args: argparse.Namespace) -> None:
     sources = [read_source(path, args) for path in args.sources]
     twin = fit_twin(*sources, method=args.method, name=args.out.stem, progress=True)
     save_twin(args.out, twin)
-    for note in filter(None, map(below_table, sources)):
+    for note in filter(None, (below_table(source, twin.geometry_on()) for source in sources)):
         logger.info("%s", note)
     emit(args, as_json(twin, args.out) | {"warnings": doubts(twin, sources)}, *as_text(twin, args.out))

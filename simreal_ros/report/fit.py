@@ -7,6 +7,7 @@ from typing import Any
 
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.report import Block, TextTable
+from simreal_ros.report.geometry import geometry_json, geometry_text
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.parameters import PARAMETERS, UNITS
 
@@ -37,6 +38,7 @@ def as_json(twin: Twin, out: Path) -> dict[str, Any]:
             "baselines_mae_deg": {name: math.degrees(error) for name, error in held.baselines.items()},
         },
         "damping_over_kp": {name: {"value": v, "uncertainty": u} for name, (v, u) in _ratios(twin).items()},
+        "geometry": geometry_json(twin),
         **twin.model_dump(include=_JSON_FIELDS),
     }
 
@@ -76,9 +78,9 @@ def as_text(twin: Twin, out: Path) -> list[Block]:
     seconds = sum(source.seconds for source in twin.fitted_on)
     origin = " of an emulated arm" if twin.emulated else ""
     given = shlex.quote(str(out))
-    lines += [
+    closing = [
         f"Wrote {out}, fitted on all {seconds:.0f} s{origin}.",
         f"To plot it against other recordings: simreal fidelity SOURCE --twin {given} --report F.html",
         f"To rank policies in it: simreal panel --task pick_place --policy P --twin {given} --out DIR",
     ]
-    return [TextTable(["", *JOINTS], rows), "\n".join(lines)]
+    return [TextTable(["", *JOINTS], rows), "\n".join(lines), *geometry_text(twin), "\n".join(closing)]

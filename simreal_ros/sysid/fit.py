@@ -8,12 +8,15 @@ from typing import Any, Literal, get_args
 import numpy as np
 from tqdm import tqdm
 
+from simreal_ros import files
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, NEWEST_REVISION, RELEASE_GEOMETRY, Geometry
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError, check_type, unknown_choice
 from simreal_ros.sysid import anneal, screening
+from simreal_ros.sysid.geometry import estimate_geometry
 from simreal_ros.sysid.holding_out import held_out_error, split
 from simreal_ros.sysid.limits import ANY_ANGLE, assumed_range, find_stops
 from simreal_ros.sysid.posterior import Posterior, point_of, twin_at
@@ -56,6 +59,7 @@ def fit_twin(
         check_type("prior", prior, Twin)
     examples, unidentified = prepare(sources)
     base = _with_settings(prior or load_twin("default"), _settings(sources))
+    base = base.model_copy(update={"geometry": base.geometry or recorded_geometry(sources[0])})
     training, testing, held = split(examples)
     steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
     with tqdm(
@@ -83,13 +87,13 @@ def prepare(sources: Sequence[Source]) -> tuple[list[Example], dict[str, str]]:
     """Return the examples to fit, and the reason for each joint that they cannot identify."""
     if not sources or not all(isinstance(source, Source) for source in sources):
         raise InputError("A fit takes one or more sources, each as load_source gives it.")
-    examples, not_following, links = [], set(JOINTS), LinkLoads()
+    examples, not_following = [], set(JOINTS)
     for source in sources:
         if any(np.isnan(episode.position).any() for episode in source.episodes):
             raise InputError(f"{source.path} was read with commands_only, so it has no positions to fit to.")
         episodes, left_out = screening.screen(source)
         not_following &= set(left_out)
-        assumed = assumed_range(source, source.calibration)
+        assumed, links = assumed_range(source, source.calibration), LinkLoads(recorded_geometry(source))
         examples += [Example(samples, assumed, links.along(samples.episode)) for samples in episodes]
     named = ", ".join(str(source.path) for source in sources)
     if (seconds := total_seconds(examples)) < LEAST_SECONDS:
@@ -117,7 +121,7 @@ def estimate(
     start: Twin | None = None,
     fixed: Collection[str] = (),
 ) -> Twin:
-    """One fit, with its uncertainty. ``fixed`` may name parameters, ``payload`` and ``stops``."""
+    """One fit, with its uncertainty. ``fixed`` may name parameters, ``payload``, ``stops``, ``geometry``."""
 
     def stops_at(point: FloatArray) -> dict[str, Stops]:
         return {} if "stops" in fixed else _stops(examples, twin_at(point, prior))
@@ -130,10 +134,37 @@ def estimate(
             posterior = Posterior(Rollouts(sample, stops, prior.max_duty), prior, fixed)
             point = posterior.descend(posterior.scan(point), _SEARCH_ITERATIONS, on_step)
             stops = stops_at(point)
+    twin = Twin(settings=prior.settings, joints=prior.joints, stops=stops, geometry=prior.geometry)
+    if "geometry" not in fixed:
+        twin, examples = with_geometry(twin_at(point, twin), examples)
     posterior = Posterior(Rollouts(examples, stops, prior.max_duty), prior, fixed)
     point = posterior.descend(posterior.scan(point), _FINAL_ITERATIONS, on_step)
-    twin = twin_at(point, Twin(settings=prior.settings, joints=prior.joints, stops=stops))
-    return with_uncertainty(twin, posterior.covariance(point))
+    return with_uncertainty(twin_at(point, twin), posterior.covariance(point))
+
+
+def with_geometry(twin: Twin, examples: Sequence[Example]) -> tuple[Twin, list[Example]]:
+    """The twin with its geometry estimated, and the examples without the frames in which the hand presses."""
+    rollouts = Rollouts(examples, twin.stops, twin.max_duty)
+    free = rollouts.angles(np.arange(len(JOINTS)), twin.table(), np.full(len(JOINTS), twin.payload))
+    samples = [example.samples for example in examples]
+    found = estimate_geometry(
+        samples, np.split(free, np.cumsum(rollouts.lengths)[:-1]), twin.stops, twin.geometry_on()
+    )
+    in_free_air = [
+        dataclasses.replace(example, samples=example.samples.only(~held_up[:, None]))
+        for example, held_up in zip(examples, found.held_up, strict=True)
+    ]
+    return twin.model_copy(update={"geometry": found.geometry, "geometry_fit": found.fit}), in_free_air
+
+
+def recorded_geometry(source: Source) -> Geometry:
+    """What a recording says of its arm's geometry, such as that its angles are trimmed."""
+    if stated := source.episodes[0].metadata.get("geometry"):
+        geometry = files.validate(Geometry, stated, source=f"{source.path}, geometry")
+    else:
+        # The virtual arms that recorded no geometry all had the release's.
+        geometry = RELEASE_GEOMETRY if source.backend in ("mujoco", "emulated") else DEFAULT_GEOMETRY
+    return geometry.model_copy(update={"revision": NEWEST_REVISION})
 
 
 def with_uncertainty(twin: Twin, covariance: FloatArray) -> Twin:
@@ -158,9 +189,16 @@ def _stops(examples: Sequence[Example], twin: Twin) -> dict[str, Stops]:
 def annealed(
     examples: Sequence[Example], base: Twin, on_step: Progress = lambda: None, steps: int = anneal.STEPS
 ) -> Twin:
-    """One fit by SIMPLER's method. ``base`` only supplies the settings and locates the stops."""
+    """One fit by SIMPLER's method. ``base`` only supplies the settings, and finds stops and touches."""
     stops = _stops(examples, base)
-    stock = Twin(settings=base.settings, joints=load_twin("stock").joints, stops=stops)
+    located, _ = with_geometry(base.model_copy(update={"stops": stops}), examples)
+    stock = Twin(
+        settings=base.settings,
+        joints=load_twin("stock").joints,
+        stops=stops,
+        geometry=located.geometry,
+        geometry_fit=located.geometry_fit,
+    )
     return anneal.anneal(Rollouts(examples, stops, stock.max_duty), stock, on_step, steps)
 
 

@@ -19,7 +19,7 @@ _GOAL_PAST_STOP = 0.03
 """Radians by which a goal may pass a detected stop, pressing the joint against it."""
 _OTHER_ARM = 0.1
 """A twin's stop is ignored in an episode that starts this far beyond it."""
-_NEAR_END = constant(np.radians([8, 8, 8, 8, 8, 3]))
+_NEAR_END = constant(np.radians([8, 11, 11, 11, 8, 3]))
 _STOP_FLEX = np.radians(1.5)
 """How far printed parts let a joint be forced past its stop."""
 

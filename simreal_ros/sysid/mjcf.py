@@ -56,8 +56,12 @@ def export_mjcf(twin: Twin) -> MjcfExport:
         plain[PARAMETERS.index("kd")] = 0
         lost.append("the derivative term's response to a moving goal")
         sweep = _sweep(twin, seed=0)
-        example = Example(Samples.of(sweep), np.array(DEFAULT_CALIBRATION.limits), LinkLoads().along(sweep))
-        fixed = {*NAMES, "stops"} - set(REFITTED)
+        example = Example(
+            Samples.of(sweep),
+            np.array(DEFAULT_CALIBRATION.limits),
+            LinkLoads(twin.geometry_on()).along(sweep),
+        )
+        fixed = {*NAMES, "stops", "geometry"} - set(REFITTED)
         nearest = estimate([example], twin.with_table(plain), fixed=fixed).model_copy(
             update={"stops": twin.stops}
         )

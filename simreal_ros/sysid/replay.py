@@ -54,8 +54,9 @@ class Schedule:
 
 def play(twin: Twin, schedules: Iterable[Schedule]) -> list[FloatArray]:
     simulation = Simulation(twin)
-    # Calibration zeros are a few degrees off, so real recordings pass through the table.
-    simulation.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+    if not twin.knows_table:
+        # A real arm may compute as centimetres below a table that was only assumed.
+        simulation.model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
     predictions = []
     for schedule in schedules:
         simulation.set_limits(goals=schedule.limits.goals, stops=schedule.limits.stops)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, median_filter
 
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
 from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
 from simreal_ros.episodes.cleaning import period
 from simreal_ros.episodes.episode import Episode
@@ -46,8 +47,8 @@ def total_seconds(examples: Sequence[Example]) -> float:
 class LinkLoads:
     """The inverse dynamics of the links, without the servos."""
 
-    def __init__(self) -> None:
-        bare, loaded = build_spec(), build_spec()
+    def __init__(self, geometry: Geometry = DEFAULT_GEOMETRY) -> None:
+        bare, loaded = build_spec(geometry), build_spec(geometry)
         add_payload(loaded, 1.0)
         self._models = [bare.compile(), loaded.compile()]
 

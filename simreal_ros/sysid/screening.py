@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
 from simreal_ros.arm.joints import ARM_JOINTS, GRIPPER, JOINTS, TICK_RAD, FloatArray
-from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.kinematics import fingertip_height
 from simreal_ros.episodes.cleaning import period
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.episodes.selection import describe
@@ -22,7 +23,8 @@ NOT_FOLLOWING = "does not follow its commands"
 MOVED_TOO_LITTLE = "moved too little to be identified"
 LEAST_RANGE = np.radians(5)
 
-_TOUCHING = 0.005
+_TOUCHING = 0.01
+"""Metres. Pressed fingers bend by up to this much."""
 _COPIES = {0: "state", 1: "next state", -1: "previous state", 2: "state two frames on"}
 _FAR = np.radians(12)
 """A larger tracking error than gravity and friction cause, even on a 5 V arm."""
@@ -52,16 +54,16 @@ def _gaps_while_moving(episode: Episode, shift: int) -> FloatArray:
     return np.abs(episode.command[inside, :GRIPPER] - position[rows + shift]).max(axis=1)[moving]
 
 
-def below_table(source: Source) -> str | None:
+def below_table(source: Source, geometry: Geometry = DEFAULT_GEOMETRY) -> str | None:
     """A warning if forward kinematics puts the recorded arm below the twin's table."""
     poses = np.concatenate([episode.position for episode in source.episodes])
-    depths = np.array([-clearance(pose)[0] for pose in poses[:: 1 + len(poses) // 2000]])
+    depths = -fingertip_height(poses, geometry)
     if (share := np.mean(depths > _TOUCHING)) < 0.01:
         return None
     return (
-        f"In {share:.0%} of the frames of {source.path} the angles put the arm below its base, by up to "
-        f"{1000 * np.quantile(depths, 0.995):.0f} mm, as when calibration zeros are a few degrees off. "
-        "The twin does not correct that: in a panel, a policy trained on this data may press on the table."
+        f"In {share:.0%} of the frames of {source.path} the angles put the fingers below the twin's table, "
+        f"by up to {1000 * np.quantile(depths, 0.995):.0f} mm. In a panel, a policy trained on this data may "
+        "press on the table. `simreal sysid` estimates an arm's own zeros and table."
     )
 
 

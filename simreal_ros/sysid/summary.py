@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY
 from simreal_ros.arm.joints import GRIPPER, JOINTS
 from simreal_ros.episodes.selection import describe
 from simreal_ros.sysid.drift import drift_between, drift_within
@@ -32,7 +33,9 @@ def summarise(fidelity: Fidelity) -> dict[str, Any]:
         "drift": _drift(fidelity),
         "also_fitted_on": fidelity.also_fitted,
         "warnings": fidelity.warnings,
-        "below_table": below_table(source),
+        "below_table": below_table(
+            source, fidelity.twin.geometry_on() if fidelity.twin else DEFAULT_GEOMETRY
+        ),
         "notes": list(source.notes),
     }
 

@@ -74,6 +74,20 @@ class HeldOut(files.Document):
     """As ``error``, for the built-in twins."""
 
 
+class GeometryFit(files.Document):
+    """How well recordings determined a twin's geometry, and with what."""
+
+    undetermined: list[str]
+    """The joints' zeros, ``jaws_meet`` or ``table``, where they mostly follow the default."""
+    uncertainty: dict[str, float]
+    """Standard deviations, in radians and metres."""
+    stops: list[Joint]
+    """The joints that were pressed on a stop."""
+    touches: int
+    """At how many reaches and pitches the fingers pressed on something."""
+    grasps: int
+
+
 class Twin(files.Document):
     """One arm's dynamics and geometry, in SI units."""
 
@@ -89,6 +103,7 @@ class Twin(files.Document):
     """Why the data does not determine a joint."""
     geometry: Geometry | None = None
     """None where it was not estimated."""
+    geometry_fit: GeometryFit | None = None
     settings: ServoSettings = ServoSettings()
     payload: float = pydantic.Field(default=0.0, ge=0, le=MAX_PAYLOAD)
     """Kilograms on the gripper beyond the makers' model, such as a camera."""
@@ -128,6 +143,12 @@ class Twin(files.Document):
         duty = np.ones(len(JOINTS))
         duty[GRIPPER] = np.clip(self.settings.gripper_torque_limit / 1000, 0, 1)
         return duty
+
+    @property
+    def knows_table(self) -> bool:
+        """Whether the table was stated or found where the arm works, rather than assumed."""
+        fit = self.geometry_fit
+        return bool(self.geometry) and (fit is None or fit.touches >= 3 or "table" not in fit.undetermined)
 
     def geometry_on(self, profile: ArmProfile | None = None) -> Geometry:
         """Its own geometry, or else that of the arm with this profile."""

@@ -8,6 +8,7 @@ import pytest
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import Calibration, lerobot_path, load_calibration
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY
 from simreal_ros.arm.joints import FOLDED, GRIPPER, HOME, TICK_RAD, WRIST_ROLL
 from simreal_ros.arm.kinematics import solve_ik
 from simreal_ros.arm.profile import load_profile
@@ -75,7 +76,8 @@ def test_a_follower_from_the_factory(arm, talk, connect):
     dialogue.hear("too high")
     for where, point in (("close to the base", (0.17, 0, 0.004)), ("far out", (0.28, 0, -0.01))):
         dialogue.hear(where)
-        arm.hold(solve_ik(point, seed=HOME, limits=CALIBRATION.limits, approach=(0, 0, -1)))
+        # With a trim, readings are the makers' angles, and no default zero is added to them.
+        arm.hold(solve_ik(point, seed=HOME, approach=(0, 0, -1), geometry=RELEASE_GEOMETRY))
         dialogue.answer()
     dialogue.hear("rest pose")
     arm.hold(FOLDED)
@@ -91,7 +93,7 @@ def test_a_follower_from_the_factory(arm, talk, connect):
     assert stored(arm) == listed(calibration)
     assert listed(calibration)[WRIST_ROLL][1:] == [0, 4095]
     assert profile.trim_rad == pytest.approx([-0.04, 0, 0, 0, 0.1, 0], abs=0.003)
-    assert profile.floor == pytest.approx(-0.01, abs=0.002)
+    assert profile.floor == pytest.approx(-0.01, abs=0.002) and profile.floor_geometry == profile.geometry
     assert profile.rest_rad == pytest.approx(FOLDED + profile.trim_rad, abs=0.003)
     assert (arm.state()["goal_writes"], arm.state()["torque"]) == (0, [False] * 6)
     assert fresh(connect(calibration, profile)).position == pytest.approx(profile.rest_rad, abs=TICK_RAD)

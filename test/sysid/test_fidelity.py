@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY
 from simreal_ros.arm.joints import HOME, JOINTS, TICK_RAD
-from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.kinematics import clearance, fingertip_height
 from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
@@ -44,7 +45,10 @@ def test_an_arm_that_reaches_through_the_table_is_pointed_out(tmp_path, source, 
     position = episode.position.copy()
     position[: len(position) // 4] = below
     said = below_table(as_source(tmp_path / "sunk.csv", dataclasses.replace(episode, position=position)))
-    assert "In 25% of the frames" in said and f"{-1000 * clearance(below)[0]:.0f} mm" in said
+    assert (
+        "In 25% of the frames" in said
+        and f"{-1000 * fingertip_height(below, DEFAULT_GEOMETRY):.0f} mm" in said
+    )
     assert below_table(source) is None
 
 

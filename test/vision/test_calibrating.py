@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from simreal_ros import tables
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, driving
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import from_radians
 from simreal_ros.emulator.scene import Scene
@@ -115,7 +116,8 @@ def test_an_arm_whose_zeros_are_off_does_not_tilt_the_table():
 
 
 def test_the_sample_touches_open():
-    assert calibrating.place_board(calibrating.read_touches(SAMPLES / "touches.csv")).error < 0.001
+    with driving(RELEASE_GEOMETRY):  # that of the arm which made them
+        assert calibrating.place_board(calibrating.read_touches(SAMPLES / "touches.csv")).error < 0.001
 
 
 @bench.needs_gl
