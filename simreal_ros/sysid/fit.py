@@ -15,7 +15,7 @@ from simreal_ros.arm.settings import ServoSettings
 from simreal_ros.episodes.selection import describe
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError, check_type, unknown_choice
-from simreal_ros.sysid import anneal, screening
+from simreal_ros.sysid import anneal, plausibility, screening
 from simreal_ros.sysid.geometry import estimate_geometry
 from simreal_ros.sysid.holding_out import held_out_error, split
 from simreal_ros.sysid.limits import ANY_ANGLE, assumed_range, find_stops
@@ -80,7 +80,10 @@ def fit_twin(
         "joints": {**final.joints, **(left_out if method == "bayes" else {})},
         "calibration": sources[0].calibration.to_dict(),
     }
-    return rounded({**dict(final), **described})
+    twin = rounded({**dict(final), **described})
+    for doubt in plausibility.doubts(twin, sources):
+        logger.warning("%s", doubt)
+    return twin
 
 
 def prepare(sources: Sequence[Source]) -> tuple[list[Example], dict[str, str]]:
@@ -91,6 +94,7 @@ def prepare(sources: Sequence[Source]) -> tuple[list[Example], dict[str, str]]:
     for source in sources:
         if any(np.isnan(episode.position).any() for episode in source.episodes):
             raise InputError(f"{source.path} was read with commands_only, so it has no positions to fit to.")
+        plausibility.check_frame_rate(source)
         episodes, left_out = screening.screen(source)
         not_following &= set(left_out)
         assumed, links = assumed_range(source, source.calibration), LinkLoads(recorded_geometry(source))

@@ -66,10 +66,11 @@ def _findings(twin: Twin) -> tuple[list[str], float]:
     joints = [name for name in ARM_JOINTS if name not in twin.unidentified]
     if not joints:
         return [], 1.0
-    # The servos share a supply, so the joint that ran at its top speed for longest speaks for all.
-    surest = min(joints, key=lambda j: twin.uncertainty[j]["max_velocity"] / twin.joints[j].max_velocity)
-    speed = twin.joints[surest].max_velocity
-    margin = math.exp(_DEVIATIONS * twin.uncertainty[surest]["max_velocity"] / speed)
+    # The servos share a supply, so the fit ties their top speeds to that of any joint that ran at it.
+    # The median guards against one joint's fit going astray.
+    speed = float(np.median([twin.joints[name].max_velocity for name in joints]))
+    spread = min(twin.uncertainty[name]["max_velocity"] / twin.joints[name].max_velocity for name in joints)
+    margin = math.exp(_DEVIATIONS * spread)
     delay = float(np.median([twin.joints[name].delay for name in joints]))
     delay_margin = _DEVIATIONS * float(np.median([twin.uncertainty[name]["delay"] for name in joints]))
     findings, scale = [], 1.0
