@@ -79,7 +79,7 @@ def add_layout_arguments(group: argparse._ArgumentGroup) -> None:
         type=str.lower,
         default="middle",
         help="where the source's angles are 0: the middle of each range, as in LeRobot, or tick 2048, as in "
-        "ros2_control's Feetech driver (default: %(default)s)",
+        "ros2_control's Feetech driver (default: middle)",
     )
 
 

@@ -44,10 +44,10 @@ def add_loop_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_loop_options(args: argparse.Namespace) -> LoopOptions:
-    return from_flags(LoopOptions, args, latency=_latency(args.latency))
+    return from_flags(LoopOptions, args, latency=read_latency(args.latency))
 
 
-def _latency(text: str) -> float:
+def read_latency(text: str) -> float:
     """Seconds, milliseconds as in ``80ms``, or the median over a recording's episodes."""
     with contextlib.suppress(ValueError):
         return float(text.removesuffix("ms")) / 1e3 if text.endswith("ms") else float(text.removesuffix("s"))

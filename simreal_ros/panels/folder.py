@@ -3,10 +3,9 @@
 import contextlib
 import logging
 import math
-import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,7 @@ from simreal_ros.policies.failure import Failure, FailureKind
 from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import Policy
-from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.loading import absolute_name, load_task
 from simreal_ros.tasks.task import Task
 from simreal_ros.twin.file import Twin, load_twin
 
@@ -86,10 +85,15 @@ class Panel:
     @cached_property
     def task(self) -> Task:
         named = self.plan.setup.task
-        with _inside(self.directory), driving(self.plan.setup.geometry):
+        with files.inside(self.directory), driving(self.plan.setup.geometry):
             task = load_task(named.given)
         self._refuse_change(f"task {named.given}", named.digest, task.digest)
         return task
+
+    @property
+    def task_name(self) -> str:
+        """Named so that a node in any directory finds it."""
+        return absolute_name(self.plan.setup.task.given, self.directory)
 
     def rig_geometry(self, hardware_type: str) -> str:
         """The graph's ``geometry`` option for trials of this panel. Empty leaves the rig its own."""
@@ -102,7 +106,7 @@ class Panel:
         """Refuse a policy that is not the panel's, or has changed since it was scored."""
         if name not in self.policies:
             raise InputError(f"{self.folder}: {unknown_choice('policy', name, self.policies)}")
-        with _inside(self.directory):
+        with files.inside(self.directory):
             entry, now = self.plan.policies[name], policy_digest(name)
         if not entry.is_unchanged(now):
             self._refuse_change(entry.label(name), entry.wider_digest or entry.digest, now)
@@ -110,7 +114,7 @@ class Panel:
     def load_policy(self, name: str, calibration: Calibration | None = None) -> Policy:
         """The policy that was scored, for an arm with this calibration."""
         self.check_policy(name)
-        with _inside(self.directory):
+        with files.inside(self.directory):
             return load_policy(name, task=self.task, calibration=calibration or self.calibration)
 
     def _refuse_change(self, what: str, recorded: str, now: str) -> None:
@@ -268,13 +272,3 @@ def _note_slowness(name: str, timing: Mapping[str, float]) -> None:
 
 def locked(folder: Path) -> contextlib.AbstractContextManager[None]:
     return files.locked(folder, busy=f"Another panel is running in {folder}. Wait for it to end.")
-
-
-@contextlib.contextmanager
-def _inside(directory: Path) -> Iterator[None]:
-    here = os.getcwd()
-    os.chdir(directory)
-    try:
-        yield
-    finally:
-        os.chdir(here)

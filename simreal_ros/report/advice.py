@@ -1,19 +1,29 @@
 """What to run next, and how many more trials would settle the choice. Each command runs as printed."""
 
 import itertools
+import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from simreal_ros.panels.plan import has_plan
+from simreal_ros.policies.options import LoopOptions
 from simreal_ros.report import counted, listed
 from simreal_ros.report import race as race_wording
 from simreal_ros.stats.race.planning import shortlist_size, trials_for_new_race
 from simreal_ros.trials.log import TrialLog
-from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE, DEFAULT_TRIALS, MAX_TRIALS, default_folder
+from simreal_ros.trials.plan import (
+    DEFAULT_ALPHA,
+    DEFAULT_SCORE,
+    DEFAULT_TRIALS,
+    MAX_TRIALS,
+    TASK_FILE_NAME,
+    StudyInputs,
+    default_folder,
+)
 from simreal_ros.trials.schedule import most_trials_left
 from simreal_ros.verdict.claims import TaskVerdict, Verdict
 from simreal_ros.verdict.estimates import FEWEST_TO_MEASURE
@@ -24,11 +34,10 @@ from simreal_ros.verdict.validation import SPOT_CHECK_TRIALS
 SHORTLIST, MOST_RACED_AGAIN = 3, 6
 ROUNDS_TO_BEGIN_WITH = 20
 
+_LOOP = LoopOptions()
 _TOO_CLOSE = f"If the leaders are as close as they look, {MAX_TRIALS} trials would not settle it."
 _TOO_FEW = "The scores are too few to say how many more trials would settle it."
-_RIG_FLAGS = (
-    "Add your rig's flags to a trials command where you need them, such as --usb-port or --top-camera."
-)
+_RIG_FLAGS = "Add your rig's flags to a trials command where you need them, such as --usb-port or --camera."
 
 
 @dataclass(frozen=True)
@@ -209,23 +218,34 @@ class Advice:
         self._new_study(advice, names, "--budget", budget, *shortlist)
 
     def _new_study(self, advice: str, names: Sequence[str], *flags: object) -> None:
-        """There is a command only if the policies come from one panel."""
-        panels = {self._task.evidence.policies[name].panel for name in names}
-        if len(panels) > 1 or (panel := panels.pop()) is None:
+        """There is a command only if the policies come from one panel, or one study that has none."""
+        runs = [self._task.evidence.policies[name] for name in names]
+        panels, logs = {one.panel for one in runs}, {one.log for one in runs}
+        chosen = [*(word for name in names for word in ("--policy", name)), *flags, *self._settings()]
+        if len(logs) == 1 and (log := logs.pop()) and (study := log.plan.study):
+            like = os.path.abspath(log.folder) if log.folder.name in ("", "..") else log.folder
+            folder = self._free_folder(Path(like if log.plan.hardware_type == "real" else f"{like}-real"))
+            words = [*_study_flags(log, study), *chosen, "--hardware-type", "real", "--out", folder]
+            if Path(study.directory) != Path.cwd():
+                advice += f" The policies are named as from {study.directory}."
+            self.steps.append(NextStep(advice, _command("trials", *words)))
+        elif len(panels) == 1 and (panel := panels.pop()):
+            self._trials(advice, panel, self._free_folder(default_folder(panel, "real")), "real", *chosen)
+        else:
             self.steps.append(NextStep(advice))
-            return
-        usual = default_folder(panel, "real")
+
+    def _free_folder(self, usual: Path) -> Path:
         numbered = (usual.with_name(f"{usual.name}-{number}") for number in itertools.count(2))
         folder = next(
             one for one in itertools.chain([usual], numbered) if not (one.exists() or one in self._folders)
         )
         self._folders.add(folder)
-        chosen = [word for name in names for word in ("--policy", name)]
-        self._trials(advice, panel, folder, "real", *chosen, *flags, *self._settings())
+        return folder
 
     def _resume(self, log: TrialLog, advice: str, *flags: str) -> None:
         if (panel := panel_folder(log)) is None:
-            self.steps.append(NextStep(" ".join([advice, "Run the study's command again", *flags]) + "."))
+            command = _command("trials", log.folder, "--hardware-type", log.plan.hardware_type, *flags)
+            self.steps.append(NextStep(advice, command))
         else:
             self._trials(advice, panel, log.folder, log.plan.hardware_type, *flags)
 
@@ -243,6 +263,18 @@ class Advice:
             *([] if score == DEFAULT_SCORE else ["--score", score]),
             *([] if alpha == DEFAULT_ALPHA else ["--alpha", alpha]),
         ]
+
+
+def _study_flags(log: TrialLog, study: StudyInputs) -> Iterator[object]:
+    """Those that give a new study this one's task, starts, cameras and loop."""
+    yield from ("--task", study.task or log.folder / TASK_FILE_NAME)
+    settings = {key: value for key, value in asdict(study.options).items() if value != getattr(_LOOP, key)}
+    if study.dataset:
+        settings = {"dataset": study.dataset.path, **study.dataset.options, **settings}
+    for key, value in settings.items():
+        yield from (f"--{key.replace('_', '-')}", value)
+    for camera in study.cameras if log.plan.hardware_type == "real" else ():
+        yield from ("--camera", camera)
 
 
 def _command(*words: object) -> str:

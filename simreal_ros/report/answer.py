@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from simreal_ros import stats
 from simreal_ros.report import counted, listed, with_confidence
+from simreal_ros.trials.plan import StudyInputs
 from simreal_ros.verdict.claims import TaskVerdict, Verdict
 from simreal_ros.verdict.drift import Drift
 
@@ -60,6 +61,23 @@ def confidence(task: TaskVerdict, verdict: Verdict) -> str:
     return f"{opening}, its {mean} is {behind}.{undecided}{proviso}"
 
 
+def starts(task: TaskVerdict) -> str:
+    """Which starts the claim is about, for studies with no panel."""
+    studies = [log.plan.study for log in task.evidence.logs if log.plan.study]
+    return " ".join(dict.fromkeys(map(_starts, studies)))
+
+
+def _starts(study: StudyInputs) -> str:
+    if study.has_scene:
+        return "The claim is about starts drawn at random from the task's scene."
+    if study.dataset and study.dataset.starts:
+        return (
+            f"The claim is about the starts of {counted(len(study.dataset.starts), 'episode')} in "
+            f"{study.dataset.path}, drawn at random and matched by hand."
+        )
+    return "The claim is about starts like those that the operator chose, one for each round."
+
+
 def _why_a_guess(task: TaskVerdict) -> str:
     if not task.tried:
         return "no trial has a score yet"
@@ -80,6 +98,12 @@ def cautions(task: TaskVerdict, score: str) -> Iterator[str]:
         yield (
             f"The panel in {panel} is unfinished: it lacks {listed(lacking, most=10)}, so its simulated "
             "means may cover different starts. Run its `simreal panel` command again to finish it."
+        )
+    if any(log.plan.study and log.plan.study.starts_from == "dataset" for log in task.evidence.logs):
+        yield (
+            "Training starts flatter an overfitted checkpoint. If the policies learned from these episodes, "
+            "new starts may rank them differently. To try that, plan a study on episodes that training left "
+            "out (--episodes), or with no --dataset."
         )
     if task.drift:
         yield (

@@ -48,6 +48,7 @@ class Section:
     warning: str
     choice: str
     confidence: str
+    starts: str
     full_name: str
     cautions: Sequence[str]
     table: TextTable
@@ -85,6 +86,7 @@ def _section(task: TaskVerdict, verdict: Verdict, advice: Advice) -> Section:
         warning=_WARNINGS.get(evidence.hardware_type, ""),
         choice=answer.choice(task),
         confidence=answer.confidence(task, verdict),
+        starts=answer.starts(task),
         full_name=answer.full_name(task, task.choice.recommended),
         cautions=list(answer.cautions(task, verdict.score)),
         table=_table(task, verdict.score),
@@ -211,9 +213,8 @@ def _scatter(task: TaskVerdict) -> str:
 def as_text(sections: Sequence[Section]) -> Iterator[Block]:
     for section in sections:
         yield "\n".join(filter(None, [section.title, section.warning]))
-        yield "\n".join(
-            filter(None, [section.choice, section.confidence, section.advice.outlook, section.full_name])
-        )
+        opening = [section.choice, section.confidence, section.starts, section.advice.outlook]
+        yield "\n".join(filter(None, [*opening, section.full_name]))
         yield "\n".join(f"! {caution}" for caution in section.cautions)
         yield section.table
         yield "\n".join(section.notes)

@@ -54,6 +54,7 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
         **asdict(task.choice),
         "more_trials": section.advice.more_trials,
         "outlook": section.advice.outlook,
+        "starts": section.starts,
         "cautions": section.cautions,
         "race": task.race and asdict(task.race),
         "policies": policies,

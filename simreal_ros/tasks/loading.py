@@ -33,6 +33,12 @@ def read_task(name: str | Path) -> Task:
     return Task(files.read_yaml(path), source=path)
 
 
+def absolute_name(name: str, directory: Path) -> str:
+    """A task's name as it is meant from ``directory``, for a process in any other."""
+    path = directory / Path(name).expanduser()
+    return str(path) if path.is_file() or Path(str(path).rpartition(":")[0]).is_file() else name
+
+
 def _task_file(name: str) -> Path:
     path = Path(name).expanduser()
     if path.suffix == ".py":

@@ -25,12 +25,13 @@ from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.plan import DEFAULT_ALPHA, DEFAULT_SCORE, DEFAULT_TRIALS, MAX_TRIALS, TrialPlan
 from simreal_ros.trials.schedule import policies_to_load
 from simreal_ros.trials.starts import fixed_starts, off_the_shortlist, race_starts
+from simreal_ros.trials.study import Study
 
 logger = logging.getLogger(__name__)
 
 
 class PolicySource(Protocol):
-    """The task and policies of a study. A ``Panel`` is one, and the only one that brings a twin."""
+    """The task and policies of a study: a ``Panel``, which brings a twin, or a ``Study``."""
 
     @property
     def task(self) -> Task: ...
@@ -100,6 +101,8 @@ def prepare(source: PolicySource, folder: Path, request: TrialRequest, hardware_
                 f"{folder} has a {taken[0]} but no plan of trials. Give another folder with --out."
             )
         log = TrialLog(folder, _new_plan(source, folder, request, hardware_type))
+    if isinstance(source, Study):
+        log.plan = log.plan.model_copy(update={"study": source.inputs})
     if isinstance(source, Panel) and log.plan.twin and log.plan != _stored_plan(folder):
         for row in source.rows():
             if row.policy in log.plan.policies:
@@ -245,6 +248,8 @@ def _entries(source: PolicySource, names: Sequence[str]) -> dict[str, Any]:
 
 def _check_unchanged(plan: TrialPlan, source: PolicySource, folder: Path, request: TrialRequest) -> None:
     panel = source if isinstance(source, Panel) else None
+    if panel and plan.study:
+        raise InputError(f"The trials in {folder} have no panel. Resume them with `simreal trials {folder}`.")
     changed = {
         "twin": plan.twin and not (panel and panel.twin.digest == plan.twin),
         "task": source.task.digest != plan.task_digest,

@@ -4,6 +4,7 @@ import logging
 import math
 
 from simreal_ros.trials.dialogue import Dialogue, Leave
+from simreal_ros.trials.ghosts import Ghosts
 from simreal_ros.trials.interlock import Interlock
 from simreal_ros.trials.operator.prompts import PLACING_TOLERANCE, OperatorConsole, Prompt, describe_start
 from simreal_ros.trials.reset import reset_object
@@ -26,7 +27,7 @@ def place(seed: int, dialogue: Dialogue, interlock: Interlock, *, scripted_reset
         problem = f"The scripted reset failed: {failure}. "
         logger.info("%s", problem)
     rig.go_to_start(task)
-    virtual = task.has_scene and rig.place_object(seed)
+    virtual = rig.place_object(seed)
     if dialogue.attended:
         placed_by = _ask_to_place(seed, dialogue, problem)
         interlock.resume()
@@ -35,6 +36,26 @@ def place(seed: int, dialogue: Dialogue, interlock: Interlock, *, scripted_reset
     if not virtual:
         raise Leave(f"{problem}A person must place the object.")
     return "stand-in"
+
+
+def set_scene(trial: int, ghosts: Ghosts, dialogue: Dialogue, interlock: Interlock) -> str:
+    """As ``place``, for a task with no scene, whose starts are pictures."""
+    console = dialogue.console
+    if not dialogue.attended:
+        raise Leave("A person must set the scene.")
+    dialogue.tell("the arm is going to its start.")
+    console.rig.go_to_start(console.task)
+    console.ghosts = ghosts.pictures(trial)
+    try:
+        dialogue.tell("waiting for the scene to be set.")
+        request = ghosts.request(trial, shown=bool(console.ghosts))
+        dialogue.ask(Prompt(kind="place", text=f"{request} Then keep clear."))
+    finally:
+        console.ghosts = {}
+    interlock.resume()
+    console.rig.go_to_start(console.task)
+    ghosts.keep(trial)
+    return "operator"
 
 
 def _ask_to_place(seed: int, dialogue: Dialogue, problem: str) -> str:

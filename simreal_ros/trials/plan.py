@@ -8,17 +8,20 @@ import itertools
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import pydantic
 
 from simreal_ros import files
+from simreal_ros.policies.options import LoopOptions
 from simreal_ros.stats.control_variate import BLOCK_RUNS, PILOT_RUNS
 
 VERSION = 2
 FILE_NAME = "plan.yaml"
 SIM_FILE_NAME = "sim.csv"
 """The panel's rows that the plan uses. A panel that changes later cannot change the analysis."""
+TASK_FILE_NAME = "trials-task.yaml"
+"""The task of a study with no panel, unless it has a scene."""
 DEFAULT_TRIALS, MAX_TRIALS = 30, 1000
 DEFAULT_ALPHA = 0.05
 DEFAULT_SCORE = "progress"
@@ -40,11 +43,43 @@ class RaceRules(files.Document):
     """The digest of each policy that missed the shortlist, from the twin's best to its worst."""
 
 
+class DatasetEntry(files.Document):
+    path: str
+    options: dict[str, Any] = pydantic.Field(default_factory=dict)
+    """How it is read: arguments of ``load_source``."""
+    digest: str
+    cameras: tuple[str, ...] = ()
+    """The fixed cameras whose first frames show the starts."""
+    starts: tuple[int, ...] = ()
+    """The episodes that starts are drawn from. Empty if it has no such pictures."""
+
+
+class StudyInputs(files.Document):
+    """What a study with no panel keeps in place of one."""
+
+    directory: str
+    """Where the names of policies are looked up."""
+    task: str = ""
+    """The name of a task with a scene, or of a class. Any other task is a file in the study's folder."""
+    has_scene: bool = False
+    dataset: DatasetEntry | None = None
+    cameras: tuple[str, ...] = ()
+    """Those of the last sitting, each as ``--camera`` takes it."""
+    options: LoopOptions = LoopOptions()
+
+    @property
+    def starts_from(self) -> Literal["scene", "dataset", "operator"]:
+        if self.has_scene:
+            return "scene"
+        return "dataset" if self.dataset and self.dataset.starts else "operator"
+
+
 class TrialPlan(files.Document):
     version: int = VERSION
     created: str
     panel: str | None = None
     """The panel's folder, relative to the plan's, if the study has one."""
+    study: StudyInputs | None = None
     task: str
     task_digest: str
     twin: str = ""
@@ -92,6 +127,11 @@ class TrialPlan(files.Document):
     @property
     def claims(self) -> int:
         return count_claims(len(self.policies))
+
+    def episode(self, trial: int) -> int | None:
+        """The dataset's episode whose first frames are a round's start, if starts come from one."""
+        episodes = self.study.dataset.starts if self.study and self.study.dataset else ()
+        return episodes[self.starts[trial - 1] % len(episodes)] if episodes else None
 
     def order(self, start: int) -> list[str]:
         """The order in which the policies run on one start."""

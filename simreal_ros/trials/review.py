@@ -18,13 +18,14 @@ def score_trial(
     """Log the score. One that the operator is asked about counts only once they have answered."""
     progress, success = run.proposal or (None, None)
     reason = "stopped by the operator" if run.stopped else ""
+    unseen = run.proposal is None and dialogue.console.task.has_scene
     attempt = replace(
         attempt,
         status="unscored",
         proposed_progress=progress,
         proposed_success=success,
         failure=str(run.outcome.policy_failure or ""),
-        reason=reason or ("" if run.proposal else "the tracker could not see how it ended"),
+        reason=reason or ("the tracker could not see how it ended" if unseen else ""),
     )
     if dialogue.attended and (always_ask or run.proposal is None or run.stopped or run.outcome.arm_fault):
         attempt = log.update(replace(attempt, review="pending"))
@@ -84,6 +85,8 @@ def _request(attempt: Attempt, console: OperatorConsole) -> str:
         return "Confirm or correct the score that you typed."
     if attempt.proposed_progress is not None:
         return "Confirm or correct the tracker's score."
+    if not console.task.has_scene:
+        return f"Progress is the share of these stages that it reached: {', '.join(console.task.stages)}."
     task, rig = console.task.for_seed(attempt.seed), console.rig
     gripper = gripper_pose(start_pose(task, rig.calibration, rig.profile))[0]
     distance = task.distance(gripper, task.start(attempt.seed).pose)

@@ -6,10 +6,11 @@ from dataclasses import replace
 from simreal_ros.errors import SimrealError
 from simreal_ros.trials.attempt import run_attempt
 from simreal_ros.trials.dialogue import Dialogue, Leave
+from simreal_ros.trials.ghosts import Ghosts
 from simreal_ros.trials.interlock import Interlock
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
-from simreal_ros.trials.placing import place
+from simreal_ros.trials.placing import place, set_scene
 from simreal_ros.trials.policy_process import PolicyProcess
 from simreal_ros.trials.review import score_old_trials, score_trial
 from simreal_ros.trials.schedule import Turn, most_trials_left, remaining_turns
@@ -30,8 +31,10 @@ class TrialRunner:
         operator: Operator | None,
         scripted_reset: bool,
         real: bool,
+        ghosts: Ghosts | None = None,
     ) -> None:
         self._log, self._policies, self._scripted_reset = log, policies, scripted_reset
+        self._ghosts = ghosts or Ghosts(log, console.rig)
         self._dialogue = Dialogue(console, operator)
         self._interlock = Interlock(self._dialogue, real=real, hands_on=bool(operator) and not scripted_reset)
 
@@ -84,7 +87,10 @@ class TrialRunner:
         log, dialogue, interlock = self._log, self._dialogue, self._interlock
         interlock.make_ready()
         seed = log.plan.starts[turn.trial - 1]
-        placed_by = place(seed, dialogue, interlock, scripted_reset=self._scripted_reset)
+        if dialogue.console.task.has_scene:
+            placed_by = place(seed, dialogue, interlock, scripted_reset=self._scripted_reset)
+        else:
+            placed_by = set_scene(turn.trial, self._ghosts, dialogue, interlock)
         attempt = log.begin(turn.trial, turn.policy, placed_by, turn.lineup)
         attempt, run = run_attempt(log, attempt, self._policies[turn.policy], dialogue)
         interlock.retries = 0

@@ -11,13 +11,14 @@ from tqdm import tqdm
 from simreal_ros.arm.geometry import driven_geometry
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import RigOptions
+from simreal_ros.graph.options import GraphOptions, RigOptions
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import TWIN_FILE_NAME
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.ghosts import Ghosts
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.operator.blinding import OUTPUT_FILE_NAME, divert_output, reserve_stdout
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
@@ -25,6 +26,7 @@ from simreal_ros.trials.operator.terminal import terminal_operator
 from simreal_ros.trials.policy_process import PolicyProcess, PolicySetting
 from simreal_ros.trials.run import TrialRunner
 from simreal_ros.trials.schedule import policies_to_load, remaining_turns
+from simreal_ros.trials.study import Study
 from simreal_ros.twin.file import settings_warning
 from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
@@ -53,50 +55,64 @@ class SessionOptions:
 
 
 def run_trials(
-    panel: Panel,
+    source: Panel | Study,
     folder: Path,
     request: trial_folder.TrialRequest,
     options: SessionOptions,
     open_rig: RigOpener,
 ) -> tuple[TrialLog, str | None]:
     """Plan or resume the trials in ``folder``. Returns their log, and why they had to end early, if so."""
-    with trial_folder.claimed(folder), reserve_stdout():
+    if not source.task.has_scene and (options.unattended or options.scripted_reset):
+        raise InputError(
+            "A task with no scene needs a person to set each start and score each trial. "
+            f"Leave out {'--unattended' if options.unattended else '--reset scripted'}."
+        )
+    with trial_folder.claimed(folder), reserve_stdout(), contextlib.ExitStack() as stack:
         # Planning may run the policies in the twin. Its progress bar stays on the terminal.
         with divert_output(folder) as terminal, contextlib.redirect_stderr(terminal):
-            log = trial_folder.prepare(panel, folder, request, options.rig.graph.hardware_type)
+            if isinstance(source, Study):
+                stack.enter_context(source.opened())
+            log = trial_folder.prepare(source, folder, request, options.rig.graph.hardware_type)
         to_score = not options.unattended and any(one.status == "unscored" for one in log.attempts)
         if remaining_turns(log) or to_score:
-            return log, _run_on_rig(panel, log, options, open_rig)
+            return log, _run_on_rig(source, log, options, open_rig)
         trial_folder.commit(log, log.plan.hardware_type)  # A new margin may have ended a race.
         return log, None
 
 
-def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: RigOpener) -> str | None:
-    bench = options.rig.graph.bench or str(panel.bench_path or "")
-    graph = replace(options.rig.graph, twin=str(panel.folder / TWIN_FILE_NAME), bench=bench)
-    graph = replace(graph, geometry=panel.rig_geometry(graph.hardware_type))
+def _run_on_rig(
+    source: Panel | Study, log: TrialLog, options: SessionOptions, open_rig: RigOpener
+) -> str | None:
     names = policies_to_load(log)
-    wrist = graph.wrist_camera or any("wrist" in panel.plan.policies[name].cameras for name in names)
+    if isinstance(source, Panel):
+        graph, dataset = _panel_graph(source, options.rig.graph), None
+        wrist = graph.wrist_camera or any("wrist" in source.plan.policies[name].cameras for name in names)
+        cameras = ["top", "wrist"] if wrist else ["top"]
+        # The panel imposed a latency to stand for the one that is now real.
+        loop = replace(source.options, latency=0.0)
+    else:
+        graph, dataset, loop = source.graph, source.dataset, source.options
+        cameras = ["top", "wrist"]
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(
             open_rig(
                 replace(options.rig, graph=graph),
                 record=log.folder / "recordings",
-                task=_task_name(panel),
-                cameras=("top", "wrist") if wrist else ("top",),
-                # The panel imposed a latency to stand for the one that is now real.
-                loop=replace(panel.options, latency=0.0),
+                task=source.task_name,
+                cameras=cameras,
+                loop=loop,
                 question="The trials will move the arm.",
             )
         )
-        if log.plan.twin:
-            _warn_of_differences(panel, rig)
-        policies = stack.enter_context(_policies(panel, log, names, rig))
+        if isinstance(source, Panel) and log.plan.twin:
+            _warn_of_differences(source, rig)
+        policies = stack.enter_context(_policies(source, log, names, rig))
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
         trial_folder.commit(log, rig.hardware_type)
         logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
-        console = OperatorConsole(rig, panel.task, _top_camera(bench, rig.hardware_type))
+        camera = _top_camera(graph.bench, rig.hardware_type) if source.task.has_scene else None
+        console = OperatorConsole(rig, source.task, camera)
         operator = stack.enter_context(_operator(options, console, log.folder))
         bar = stack.enter_context(tqdm(desc="Trials", unit="run", disable=options.terminal or None))
 
@@ -109,7 +125,13 @@ def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: 
         # The option counts too: an emulator behind `--hardware-type real` is how people rehearse.
         real = "real" in (rig.hardware_type, graph.hardware_type)
         runner = TrialRunner(
-            log, console, policies, operator=operator, scripted_reset=options.scripted_reset, real=real
+            log,
+            console,
+            policies,
+            operator=operator,
+            scripted_reset=options.scripted_reset,
+            real=real,
+            ghosts=Ghosts(log, rig, dataset),
         )
         try:
             return runner.run(show)
@@ -119,16 +141,25 @@ def _run_on_rig(panel: Panel, log: TrialLog, options: SessionOptions, open_rig: 
             raise
 
 
+def _panel_graph(panel: Panel, graph: GraphOptions) -> GraphOptions:
+    return replace(
+        graph,
+        twin=str(panel.folder / TWIN_FILE_NAME),
+        bench=graph.bench or str(panel.bench_path or ""),
+        geometry=panel.rig_geometry(graph.hardware_type),
+    )
+
+
 @contextlib.contextmanager
 def _policies(
-    panel: Panel, log: TrialLog, names: Sequence[str], rig: Rig
+    source: Panel | Study, log: TrialLog, names: Sequence[str], rig: Rig
 ) -> Iterator[dict[str, PolicyProcess]]:
     """Each in its process, loaded and checked against the rig."""
     setting = PolicySetting(
-        task=_task_name(panel),
+        task=source.task_name,
         calibration=rig.calibration,
         geometry=driven_geometry(),
-        directory=panel.directory,
+        directory=source.directory,
         output=log.folder / OUTPUT_FILE_NAME,
     )
     policies = {name: PolicyProcess(name, log.plan.policies[name], setting) for name in names}
@@ -157,13 +188,6 @@ def _check(rig: Rig, spec: PolicySpec, context: str) -> None:
         rig.check(spec)
     except InputError as error:
         raise InputError(f"{context}. {error}") from None
-
-
-def _task_name(panel: Panel) -> str:
-    """The panel's task, named so that a node in any directory finds it."""
-    given = panel.plan.setup.task.given
-    path = panel.directory / Path(given).expanduser()
-    return str(path) if path.is_file() or Path(str(path).rpartition(":")[0]).is_file() else given
 
 
 def _top_camera(bench: str, hardware_type: str) -> CameraCalibration | None:

@@ -14,7 +14,7 @@ from simreal_ros.rig.protocol import Rig
 from simreal_ros.tasks.objects import Start
 from simreal_ros.tasks.task import Task
 from simreal_ros.vision.calibration import CameraCalibration
-from simreal_ros.vision.images import encode_image
+from simreal_ros.vision.images import Image, encode_image
 from simreal_ros.vision.target import draw_ghost
 
 logger = logging.getLogger(__name__)
@@ -85,6 +85,8 @@ class OperatorConsole:
         self.rig, self.task, self._camera = rig, task, camera
         self.start: Start | None = None
         """Where to put the object. None except while it is being placed."""
+        self.ghosts: dict[str, Image] = {}
+        """By camera, a picture to show over the live one."""
         self.stopped = threading.Event()
         self.lost: Fault | None = None
         """Set with ``stopped``, where it was not the operator who stopped the arm but their absence."""

@@ -1,0 +1,142 @@
+"""Studies with no panel, from their flags to their verdict. Made-up scores stand in for the sitting."""
+
+import shlex
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from simreal_ros import files
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.rig.episode import start_pose
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.trials import folder as trial_folder
+from simreal_ros.trials.plan import read_plan
+from support.scores import command, play
+from support.study import START, write_dataset
+
+MEANS = {"hold": 0.2, "sweep": 0.8, "mine.py:Mine": 0.5}
+POLICIES = ("--policy", "hold", "--policy", "sweep")
+CAMERAS = ("--top-camera", "0")
+FOLD = ("--instruction", "Fold it", "--time-limit", 20)
+STUDY = Path("study")
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("recorded") / "cubes")
+
+
+@pytest.fixture(autouse=True)
+def sitting(recorded, tmp_path, monkeypatch):
+    """What the last sitting was given. Set ``turns`` to end one early."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(recorded, "cubes")
+    Path("mine.py").write_text("class Mine:\n    reset = act = print\n")
+    last = SimpleNamespace(turns=4)
+
+    def run_on_rig(source, log, options, open_rig):
+        last.source, last.task = source, load_task(source.task_name)
+        start_pose(last.task, DEFAULT_CALIBRATION, ArmProfile())
+        trial_folder.commit(log, options.rig.graph.hardware_type)
+        play(log, MEANS, last.turns)
+
+    monkeypatch.setattr("simreal_ros.trials.session._run_on_rig", run_on_rig)
+    return last
+
+
+def trials(*flags, expect=0, kind="real"):
+    return command("trials", *flags, "--hardware-type", kind, expect=expect)
+
+
+def begin(*flags, **options):
+    return trials(*POLICIES, "--out", STUDY, "--seed", 1, *flags, **options)
+
+
+def verdict(folder=STUDY):
+    (task,) = command("verdict", folder, "--json")["tasks"].values()
+    return task
+
+
+def test_a_dataset_without_videos_gives_the_task_and_leaves_the_starts_to_the_operator(sitting):
+    shutil.rmtree("cubes/videos")
+    begin("--dataset", "cubes", *CAMERAS, "--trials", 3)
+    assert sitting.task.instruction == "Stack the cubes" and "operator chose" in verdict()["starts"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--stages", "a,b,c"), "stages ['a', 'b'], not ['a', 'b', 'c']"),
+        (("--time-limit", 9), "time_limit 2.0, not 9.0"),
+        (("--instruction", "Wave"), "instruction"),
+        (("--task", "reach"), "scene"),
+        (("--episodes", "0-2"), "not the dataset"),
+        (("--horizon", 5), "--horizon unset, not 5"),
+        (("--unattended",), "needs a person"),
+        (("--out", "other"), "is a study already"),
+    ],
+)
+def test_a_change_to_a_study_is_refused(flags, words):
+    begin("--dataset", "cubes", "--stages", "a,b", *CAMERAS, "--budget", 60)
+    before = {path: path.read_bytes() for path in STUDY.iterdir()}
+    assert words in trials(STUDY, *flags, expect=2)
+    assert before == {path: path.read_bytes() for path in STUDY.iterdir()}
+
+
+def test_a_dataset_may_move_but_neither_it_nor_the_task_nor_a_policy_may_change(sitting):
+    begin("--dataset", "cubes", *CAMERAS, "--budget", 60, "--policy", "mine.py:Mine")
+    Path("cubes").rename("moved")
+    assert "Say where it is now" in trials(STUDY, expect=2)
+    write_dataset(Path("cubes"), start=START + 0.01)
+    assert "not the dataset" in trials(STUDY, expect=2)
+    trials(STUDY, "--dataset", "moved")
+    trials(STUDY)
+    Path("mine.py").write_text("class Mine:\n    reset = act = repr\n")
+    assert "mine.py:Mine has changed" in trials(STUDY, expect=2)
+    stored = STUDY / "trials-task.yaml"
+    files.write_yaml(stored, files.read_yaml(stored) | {"time_limit": 3})
+    assert "has been edited" in trials(STUDY, expect=2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ((), "Say what the task is"),
+        (("--instruction", "Fold it"), "Give --time-limit"),
+        ((*FOLD, "--stages", "a,A"), "same name"),
+        ((*FOLD, "--episodes", "3"), "how to read a --dataset"),
+        ((*FOLD, "--policy", "hodl"), "Did you mean 'hold'"),
+        ((*FOLD, "--budget", 9, "--shortlist", 2), "needs a twin"),
+        (("--task", "reach", "--time-limit", 5), "only to a task with no scene"),
+        (("--task", "low.yaml"), "low.yaml: arm_start"),
+    ],
+)
+def test_what_cannot_be_planned_is_refused_and_leaves_no_folder(flags, words):
+    Path("low.yaml").write_text("instruction: Dig\ntime_limit: 5\narm_start: [0, 1.4, 0, 0, 0, 0]\n")
+    assert words in begin(*flags, expect=2)
+    assert not STUDY.exists()
+
+
+def test_a_task_with_a_scene_needs_no_panel_either(sitting):
+    begin("--task", "reach", "--trials", 3)
+    sitting.turns = None
+    assert "6 scored" in trials(STUDY) and sitting.task.has_scene
+    assert "from the task's scene" in verdict()["starts"]
+
+
+def test_each_command_that_the_verdict_gives_runs_as_printed(sitting):
+    def follow():
+        for step in verdict()["next"]:
+            words = shlex.split(step["command"])[1:]
+            command(*words, *(CAMERAS if "real" in words else ()))
+
+    begin("--dataset", "cubes", "--episodes", "1-3", "--stages", "a,b", "--horizon", 7, kind="emulated")
+    sitting.turns = None
+    follow()
+    rehearsed, real = read_plan(STUDY), read_plan(Path("study-real"))
+    assert verdict()["policies"]["hold"]["trials"] == 30 and verdict("study-real")["hardware_type"] == "real"
+    assert (real.study.dataset, real.study.options) == (rehearsed.study.dataset, rehearsed.study.options)
+    assert sitting.task.stages == ("a", "b")
