@@ -6,7 +6,7 @@ readings are scored against the arm's. The world holds no object.
 
 Each emulated rig has all five zeros up to 8° from the default, and its table from 30 mm below to 15 mm above
 its base. A scripted operator who sees the hand records 30 demonstrations through the driver
-(``test/support/hidden_rig.py``), and touches the table in half of them. Between them the arm either folds on
+(``test/support/hidden_rig.py``), and lands on the table in half of them or none. Between them the arm either folds on
 its stops, as teleoperated arms do, or stays raised. ``fit_twin`` gets only the angles.
  The error is the fingertip's mean over the task's area, up to 60 mm high. No height shows the
 zero of ``shoulder_pan``, which turns the arm and every place found by it together, so the error is taken
@@ -37,6 +37,8 @@ from support.twins import as_source
 IN_PANEL_TARGET = 0.35
 REPLAY_TARGETS = {"right": 0.255, "left": 0.187}
 FINGERTIP_TARGET = 4.0
+RIGS = ((True, 0.5), (False, 0.5), (False, 0.0))
+"""Whether the arm folds on its stops, and the share of episodes that land on the table."""
 
 
 def _through_envelope(world: World, episode: Episode) -> FloatArray:
@@ -73,11 +75,13 @@ def _desk(quick: bool) -> Iterator[Row]:
             yield Row(f"{arm} arm {name}", figures(errors), f"≤ {target}°", met)
 
 
-def _hidden(folder: Path, rigs: int, folds: bool) -> Row:
+def _hidden(folder: Path, rigs: int, folds: bool, landings: float) -> Row:
     errors = []
     for seed in range(100, 100 + rigs):
         truth = hidden_rig.hidden_geometry(seed)
-        episodes = hidden_rig.on_emulator(folder / "arm", truth, 30, seed=seed, folds=folds)
+        episodes = hidden_rig.on_emulator(
+            folder / "arm", truth, 30, seed=seed, folds=folds, landings=landings
+        )
         found = fit_twin(as_source(folder / "demonstrations.csv", *episodes)).geometry_on()
         both = [hidden_rig.fingertip_errors(geometry, truth) for geometry in (found, DEFAULT_GEOMETRY)]
         errors.append(1000 * np.mean(both, axis=2))
@@ -88,10 +92,12 @@ def _hidden(folder: Path, rigs: int, folds: bool) -> Row:
     )
     habit = "fold on their stops" if folds else "never reach a stop"
     measure = f"emulated: fingertip on {rigs} rigs, which {habit}"
+    if not landings:
+        return Row(f"{measure} or land on the table", text)
     return Row(measure, text, f"≤ {FINGERTIP_TARGET:g} mm", bool(turned.mean() <= FINGERTIP_TARGET))
 
 
 def run(quick: bool = False) -> list[Row]:
     rows = list(_desk(quick)) if FOLDER.is_dir() else [Row("Two real arms", ABSENT)]
     with tempfile.TemporaryDirectory() as scratch:
-        return rows + [_hidden(Path(scratch), 1 if quick else 6, folds) for folds in (True, False)]
+        return rows + [_hidden(Path(scratch), 1 if quick else 6, *kind) for kind in RIGS]

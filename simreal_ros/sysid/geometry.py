@@ -35,6 +35,7 @@ _ZEROS = slice(0, 3)
 _TABLE, _GRASP_HEIGHT, _RELEASE_HEIGHT, _TOUCH_SCATTER, _GRASP_SCATTER, _RELEASE_SCATTER = range(3, 9)
 _SCATTERS = slice(_TOUCH_SCATTER, None)
 _USUAL_SCATTER, _LEAST_SCATTER = np.log([2.0, 4.0, 5.0]), np.log([0.3, 0.5, 0.5])
+_MOST_SCATTER = np.log([4.0, 100.0, 100.0])
 
 _SOUND, _AT_STOP, _UNSOUND = 1.3, 1.0, 6.0
 """Standard deviations of a zero in degrees: about the default if the calibration reached both stops, about
@@ -46,9 +47,10 @@ _DETERMINED = np.array([2.0, 2.0, 2.0, 6.0])
 """A zero or a table whose standard deviation is larger is reported as not determined."""
 _RIGID = 1.0
 """Millimetres. Touches that agree better show an arm that hardly bends, so that like poses share no error."""
-_STEP = 0.002
-_ON_OBJECTS = 0.25
-"""The share of touches that are of something on the table."""
+_RIGID_TOUCHES = 10
+"""Fewer may agree merely because four unknowns were fitted to them."""
+_ON_OBJECTS = (0.2, 0.9)
+"""The share of touches that are of something on the table: some operators touch little else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +72,15 @@ def estimate_geometry(
     at_stops = _zeros_at_stops(stops, prior)
     posterior = _Posterior(evidence, at_stops, prior)
     point = posterior.peak()
-    if (scatter := np.exp(point[_TOUCH_SCATTER])) < _RIGID:
+    if (scatter := np.exp(point[_TOUCH_SCATTER])) < _RIGID and evidence.places_touched >= _RIGID_TOUCHES:
         touches = Poses(evidence.touches.position, evidence.touches.weight * min((_RIGID / scatter) ** 2, 6))
         posterior = _Posterior(dataclasses.replace(evidence, touches=touches), at_stops, prior)
         point = posterior.peak()
     deviations = posterior.deviations(point)
+    if (weak := deviations[_ZEROS] > _DETERMINED[_ZEROS]).any():
+        # An operator's habits could have moved such a zero far. What the heights do fix outweighs this pull.
+        posterior.unsound = np.where(weak, _DETERMINED[_ZEROS], _UNSOUND)
+        point = posterior.peak()
     names = [*MAKERS_STOPS, "table"]
     known = [name for name, sure in zip(names, deviations <= _DETERMINED, strict=True) if sure]
     known += [] if shut is None else ["jaws_meet"]
@@ -153,6 +159,7 @@ class _Heights:
 class _Posterior:
     def __init__(self, evidence: Evidence, at_stops: FloatArray, prior: Geometry) -> None:
         self._prior, self._at_stops = prior, at_stops
+        self.unsound: FloatArray | float = _UNSOUND
 
         def tip(position: FloatArray) -> FloatArray:
             return fingertip_height(position, prior)
@@ -178,19 +185,28 @@ class _Posterior:
             update={"zeros": self._prior.zeros.model_copy(update=zeros), "table": table}
         )
 
+    def _residuals(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Millimetres by which each touch, grasp and release is too high, at each of ``points``."""
+        grasped, released = self._grasps.above_table(points), self._releases.above_table(points)
+        # An object that is set down again is held as high as it was picked up, whatever the operator's habit.
+        rise = released - grasped[:, : released.shape[1]] - points[:, [_RELEASE_HEIGHT]]
+        return self._touches.above_table(points), grasped - points[:, [_GRASP_HEIGHT]], rise
+
     def _log_likelihood(self, points: FloatArray) -> FloatArray:
         """Of the heights, at each of ``points``. It includes the priors of all but the geometry itself."""
         touch, grasp, release = np.exp(points[:, _SCATTERS]).T[:, :, None]
-        touched = self._touches.above_table(points)
-        on_object = _ON_OBJECTS * ndtr(touched / touch) / 60
-        total = self._touches.log_likelihood(points, (1 - _ON_OBJECTS) * _student(touched, touch) + on_object)
+        touched, grasped, rise = self._residuals(points)
+        on_table, on_object = _student(touched, touch), ndtr(touched / touch) / 60
+        total = np.logaddexp(
+            *(
+                self._touches.log_likelihood(points, (1 - share) * on_table + share * on_object)
+                for share in _ON_OBJECTS
+            )
+        )
         # Pressed fingers bend, so the lowest of many poses may compute as a little below the table.
         sunk = np.minimum(self._lowest.above_table(points) + 2 * touch, 0)
         total += np.log(_student(sunk, touch) / _student(0 * sunk, touch)) @ self._lowest.weight
-        grasped, released = self._grasps.above_table(points), self._releases.above_table(points)
-        total += self._grasps.log_likelihood(points, _student(grasped - points[:, [_GRASP_HEIGHT]], grasp))
-        # An object that is set down again is held as high as it was picked up, whatever the operator's habit.
-        rise = released - grasped[:, : released.shape[1]] - points[:, [_RELEASE_HEIGHT]]
+        total += self._grasps.log_likelihood(points, _student(grasped, grasp))
         total += self._releases.log_likelihood(points, _student(rise, release))
         # People pinch an object about half its width above the table, but it may be tall.
         pinched = (points[:, _GRASP_HEIGHT] - self._half_width) / self._half_width
@@ -199,7 +215,7 @@ class _Posterior:
 
     def _log_prior(self, points: FloatArray) -> FloatArray:
         zeros, table = points[:, _ZEROS], points[:, _TABLE]
-        density = 0.6 * _normal(zeros, _SOUND) + 0.4 * _normal(zeros, _UNSOUND)
+        density = 0.6 * _normal(zeros, _SOUND) + 0.4 * _normal(zeros, self.unsound)
         # What stopped a joint may have been the arm itself, or the end of a calibration that fell short.
         at_stop = 0.5 * _normal(zeros - np.nan_to_num(self._at_stops), _AT_STOP) + 0.5 * density
         density = np.where(np.isnan(self._at_stops), density, at_stop)
@@ -228,19 +244,24 @@ class _Posterior:
         return list(points)
 
     def _descend(self, point: FloatArray) -> FloatArray:
-        bounds = [(-25, 25)] * 3 + [(None, None)] * 3 + [(least, 5) for least in _LEAST_SCATTER]
+        bounds = [(-25, 25)] * 3 + [(None, None)] * 3 + [*zip(_LEAST_SCATTER, _MOST_SCATTER, strict=True)]
         options = {"maxiter": 300, "maxcor": 20}
         return minimize(self._cost_and_gradient, point, jac=True, bounds=bounds, options=options).x
 
     def deviations(self, point: FloatArray) -> FloatArray:
-        """Of the zeros and the table, by Laplace's approximation, with no trust in the calibration."""
-        count = _SCATTERS.start
-        steps = _STEP * np.eye(len(point))[:count]
-        plus, minus = steps[:, None] + steps[None], steps[:, None] - steps[None]
-        points = (point + np.array([plus, -plus, minus, -minus])).reshape(-1, len(point))
-        values = self._log_likelihood(points).reshape(4, count, count)
-        sizes, axes = np.linalg.eigh((values[2] + values[3] - values[0] - values[1]) / (4 * _STEP**2))
+        """Of the zeros and the table, from the heights' information, with no trust in the calibration."""
+        count, step = _SCATTERS.start, 0.01
+        points = point + np.vstack([0 * point, step * np.eye(len(point))[:count]])
+        touched, grasped, rise = self._residuals(points)
+        touch, grasp, release = np.exp(point[_SCATTERS])
         agrees = np.abs(point[_ZEROS] - self._at_stops) < 2 * _AT_STOP
-        spreads = np.array([*np.where(agrees, _AT_STOP, _UNSOUND), _ON_STAND, 50, 50])
-        curvature = (axes * np.maximum(sizes, 0)) @ axes.T + np.diag(spreads**-2.0)
-        return np.sqrt(np.diag(np.linalg.inv(curvature)))[: _TABLE + 1]
+        spreads = np.array([*np.where(agrees, _AT_STOP, _UNSOUND), _ON_STAND, self._half_width, 50])
+        information = np.diag(spreads**-2.0)
+        for residuals, weight in (
+            (touched / touch, self._touches.weight * (np.abs(touched[0]) < 3 * touch)),
+            (grasped / grasp, self._grasps.weight),
+            (rise / release, self._releases.weight),
+        ):
+            slopes = (residuals[1:] - residuals[0]) / step
+            information += (slopes * weight) @ slopes.T
+        return np.sqrt(np.diag(np.linalg.inv(information)))[: _TABLE + 1]
