@@ -6,11 +6,11 @@ readings are scored against the arm's. The world holds no object.
 
 Each emulated rig has all five zeros up to 8° from the default, and its table from 30 mm below to 15 mm above
 its base. A scripted operator who sees the hand records 30 demonstrations through the driver
-(``test/support/hidden_rig.py``), and lands on the table in half of them or none. Between them the arm either folds on
-its stops, as teleoperated arms do, or stays raised. ``fit_twin`` gets only the angles.
- The error is the fingertip's mean over the task's area, up to 60 mm high. No height shows the
-zero of ``shoulder_pan``, which turns the arm and every place found by it together, so the error is taken
-after that turn. The error with it is given beside.
+(``test/support/hidden_rig.py``), and lands on the table in half of them or none. Between them the arm either
+folds on its stops, as teleoperated arms do, or stays raised. ``fit_twin`` gets only the angles. The error is
+the fingertip's mean over the task's area, up to 60 mm high. No height shows the zero of ``shoulder_pan``,
+which turns the arm and every place found by it together, so the error is taken after that turn. The error
+with it is given beside.
 """
 
 import tempfile

@@ -38,7 +38,7 @@ def _error(folds: list[list[Example]], held: dict[str, float]) -> float:
     prior = NOMINAL.with_table(table, payload=held.get("payload", NOMINAL.payload))
     errors = []
     for training, testing in zip(folds, reversed(folds), strict=True):
-        twin = estimate(training, prior, fixed=held)
+        twin = estimate(training, prior, fixed=[*held, "geometry"])
         predictions = play(twin, (Schedule.of(t.samples.episode, t.assumed, twin.stops) for t in testing))
         errors.append(
             PredictionErrors.of([example.samples.episode for example in testing], predictions).arm_error
