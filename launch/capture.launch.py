@@ -10,7 +10,7 @@ PASSED = ("record", "duration", "seed")
 
 def generate_launch_description() -> LaunchDescription:
     return describe_launch(
-        (*ARM_OPTIONS, "use_cameras", "use_rviz", *PASSED),
+        (*ARM_OPTIONS, "use_cameras", "cameras", "use_rviz", *PASSED),
         defaults={"record": "capture", "duration": "", "use_cameras": False},
         command="capture",
         passed=PASSED,

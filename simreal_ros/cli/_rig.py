@@ -4,14 +4,24 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from simreal_ros.arm.cameras import parse_camera
+from simreal_ros.cli._flags import explained
 from simreal_ros.graph.options import LEADER_OPTIONS, OPTIONS, RIG_OPTIONS, GraphOptions, RigOptions
 
 _METAVARS = {"duration": "SECONDS", "blend": "SECONDS", "prefetch": "SHARE", "record": "DIR"}
+_CAMERA_HELP = (
+    "a camera by your own name, as in front=0; may be repeated. SOURCE is an index, a device, a stream's URL "
+    "or a file, and the emulated rig needs none. After it may come ,size=WxH ,rotation=90 ,fps=N and "
+    ",mount=fixed or wrist"
+)
 _DRIVEN = tuple(name for name in RIG_OPTIONS if name != "auto_enable")
 
 
 def add_option(parser: argparse._ActionsContainer, name: str, default: Any = None) -> None:
     """The flag for one launch argument."""
+    if name == "cameras":
+        add_camera_option(parser, _CAMERA_HELP)
+        return
     about, default = OPTIONS[name].metadata, default or OPTIONS[name].default
     flags = ["--usb-port", "--port"] if name == "usb_port" else [f"--{name.replace('_', '-')}"]
     text, choices = about["description"], about["choices"] or None
@@ -26,6 +36,11 @@ def add_option(parser: argparse._ActionsContainer, name: str, default: Any = Non
     )
 
 
+def add_camera_option(parser: argparse._ActionsContainer, about: str, metavar: str = "NAME=SOURCE") -> None:
+    camera = explained(parse_camera)
+    parser.add_argument("--camera", dest="cameras", type=camera, action="append", metavar=metavar, help=about)
+
+
 def add_graph_arguments(
     parser: argparse.ArgumentParser, names: Sequence[str], defaults: Mapping[str, Any] | None = None
 ) -> None:
@@ -36,6 +51,7 @@ def add_graph_arguments(
 
 def graph_options(args: argparse.Namespace, names: Sequence[str], **others: Any) -> GraphOptions:
     given = {name: getattr(args, name, None) for name in names} | others
+    given["cameras"] = tuple(given.get("cameras") or ())
     return GraphOptions(**{name: value for name, value in given.items() if value is not None})
 
 

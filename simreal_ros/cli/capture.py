@@ -34,7 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_duration(args.duration)
     question = f"The arm will go home, then move quickly through its reach for about {args.duration:g} s."
-    with open_rig(rig_options(args), record=args.out, question=question) as rig:
+    options = rig_options(args)
+    cameras = [camera.name for camera in options.graph.cameras]
+    with open_rig(options, record=args.out, cameras=cameras, question=question) as rig:
+        for camera in cameras:
+            rig.await_camera(camera)
         backend = rig.hardware_type
         bag = capture(rig, duration=args.duration, seed=args.seed, progress=True)
     text = f"Recorded {bag} ({backend}). Next: simreal sysid {shlex.quote(str(args.out))} --out twin.yaml"

@@ -18,6 +18,7 @@ from pathlib import Path
 from simreal_ros.arm.calibration import Calibration, find_calibration, load_calibration
 from simreal_ros.arm.units import UNITS
 from simreal_ros.cli._flags import add_layout_arguments, read_source
+from simreal_ros.cli._rig import add_camera_option
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import describe_faults, parse_fault
 from simreal_ros.emulator.playback import Playback
@@ -43,9 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TWIN.yaml",
         help="a file whose `geometry` gives the arm zeros and a table that its driver is not told",
     )
-    scene = parser.add_argument_group("scene", "With either, the base URL of the cameras is put in PATH.url.")
+    scene = parser.add_argument_group("scene", "With any, the base URL of the cameras is put in PATH.url.")
     scene.add_argument("--task", metavar="T", help="put this task's objects on the table")
     scene.add_argument("--streams", action="store_true", help="serve /top and /wrist as MJPEG on loopback")
+    add_camera_option(scene, "serve /cameras/NAME too, from a view of its own; may be repeated", "NAME")
     leader = parser.add_argument_group("playing a leader")
     leader.add_argument("--play", type=Path, metavar="SOURCE", help="move the arm by a recording's commands")
     leader.add_argument("--episodes", metavar="0-39", help="which of its episodes (default: all)")
@@ -94,6 +96,7 @@ def run(args: argparse.Namespace) -> None:
         seed=args.seed,
         task=args.task,
         streams=args.streams,
+        cameras=args.cameras or (),
         player=player,
         geometry=args.geometry,
     )

@@ -4,7 +4,8 @@ Run it in LeRobot's environment; it needs no ROS. Any command then takes --polic
 If SIMREAL_API_KEY is set, clients must have the same key. It serves until interrupted.
 
 Example:
-  simreal serve outputs/train/act_pick --units degrees --rate 30 --camera front=top
+  simreal serve outputs/train/act_pick --units degrees --rate 30
+  simreal serve outputs/train/act_pick --camera front=top   # its front is the rig's top
 """
 
 import argparse
@@ -32,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_camera,
         action="append",
         default=[],
-        metavar="NAME=top|wrist|none",
-        help="which camera of the rig stands for one of the checkpoint's; may be repeated",
+        metavar="NAME=RIG_NAME|none",
+        help="the rig's camera for one of the checkpoint's, if its name differs; may be repeated",
     )
     size = explained(parse_size, smallest=1)
     trained.add_argument("--image-size", type=size, metavar="WxH", help="the size of the recorded frames")

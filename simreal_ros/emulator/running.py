@@ -6,15 +6,17 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import load_calibration
+from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.arm.joints import JointVector
 from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import Fault
 from simreal_ros.emulator.rig import Emulator
+from simreal_ros.emulator.views import add_views
 from simreal_ros.twin.file import load_geometry
 from simreal_ros.twin.model import build_spec
 
@@ -31,10 +33,12 @@ def run_emulator(
     streams: bool,
     player: Callable[[float], JointVector] | None,
     geometry: str,
+    cameras: Sequence[CameraConfig] = (),
 ) -> None:
     """Answer at ``link`` until a signal ends it. A ``player`` moves the arm as a hand moves a leader."""
     calibration, spec, scene = load_calibration(calibration_path), build_spec(load_geometry(geometry)), None
-    if task or streams:
+    add_views(spec, cameras)
+    if task or streams or cameras:
         from simreal_ros.emulator.scene import Scene  # which loads the tasks and numba
 
         scene = Scene(task, seed)
@@ -55,7 +59,8 @@ def run_emulator(
             url, url_file = stack.enter_context(Streams(scene)).url, link.with_name(f"{link.name}.url")
             files.write_text(url_file, url)
             stack.callback(url_file.unlink, missing_ok=True)
-            logger.info("Its cameras are at %s/top and %s/wrist.", url, url)
+            names = ", ".join(camera.name for camera in spec.cameras)
+            logger.info("Its cameras (%s) are at %s/cameras/NAME.", names, url)
         actions = (emulator.inject, emulator.clear, emulator.hold, emulator.state, emulator.goals)
         stack.enter_context(control.listening(link, {action.__name__: action for action in actions}))
         logger.info("An emulated arm is at %s, calibrated as in %s. Ctrl-C ends it.", link, calibration_path)

@@ -1,7 +1,8 @@
 """The emulated rig's cameras as MJPEG streams on loopback, and requests that reset its object.
 
-``GET /top`` and ``GET /wrist`` stream, and take ``?size=WxH&fps=N``. ``POST /place?seed=N`` puts the task on
-a start. ``GET /object`` gives the true pose, against which a tracker can be checked.
+``GET /cameras/NAME``, or just ``/top`` and ``/wrist``, streams, and takes ``?size=WxH&fps=N``.
+``POST /place?seed=N`` puts the task on a start. ``GET /object`` gives the true pose, against which a tracker
+can be checked.
 """
 
 import contextlib
@@ -31,7 +32,7 @@ MAX_RATE = 120.0
 
 _MIN_MOTION = 2e-5
 """Radians or metres: far less than a pixel. A scene that moved no more is not drawn again."""
-_UNKNOWN = {"error": "Try /top, /wrist, /object or POST /place?seed=N."}, HTTPStatus.NOT_FOUND
+_UNKNOWN = {"error": "Try /top, /wrist, /cameras/NAME, /object or POST /place?seed=N."}, HTTPStatus.NOT_FOUND
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,8 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
         app.register_error_handler(HTTPStatus.NOT_FOUND, lambda _: _UNKNOWN)
         app.register_error_handler(ValueError, lambda error: ({"error": str(error)}, HTTPStatus.BAD_REQUEST))
         app.get("/object")(self._get_pose)
-        app.get("/<camera>")(self._get_stream)
+        app.get("/<any(top, wrist):camera>")(self._get_stream)
+        app.get("/cameras/<camera>")(self._get_stream)
         app.post("/place")(self._post_place)
         self._server = make_server("127.0.0.1", 0, app, threaded=True, request_handler=_StreamHandler)
         self.url = f"http://127.0.0.1:{self._server.port}"
@@ -83,7 +85,7 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
                 self._gl_thread.submit(self._renderer.close)
 
     def _get_stream(self, camera: str) -> ResponseReturnValue:
-        if camera not in CAMERAS:
+        if mujoco.mj_name2id(self._scene.model, mujoco.mjtObj.mjOBJ_CAMERA, camera) < 0:
             return _UNKNOWN
         if self._problem:
             return {"error": self._problem}, HTTPStatus.SERVICE_UNAVAILABLE

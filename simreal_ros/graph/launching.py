@@ -50,7 +50,7 @@ def describe_launch(
         _warn_of_misspellings(given, names)
         options = GraphOptions(**{name: parse_option(name, given[name]) for name in names})
         scratch = tempfile.TemporaryDirectory(prefix="simreal-")
-        flags = [_flag(name, given[name], options) for name in passed if given[name]]
+        flags = [flag for name in passed if given[name] for flag in _flags(name, given[name], options)]
         line = [command, *flags, *shlex.split(given["flags"])] if command else []
         processes = plan_graph(options, Path(scratch.name), paired=paired, command=line)
         check_unclaimed(processes)
@@ -77,7 +77,7 @@ def _warn_of_misspellings(given: Iterable[str], names: Sequence[str]) -> None:
 
 
 def _argument(name: str, default: object) -> DeclareLaunchArgument:
-    text = "" if default is None else str(default)
+    text = "" if default in (None, ()) else str(default)
     if isinstance(default, bool):
         text = text.lower()
     about = OPTIONS[name].metadata
@@ -86,11 +86,13 @@ def _argument(name: str, default: object) -> DeclareLaunchArgument:
     )
 
 
-def _flag(name: str, text: str, options: GraphOptions) -> str:
+def _flags(name: str, text: str, options: GraphOptions) -> list[str]:
+    if name == "cameras":
+        return [f"--camera={camera}" for camera in options.cameras]
     flag = "out" if name == "record" else name.replace("_", "-")
     if OPTIONS[name].metadata["kind"] is bool:
-        return f"--{flag}" if getattr(options, name) else f"--no-{flag}"
-    return f"--{flag}={text}"
+        return [f"--{flag}" if getattr(options, name) else f"--no-{flag}"]
+    return [f"--{flag}={text}"]
 
 
 def _simreal() -> list[str]:

@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from simreal_ros.arm.cameras import parse_size
+from simreal_ros.arm.cameras import CAMERAS, MAX_CAMERAS, CameraConfig, parse_cameras, parse_size, turned
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.policies.options import EXECUTIONS, LoopOptions
 
@@ -40,11 +40,14 @@ class GraphOptions:
     network: bool = _option(False, bool, "let other hosts see the topics, and so move the arm")
     use_rviz: bool = _option(False, bool, "show the arm in RViz")
 
-    use_cameras: bool = _option(True, bool, "publish and record the top and wrist cameras")
+    use_cameras: bool = _option(True, bool, "publish and record the cameras")
+    cameras: tuple[CameraConfig, ...] = _option(
+        (), tuple, "cameras by your own names, as in 'front=0 side=2,size=480x640,rotation=90'"
+    )
     top_camera: str = _option("", str, "the real top camera: an index, a device, a stream URL or a file")
     wrist_camera: str = _option("", str, "the real wrist camera")
-    camera_size: str = _option("640x480", str, "width x height of each camera")
-    camera_fps: float = _option(30.0, float, "frames a second of each camera")
+    camera_size: str = _option("640x480", str, "width x height of a camera with no size of its own")
+    camera_fps: float = _option(30.0, float, "frames a second of a camera with no fps of its own")
     bench: str = _option("", str, "a bench file: the top camera's calibration and the scene's looks")
 
     policy: str = _option("", str, "a built-in name, module:Class, ws://host:port or a policy YAML")
@@ -83,7 +86,53 @@ class GraphOptions:
             if not least <= getattr(self, name) < math.inf:
                 raise InputError(f"{name} must be {least} or more, not {getattr(self, name)}.")
         parse_size(self.camera_size)
+        self._check_cameras()
         loop_options({name: getattr(self, name) for name in LOOP_OPTIONS})
+
+    def _check_cameras(self) -> None:
+        cameras = self._named_cameras()
+        names = [camera.name for camera in cameras]
+        if len(names) > MAX_CAMERAS:
+            raise InputError(f"A rig has at most {MAX_CAMERAS} cameras, not {len(names)}.")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"Two cameras are named {twice[0]}. Give each a name of its own.")
+        devices = [f"/dev/video{one.source}" if one.source.isdecimal() else one.source for one in cameras]
+        if shared := [path for path in devices if path.startswith("/dev/") and devices.count(path) > 1]:
+            raise InputError(f"Two cameras cannot share {shared[0]}. `ls /dev/v4l/by-id` lists the devices.")
+
+    def _named_cameras(self) -> list[CameraConfig]:
+        sources = {"top": self.top_camera, "wrist": self.wrist_camera}
+        flagged = [CameraConfig(name=name, source=source) for name, source in sources.items() if source]
+        return [*self.cameras, *flagged]
+
+    @property
+    def rig_cameras(self) -> dict[str, CameraConfig]:
+        """The cameras that this rig has, by name, each with its size and rate.
+
+        A real rig has those that were named. So has the emulated one, or else ``top`` and ``wrist``. The twin
+        has those two alone.
+        """
+        named = {camera.name: camera for camera in self._named_cameras()}
+        if self.hardware_type == "mujoco" or (self.hardware_type == "emulated" and not self.cameras):
+            named = {name: named.get(name, CameraConfig(name=name)) for name in CAMERAS}
+        return {name: self._completed(camera) for name, camera in named.items()}
+
+    def _completed(self, camera: CameraConfig) -> CameraConfig:
+        size = camera.size or turned(parse_size(self.camera_size), camera.rotation)
+        return replace(camera, size=size, fps=camera.fps or self.camera_fps)
+
+    def with_cameras(self, sizes: Mapping[str, tuple[int, int] | None]) -> "GraphOptions":
+        """These options for the cameras that a dataset or a policy has, given with their sizes where known.
+
+        A camera takes its size from ``sizes`` unless it has its own. A virtual rig gains the cameras that it
+        lacks. A real one cannot, since only the user knows their sources.
+        """
+        named = {camera.name: camera for camera in self._named_cameras()}
+        for name, size in sizes.items():
+            if name in named or self.hardware_type != "real":
+                camera = named.get(name, CameraConfig(name=name))
+                named[name] = replace(camera, size=camera.size or size)
+        return replace(self, cameras=tuple(named.values()), top_camera="", wrist_camera="")
 
     @property
     def enables(self) -> bool:
@@ -104,7 +153,7 @@ class RigOptions:
 OPTIONS = {option.name: option for option in fields(GraphOptions)}
 
 ARM_OPTIONS = ("hardware_type", "usb_port", "calibration", "twin", "namespace", "auto_enable", "network")
-CAMERA_OPTIONS = ("top_camera", "wrist_camera", "camera_size", "camera_fps", "bench")
+CAMERA_OPTIONS = ("cameras", "top_camera", "wrist_camera", "camera_size", "camera_fps", "bench")
 _POLICY = ("policy", "task", "instruction", "seed", "episodes", "duration")
 LOOP_OPTIONS = ("execution", "horizon", "prefetch", "blend", "deadline", "latency")
 LEADER_OPTIONS = ("leader_port", "leader_calibration")
@@ -129,6 +178,8 @@ def parse_option(name: str, text: str) -> Any:
     kind = option.metadata["kind"]
     if not text:
         return option.default
+    if name == "cameras":
+        return parse_cameras(text)
     try:
         return _BOOLEANS[text.lower()] if kind is bool else kind(text)
     except (KeyError, ValueError):

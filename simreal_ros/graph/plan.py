@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import CAMERAS, CameraConfig, format_cameras, format_size
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import LOOP_OPTIONS, OPTIONS, GraphOptions
 from simreal_ros.graph.process import Process, Stage
@@ -25,17 +25,18 @@ def plan_graph(
     scratch: Path,
     *,
     paired: bool = False,
-    cameras: Sequence[str] = CAMERAS,
+    cameras: Sequence[str] | None = None,
     command: Sequence[str] = (),
     driven: bool = False,
 ) -> list[Process]:
     """The processes of a graph. ``scratch`` is a folder that lasts as long as they do.
 
-    ``cameras`` are the ones to record. ``command`` is a ``simreal`` command to run on the graph, and
-    ``driven`` means that the caller is such a command. That command starts the episodes.
+    ``cameras`` are the ones to record, if not all. ``command`` is a ``simreal`` command to run on the graph,
+    and ``driven`` means that the caller is such a command. That command starts the episodes.
     """
     root = join_namespace(options.namespace)
     given = [name for name in _REAL_ONLY if getattr(options, name) not in ("", OPTIONS[name].default)]
+    given += [f"the source of {camera.name}" for camera in options.cameras if camera.source]
     if given and options.hardware_type != "real":
         logger.warning(
             "Ignoring %s: hardware_type is %s, which has its own arm and cameras. For yours, make it real.",
@@ -83,26 +84,50 @@ def _picked(options: GraphOptions, *names: str) -> dict[str, Any]:
 def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -> list[Process]:
     """One backend, with its cameras, tracker, emulator and RViz."""
     backend |= _picked(options, "hardware_type", "calibration", "geometry") | {"auto_enable": options.enables}
+    cameras = _cameras(options)
+    # A source may hold a password, and the backend publishes this list.
+    backend["cameras"] = format_cameras(replace(camera, source="") for camera in cameras.values())
     if options.hardware_type == "mujoco":
         backend |= _picked(options, "twin", "task", "seed", "bench", "lockstep")
         backend |= _picked(options, "use_cameras", "camera_size", "camera_fps")
         others = []
     elif options.hardware_type == "real":
         backend["usb_port"] = options.usb_port
-        sources = {"top": options.top_camera, "wrist": options.wrist_camera}
         others = [
-            _camera(options, namespace, name, source=source)
-            for name, source in sources.items()
-            if source and options.use_cameras
+            _camera(options, namespace, camera, source=camera.source, rotation=camera.rotation)
+            for camera in cameras.values()
+            if camera.source
         ]
-        if options.bench and options.top_camera and options.use_cameras and _has_object(options):
+        if options.bench and "top" in cameras and _has_object(options):
             others.append(_node("tracker", namespace, **_picked(options, "task", "bench")))
     else:
         link = str(scratch / "emulated-arm")
         backend |= {"usb_port": link, "usb_port_timeout": EMULATOR_START_S}
-        others = _virtual_rig(options, namespace, link)
+        others = _virtual_rig(options, namespace, link, list(cameras.values()))
     viewers = _rviz(namespace) if options.use_rviz else []
     return [_node("backend", namespace, stage=Stage.ARM, **backend), *others, *viewers]
+
+
+def _cameras(options: GraphOptions) -> dict[str, CameraConfig]:
+    """One arm's cameras, with a warning for each that was named and will give no pictures."""
+    if not options.use_cameras:
+        return {}
+    if options.hardware_type == "emulated" and options.cameras and _has_object(options):
+        options = options.with_cameras({"top": None})  # for the tracker
+    cameras = options.rig_cameras
+    if undrawn := [camera.name for camera in options.cameras if camera.name not in cameras]:
+        logger.warning(
+            "The twin draws only top and wrist: it does not know the view of %s. The emulated rig takes any "
+            "camera.",
+            ", ".join(undrawn),
+        )
+    for name, camera in cameras.items():
+        if options.hardware_type == "real" and not camera.source:
+            logger.warning(
+                "The %s camera has no source, so a driver of your own must publish it. Or give %s=SOURCE.",
+                *(name, name),
+            )
+    return cameras
 
 
 def _has_object(options: GraphOptions) -> bool:
@@ -113,14 +138,18 @@ def _has_object(options: GraphOptions) -> bool:
     return read_task(options.task).has_scene
 
 
-def _virtual_rig(options: GraphOptions, namespace: str, link: str) -> list[Process]:
+def _virtual_rig(
+    options: GraphOptions, namespace: str, link: str, cameras: Sequence[CameraConfig]
+) -> list[Process]:
     arguments = ["emulate", f"--link={link}", f"--calibration={options.calibration}"]
     if options.geometry:
         arguments.append(f"--geometry={options.geometry}")
     processes = []
     if options.use_cameras:
         arguments.append("--streams")
-        processes += [_camera(options, namespace, name, emulator=link) for name in CAMERAS]
+        arguments += [f"--camera={CameraConfig(name=one.name, mount=one.mount)}" for one in cameras]
+        # Its views are upright already, as a real camera's are after its rotation.
+        processes += [_camera(options, namespace, camera, emulator=link) for camera in cameras]
     if _has_object(options):
         arguments += [f"--task={options.task}", f"--seed={options.seed}"]
         processes.append(
@@ -129,9 +158,18 @@ def _virtual_rig(options: GraphOptions, namespace: str, link: str) -> list[Proce
     return [*processes, Process(name="emulator", arguments=tuple(arguments), stage=Stage.EMULATOR)]
 
 
-def _camera(options: GraphOptions, namespace: str, camera: str, **source: Any) -> Process:
-    shared = _picked(options, "camera_size", "camera_fps", "bench")
-    return _node("camera", namespace, name=f"{camera}_camera", camera=camera, **shared, **source)
+def _camera(options: GraphOptions, namespace: str, camera: CameraConfig, **source: Any) -> Process:
+    assert camera.size is not None
+    return _node(
+        "camera",
+        namespace,
+        name=f"{camera.name}_camera",
+        camera=camera.name,
+        camera_size=format_size(camera.size),
+        camera_fps=camera.fps,
+        bench=options.bench,
+        **source,
+    )
 
 
 def _policy(options: GraphOptions, namespace: str, **parameters: Any) -> Process:
@@ -139,7 +177,12 @@ def _policy(options: GraphOptions, namespace: str, **parameters: Any) -> Process
     return _node("policy", namespace, **shared, **parameters)
 
 
-def _recorder(options: GraphOptions, namespace: str, cameras: Sequence[str], **parameters: Any) -> Process:
+def _recorder(
+    options: GraphOptions, namespace: str, cameras: Sequence[str] | None, **parameters: Any
+) -> Process:
+    if cameras is None:
+        # top and wrist even where they were not named, since the user's own driver may publish them.
+        cameras = list(dict.fromkeys([*CAMERAS, *options.rig_cameras]))
     return _node(
         "recorder",
         namespace,
@@ -168,7 +211,7 @@ def _paired(options: GraphOptions, root: str, scratch: Path) -> list[Process]:
         *twin,
         *_arm(options, real, scratch),
         *(_policy(options, side, on_request=True) for side in ([real] if shadow else [sim, real])),
-        _recorder(options, root, CAMERAS, paired=True),
+        _recorder(options, root, None, paired=True),
         _node("pair", root, **_picked(options, "mode", "episodes", "seed", "task")),
     ]
 

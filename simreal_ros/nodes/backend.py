@@ -12,6 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
 
+from simreal_ros.arm.cameras import parse_cameras
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.fault import Fault
@@ -44,6 +45,7 @@ class BackendNode(GraphNode):
         self._arm = open_arm(self)
         self._bridge = self._arm.bridge
         self._lockstep = self._bridge is not None and self._bridge.lockstep
+        self._cameras = self._bridge.cameras if self._bridge else parse_cameras(self.parameter("cameras", ""))
         self._auto_enable = self.parameter("auto_enable", self._arm.hardware_type != "real")
         self._controller = self._new_controller()
         self._arm_clock = self._choose_clock()
@@ -280,6 +282,7 @@ class BackendNode(GraphNode):
             rate=None if self._lockstep else RATE,
             twin=arm.twin,
             port=arm.port,
+            cameras=self._cameras,
         )
         self._status.publish(String(data=status.model_dump_json()))
         moves, self._moves = self._moves, []

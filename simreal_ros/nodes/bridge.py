@@ -4,6 +4,7 @@ import copy
 import logging
 import queue
 import threading
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -11,11 +12,12 @@ from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.msg import ParameterDescriptor
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.cameras import CAMERAS, parse_size
+from simreal_ros.arm.cameras import CameraConfig, format_size, parse_cameras, parse_size
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
+from simreal_ros.graph.options import GraphOptions
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.conversions import pose_message
@@ -47,11 +49,13 @@ class Bridge:
         self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if has_object else None
         self._posed_at = 0
         self._views = None
+        self.cameras: tuple[CameraConfig, ...] = ()
         if node.option("use_cameras"):
             if problem := gl_problem():
                 logger.warning("Running without cameras. %s", problem)
             else:
-                self._views = _RenderThread(node, self.world, bench, lossless=self.lockstep)
+                self.cameras = _cameras(node)
+                self._views = _RenderThread(node, self.world, bench, self.cameras, lossless=self.lockstep)
         # Like a real arm, the twin starts where it rests, unless a task says where episodes begin.
         rest = None if task else profile.rest_rad
         start = start_pose(task, calibration, profile) if rest is None else rest
@@ -84,14 +88,29 @@ class Bridge:
             self._views.close()
 
 
+def _cameras(node: GraphNode) -> tuple[CameraConfig, ...]:
+    named = parse_cameras(node.parameter("cameras", ""))
+    size, fps = node.option("camera_size"), node.option("camera_fps")
+    return tuple(GraphOptions(cameras=named, camera_size=size, camera_fps=fps).rig_cameras.values())
+
+
 class _RenderThread:
     """Renders from copies of the state, in a thread, so that the control cycle never waits for a frame."""
 
-    def __init__(self, node: GraphNode, world: World, bench: Bench | None, *, lossless: bool) -> None:
+    def __init__(
+        self,
+        node: GraphNode,
+        world: World,
+        bench: Bench | None,
+        cameras: Sequence[CameraConfig],
+        *,
+        lossless: bool,
+    ) -> None:
         self._node, self._world, self._bench, self._lossless = node, world, bench, lossless
-        self._publishers = {camera: CameraPublisher(node, camera) for camera in CAMERAS}
-        self._period_ns = round(1e9 / node.option("camera_fps"))
-        self._due_ns = 0
+        self._publishers = {camera.name: CameraPublisher(node, camera.name) for camera in cameras}
+        self._own_sizes = {camera.name: format_size(camera.size) for camera in cameras if camera.size}
+        self._periods_ns = {camera.name: round(1e9 / camera.fps) for camera in cameras if camera.fps}
+        self._due_ns = dict.fromkeys(self._publishers, 0)
         self._sizes: dict[str, tuple[int, int]] = {}
         self._jobs: queue.Queue[tuple[int, mujoco.MjData, list[str]] | None] = queue.Queue(maxsize=1)
         self._thread = threading.Thread(target=self._render, name="render", daemon=True)
@@ -99,14 +118,16 @@ class _RenderThread:
 
     def reset(self) -> None:
         self._jobs.join()
-        size = self._node.option("camera_size")
-        self._sizes = {camera: parse_size(self._node.parameter(f"{camera}_size", size)) for camera in CAMERAS}
+        for camera, size in self._own_sizes.items():
+            self._sizes[camera] = parse_size(self._node.parameter(f"{camera}_size", size))
 
     def offer(self, stamp_ns: int) -> None:
-        if not self._lossless and (stamp_ns < self._due_ns or self._jobs.unfinished_tasks):
+        if not self._lossless and self._jobs.unfinished_tasks:
             return
-        self._due_ns = max(self._due_ns + self._period_ns, stamp_ns)
-        if cameras := [camera for camera, publisher in self._publishers.items() if publisher.wanted]:
+        due = [camera for camera, due_ns in self._due_ns.items() if self._lossless or stamp_ns >= due_ns]
+        for camera in due:
+            self._due_ns[camera] = max(self._due_ns[camera] + self._periods_ns[camera], stamp_ns)
+        if cameras := [camera for camera in due if self._publishers[camera].wanted]:
             self._jobs.put((stamp_ns, copy.copy(self._world.data), cameras))
 
     def _render(self) -> None:

@@ -4,8 +4,7 @@ import logging
 import time
 from pathlib import Path
 
-from simreal_ros.arm.cameras import CAMERAS, parse_size
-from simreal_ros.errors import unknown_choice
+from simreal_ros.arm.cameras import camera_name, format_size, parse_rotation, parse_size
 from simreal_ros.nodes import diagnostics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.images import CameraPublisher
@@ -23,9 +22,8 @@ class CameraNode(ScriptNode):
 
     def __init__(self) -> None:
         super().__init__("camera")
-        self._name = self.parameter("camera", "top")
-        if self._name not in CAMERAS:
-            raise unknown_choice("camera", self._name, CAMERAS)
+        self._name = camera_name(self.parameter("camera", "top"))
+        self._rotation = parse_rotation(str(self.parameter("rotation", 0)))
         self._size, self._fps = parse_size(self.option("camera_size")), self.option("camera_fps")
         self._emulator = self.parameter("emulator", "")
         self._lens = self._calibration()
@@ -46,13 +44,13 @@ class CameraNode(ScriptNode):
     def script(self) -> None:
         source = self.parameter("source", "0")
         if self._emulator:
-            source = f"{virtual_rig.server_url(self._emulator, wait=True)}/{self._name}"
-            source += "?size={}x{}&fps={:g}".format(*self._size, self._fps)
+            source = f"{virtual_rig.server_url(self._emulator, wait=True)}/cameras/{self._name}"
+            source += f"?size={format_size(self._size)}&fps={self._fps:g}"
             # The emulator renders for as long as it has a client, which takes much of a core.
             while not self._publisher.wanted:
                 time.sleep(0.05)
         lens = () if self._lens is None else (self._lens.matrix, self._lens.distortion)
-        with Camera(source, size=self._size, fps=self._fps) as self._camera:
+        with Camera(source, size=self._size, fps=self._fps, rotation=self._rotation) as self._camera:
             while True:
                 if frame := self._camera.wait_frame(0.1):
                     self._publisher.publish(frame.stamp_ns, frame.rgb, *lens)

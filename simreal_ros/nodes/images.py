@@ -8,7 +8,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from simreal_ros.arm.joints import FloatArray
-from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import camera_topic
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.conversions import byte_array, to_time
@@ -19,7 +19,7 @@ class CameraPublisher:
     """Does no work for a topic that nobody reads."""
 
     def __init__(self, node: GraphNode, camera: str) -> None:
-        topic = CAMERA_TOPICS[camera]
+        topic = camera_topic(camera)
         self._frame = f"{camera}_camera_optical_frame"
         self._raw = node.create_publisher(Image, topic, topics.FRAMES)
         self._jpeg = node.create_publisher(CompressedImage, f"{topic}/compressed", topics.RELIABLE)

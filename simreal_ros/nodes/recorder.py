@@ -18,7 +18,8 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, JointState
 from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Trigger
 
-from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
+from simreal_ros.arm.cameras import camera_name
+from simreal_ros.episodes.bags.messages import camera_topic
 from simreal_ros.episodes.bags.writer import BagWriteError, BagWriter, next_bag_folder
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import topics
@@ -78,9 +79,9 @@ class RecorderNode(GraphNode):
 
     def _subscribe(self, side: str) -> None:
         kinds = dict(_TOPICS)
-        for camera in filter(None, self.parameter("cameras", "").split(",")):
-            kinds[f"{CAMERA_TOPICS[camera]}/compressed"] = CompressedImage
-            kinds[topics.camera_info(CAMERA_TOPICS[camera])] = CameraInfo
+        for camera in map(camera_name, filter(None, self.parameter("cameras", "").split(","))):
+            kinds[f"{camera_topic(camera)}/compressed"] = CompressedImage
+            kinds[topics.camera_info(camera_topic(camera))] = CameraInfo
         prefix = f"{side}/" if side else ""
         for topic, kind in kinds.items():
             name = self.resolve_topic_name(prefix + topic)

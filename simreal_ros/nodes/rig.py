@@ -14,12 +14,13 @@ from sensor_msgs.msg import CameraInfo
 from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.arm.settings import ServoSettings
-from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import camera_topic, cameras_among
 from simreal_ros.errors import SimrealError
 from simreal_ros.nodes import topics, virtual_rig
 from simreal_ros.nodes.base import GraphNode, ros_context, spinning
@@ -86,6 +87,15 @@ class RosRig:
     def fault(self) -> Fault | None:
         return self.status.fault
 
+    @property
+    def cameras(self) -> dict[str, CameraConfig]:
+        started = {camera.name: camera for camera in self.status.cameras}
+        # The user's own driver may publish on a camera's topic too.
+        node = self._caller.node
+        published = [topic for topic, _ in node.get_topic_names_and_types() if node.count_publishers(topic)]
+        found = cameras_among(published, self._caller.name(""))
+        return started | {name: CameraConfig(name=name) for name in found if name not in started}
+
     def position(self) -> JointVector:
         if (position := self._caller.poll(lambda: self.inputs.joints("state"), SILENCE_S)) is None:
             silent = "The arm has stopped publishing its position."
@@ -96,7 +106,7 @@ class RosRig:
         return self.inputs.joints("leader")
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
-        if camera not in self.inputs.frames and self.inputs.is_published(CAMERA_TOPICS[camera]):
+        if camera not in self.inputs.frames and self.inputs.is_published(camera_topic(camera)):
             self._caller.poll(lambda: self.inputs.frame(camera), APPEAR_S)
         return image_array(frame.message) if (frame := self.inputs.frame(camera)) else None
 
@@ -105,7 +115,7 @@ class RosRig:
 
     def await_camera(self, camera: str) -> bool:
         # Listens to its camera_info, so that no frame is sent here.
-        topic, heard = topics.camera_info(CAMERA_TOPICS[camera]), threading.Event()
+        topic, heard = topics.camera_info(camera_topic(camera)), threading.Event()
         if self._caller.poll(lambda: self.inputs.is_published(topic), SILENCE_S) is None:
             return False
         self._caller.node.create_subscription(
@@ -230,10 +240,14 @@ class RosRig:
         tracked = spec.needs_object_pose and poll(lambda: inputs.is_published(topics.OBJECT_POSE), APPEAR_S)
         if tracked:
             poll(lambda: inputs.fresh("pose"), APPEAR_S)
-        check_rig(
-            spec,
-            Offered(cameras=cameras, camera_rates=rates, object_pose=bool(tracked), rate=inputs.status.rate),
+        offered = Offered(
+            cameras={name: None for name in self.cameras if name not in spec.cameras} | cameras,
+            camera_rates=rates,
+            object_pose=bool(tracked),
+            rate=inputs.status.rate,
+            hardware_type=self.hardware_type,
         )
+        check_rig(spec, offered)
 
     def run_policy(
         self,

@@ -5,6 +5,7 @@ from typing import Any
 import pydantic
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.mode import Mode
@@ -31,6 +32,8 @@ class Status(pydantic.BaseModel):
     twin: str | None = None
     """The twin's digest."""
     port: str | None = None
+    cameras: tuple[CameraConfig, ...] = ()
+    """Those that were started with the backend, without their sources."""
 
     @property
     def lockstep(self) -> bool:

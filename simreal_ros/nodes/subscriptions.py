@@ -15,7 +15,7 @@ from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 
 from simreal_ros.arm.joints import FloatArray, JointVector
-from simreal_ros.episodes.bags.messages import CAMERA_TOPICS
+from simreal_ros.episodes.bags.messages import camera_topic
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.calls import START_S, ServiceCaller
 from simreal_ros.nodes.conversions import image_array, joint_positions, pose_array
@@ -117,13 +117,11 @@ class SensorSubscriptions:
                     frames.append(Received(message))
                     self._wake()
 
-                subscribe = partial(self._subscribe, Image, CAMERA_TOPICS[camera], store)
+                subscribe = partial(self._subscribe, Image, camera_topic(camera), store)
                 if self._lossless:
                     subscribe(topics.FRAMES)
                 else:
-                    subscribe_to_frames(
-                        self._caller.node, self._caller.name(CAMERA_TOPICS[camera]), subscribe
-                    )
+                    subscribe_to_frames(self._caller.node, self._caller.name(camera_topic(camera)), subscribe)
 
     def fresh(self, kind: str) -> Received | None:
         return self._if_fresh(self._latest[kind](), kind)

@@ -23,4 +23,4 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def camera_info(image_topic: str) -> str:
-    return image_topic.replace("image_raw", "camera_info")
+    return image_topic.removesuffix("image_raw") + "camera_info"

@@ -10,7 +10,7 @@ import pydantic
 from numpy.typing import ArrayLike
 
 from simreal_ros import files
-from simreal_ros.arm.cameras import CAMERAS, parse_size
+from simreal_ros.arm.cameras import camera_name, parse_size
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, Units, Zero
 from simreal_ros.errors import InputError
@@ -76,12 +76,10 @@ class Interface(files.Document):
     @pydantic.field_validator("cameras")
     @classmethod
     def _our_cameras(cls, cameras: dict[str, CameraInput]) -> dict[str, CameraInput]:
-        if unknown := [name for name in cameras if name not in CAMERAS]:
-            raise ValueError(
-                f"the policy expects {', '.join(unknown)}; the rig offers {' and '.join(CAMERAS)}. "
-                "Name each as the rig does, and give the policy's own name as its `key`"
-            )
-        return cameras
+        ours = {camera_name(name): camera for name, camera in cameras.items()}
+        if len(ours) < len(cameras):
+            raise ValueError(f"two of {', '.join(cameras)} are one name to the rig. Rename one")
+        return ours
 
 
 class Announcement(Interface):

@@ -7,9 +7,9 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import camera_name
 from simreal_ros.arm.joints import FloatArray, JointVector
-from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.errors import InputError
 
 MIN_RATE, MAX_RATE = 0.1, 1000.0
 
@@ -21,7 +21,7 @@ class Observation:
     position: JointVector
     """Radians, in the order of ``JOINTS``."""
     images: Mapping[str, NDArray[np.uint8]] = field(default_factory=dict)
-    """RGB, height by width by 3, for each camera in the policy's spec: ``top`` and ``wrist``."""
+    """RGB, height by width by 3, for each camera in the policy's spec."""
     object_pose: FloatArray | None = None
     """x, y, z in metres in the base frame, then the quaternion w, x, y, z. None while it is not seen."""
     instruction: str = ""
@@ -36,7 +36,7 @@ class PolicySpec:
     rate: float = 30.0
     """Actions a second."""
     cameras: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    """Width and height, by camera."""
+    """Width and height, by the rig's name for each camera."""
     resizes_images: bool = False
     """Whether it fits frames of any size and shape itself. If not, frames are scaled to ``cameras``."""
     history: int = 1
@@ -55,8 +55,10 @@ class PolicySpec:
         if not isinstance(self.cameras, Mapping) or not all(map(_is_size, self.cameras.values())):
             raise InputError(f"A policy's cameras are like {{'top': (640, 480)}}, not {self.cameras!r}.")
         for camera in self.cameras:
-            if camera not in CAMERAS:
-                raise unknown_choice("camera", str(camera), CAMERAS)
+            if camera != (name := camera_name(str(camera))):
+                raise InputError(
+                    f"The rig's name for the camera {camera!r} is {name!r}. Use that in the spec."
+                )
 
 
 def _is_size(size: object) -> bool:

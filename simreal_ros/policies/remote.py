@@ -123,7 +123,8 @@ class RemotePolicy:
         interface = self._interface
         request: dict[str, Any] = {interface.state_key: observation.position.astype(np.float32)}
         for name, camera in interface.cameras.items():
-            request[camera.key or OPENPI_IMAGE_KEYS[name]] = observation.images[name]
+            key = camera.key or OPENPI_IMAGE_KEYS.get(name, f"observation/{name}_image")
+            request[key] = observation.images[name]
         # openpi falls back on its own default prompt only where the key is absent.
         if observation.instruction:
             request[interface.prompt_key] = observation.instruction

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from simreal_ros.arm.cameras import CAMERAS, is_on_wrist
 from simreal_ros.errors import InputError
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.vision.images import same_shape
@@ -25,11 +26,14 @@ class Offered:
     object_pose: bool = False
     rate: float | None = None
     """Control cycles a second; None where the rig steps at any rate."""
+    hardware_type: str = "mujoco"
 
 
 def check_rig(spec: PolicySpec, offered: Offered) -> None:
     """Raise one error that lists every mismatch. Warn of those that only degrade the policy."""
-    problems = [problem for camera in spec.cameras if (problem := _camera_problem(camera, spec, offered))]
+    missing = [camera for camera in spec.cameras if camera not in offered.cameras]
+    problems = [_missing_cameras(missing, spec, offered)] if missing else []
+    problems += [problem for camera in spec.cameras if (problem := _size_problem(camera, spec, offered))]
     if spec.needs_object_pose and not offered.object_pose:
         problems.append(
             "The policy expects the object's pose; the rig offers none. "
@@ -50,13 +54,38 @@ def check_rig(spec: PolicySpec, offered: Offered) -> None:
             )
 
 
-def _camera_problem(camera: str, spec: PolicySpec, offered: Offered) -> str | None:
-    if camera not in offered.cameras:
-        have = " and ".join(offered.cameras) or "no camera"
-        return (
-            f"The policy expects the {camera} camera; the rig offers {have}. Connect it, or turn cameras on."
+def _missing_cameras(missing: list[str], spec: PolicySpec, offered: Offered) -> str:
+    wanted = f"the {_listed(missing)} camera{'s' if len(missing) > 1 else ''}"
+    seen = f"The policy expects {wanted}; the rig offers {_listed([*offered.cameras]) or 'no camera'}."
+    if offered.hardware_type != "mujoco":
+        source = "=SOURCE" if offered.hardware_type == "real" else ""
+        flags = " ".join(f"--camera {camera}{source}" for camera in missing)
+        remedy = f"Give {flags}. If you have, check that each is connected and that cameras are on."
+    elif unknown := [camera for camera in missing if camera not in CAMERAS]:
+        remedy = (
+            f"The twin draws only {_listed([*CAMERAS])}: it does not know the view of {_listed(unknown)}. "
+            "Real trials need no twin, and the emulated rig takes any camera."
         )
-    size = offered.cameras[camera]
+    else:
+        remedy = "Turn cameras on."
+    spare = [camera for camera in offered.cameras if camera not in spec.cameras]
+    alike = [
+        (theirs, ours) for theirs in missing for ours in spare if is_on_wrist(theirs) == is_on_wrist(ours)
+    ]
+    if alike:
+        remedy += (
+            " If {0} is the rig's {1}, say so with `simreal serve --camera {0}={1}`, or call it {1} in the "
+            "policy's spec or YAML."
+        ).format(*alike[0])
+    return f"{seen} {remedy}"
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _size_problem(camera: str, spec: PolicySpec, offered: Offered) -> str | None:
+    size = offered.cameras.get(camera)
     if size is None or spec.resizes_images:
         return None
     (width, height), (have_width, have_height) = spec.cameras[camera], size
@@ -64,8 +93,11 @@ def _camera_problem(camera: str, spec: PolicySpec, offered: Offered) -> str | No
         f"The policy expects {width}x{height} from the {camera} camera; "
         f"the rig offers {have_width}x{have_height}"
     )
+    remedy = f"Give --camera {camera}=SOURCE,size={width}x{height}, or set `fit` in a policy YAML."
     if not same_shape(size, (width, height)):
-        return f"{seen}, another shape. Change the camera's size, or set `fit` in a policy YAML."
+        if same_shape(size, (height, width)):
+            remedy = f"If it was rotated for training, give --camera {camera}=SOURCE,rotation=90 or 270."
+        return f"{seen}, another shape. {remedy}"
     if have_width < width:
-        return f"{seen}, which has less detail. Change the camera's size, or set `fit` in a policy YAML."
+        return f"{seen}, which has less detail. {remedy}"
     return None

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.profile import ArmProfile
@@ -42,6 +43,10 @@ class Rig(Protocol):
     def fault(self) -> Fault | None:
         """What stopped the arm, until ``enable``. Only a person's answer may enable a real arm after one."""
 
+    @property
+    def cameras(self) -> Mapping[str, CameraConfig]:
+        """By name, in the order given. ``on_wrist`` tells those on the hand from the fixed ones."""
+
     def position(self) -> JointVector:
         """The follower's latest position."""
 
@@ -57,7 +62,7 @@ class Rig(Protocol):
         """Refuse a policy that needs what this rig lacks, and warn of a slow camera. Nothing moves."""
 
     def image(self, camera: str) -> NDArray[np.uint8] | None:
-        """The latest RGB frame of ``top`` or ``wrist``; None when there is none, or it is stale."""
+        """The latest RGB frame of a camera, by name; None when there is none, or it is stale."""
 
     def object_pose(self) -> FloatArray | None:
         """As in ``Observation``; None unless the object was seen within the last second."""

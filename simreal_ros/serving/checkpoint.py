@@ -14,7 +14,7 @@ import pydantic
 
 from simreal_ros import files
 from simreal_ros.arm.calibration import lerobot_home
-from simreal_ros.arm.cameras import CAMERAS
+from simreal_ros.arm.cameras import CAMERAS, NO_CAMERA, camera_name
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.episodes.lerobot.sidecar import read_sidecar
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 
 STATE, OBJECT_POSE, IMAGES = "observation.state", "observation.environment_state", "observation.images."
 PREPROCESSOR = "policy_preprocessor.json"
-LEFT_OUT = "none"
 _MAX_JSON_BYTES = 16 << 20
 _USUAL_SIZE = (640, 480)
 _DEFAULT_REVISION = "v3.0"
@@ -199,7 +198,10 @@ def _snapshots(name: str, revision: str) -> Iterator[Path]:
 def _cameras(
     config: Mapping[str, Any], shapes: Shapes, steps: Any, info: Mapping[str, Any], given: TrainingSettings
 ) -> dict[str, dict[str, Any]]:
-    """The announced cameras. They use the dataset's keys, which the checkpoint's processor renames."""
+    """The announced cameras, by the dataset's names unless the user maps them to others.
+
+    They use the dataset's keys, which the checkpoint's processor renames.
+    """
     maps = [step.get("config", {}).get("rename_map", {}) for step in steps]
     renames = {old: new for each in maps for old, new in each.items()}
     recorded = {new: old for old, new in renames.items() if _is_image(new)}
@@ -213,16 +215,19 @@ def _cameras(
             raise InputError(f"--camera: {unknown_choice('camera of the checkpoint', name, inputs)}")
     cameras: dict[str, dict[str, Any]] = {}
     for name, (key, shape) in inputs.items():
-        ours = given.cameras.get(name, name)
         # A base model has more cameras than most datasets fill, and masks those that are absent.
-        unfilled = recorded and key not in renames and ours not in CAMERAS
-        if ours == LEFT_OUT or unfilled:
+        filled = not recorded or key in renames or key in info.get("features", {}) or name in CAMERAS
+        wanted = given.cameras.get(name, name if filled else NO_CAMERA)
+        if wanted == NO_CAMERA:
             continue
-        if ours not in CAMERAS or ours in cameras:
-            free = next((free for free in CAMERAS if free not in {*inputs, *cameras}), LEFT_OUT)
+        try:
+            ours = camera_name(wanted)
+        except InputError as error:
+            raise InputError(f"{error} Give the rig's name for it with --camera {name}=NAME.") from None
+        if ours in cameras:
             raise InputError(
-                f"The checkpoint expects the cameras {', '.join(inputs)}; the rig offers top and wrist. "
-                f"Say which is which, each once, as in --camera {name}={free}."
+                f"The checkpoint expects the cameras {', '.join(inputs)}, and two of them would be the rig's "
+                f"{ours}. Say which is which, each once, as in --camera {name}={NO_CAMERA}."
             )
         size = given.image_size or _size(key, shape, config, info)
         cameras[ours] = {"key": key, "size": size, "colour": "rgb", "layout": "hwc"}

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from simreal_ros.arm.calibration import Calibration, load_calibration
-from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import RigOptions
 from simreal_ros.rig.protocol import Rig
@@ -30,10 +29,11 @@ def teleoperate(
     leader = _leader_calibration(rig_options)
     if not has_terminal():
         _check_without_terminal(options, rig_options)
-    cameras = _cameras(rig_options) if options.out and options.use_cameras else []
+    filming = options.out and options.use_cameras
+    cameras = list(rig_options.graph.rig_cameras) if filming else []
     question = f"The arm will follow {'the leader' if rig_options.graph.leader_port else 'your keys'}."
     with open_rig(rig_options, record=options.out, task=task_name, cameras=cameras, question=question) as rig:
-        for camera in cameras:
+        for camera in rig.cameras if filming else ():
             if not rig.await_camera(camera):
                 logger.warning("The %s camera gives no frames, so episodes will lack its video.", camera)
         controls = _controls(rig, rig_options, leader, options.fps)
@@ -66,13 +66,6 @@ def _check_without_terminal(options: TeleopOptions, rig_options: RigOptions) -> 
             "There is no terminal to read the episode keys from. Run this in one, or record unattended with "
             "--episodes N --duration SECONDS."
         )
-
-
-def _cameras(options: RigOptions) -> list[str]:
-    """The cameras to record: those that were named on a real rig, and otherwise all."""
-    named = [name for name in CAMERAS if getattr(options.graph, f"{name}_camera")]
-    only_named = options.graph.hardware_type == "real" and (named or not options.attach)
-    return named if only_named else list(CAMERAS)
 
 
 def _controls(rig: Rig, options: RigOptions, leader: Calibration | None, rate: float) -> Controls:

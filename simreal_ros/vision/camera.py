@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import cv2
 import numpy as np
 
+from simreal_ros.arm.cameras import turned
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.vision.images import PICTURE_SUFFIXES, Image, Size, fit_image, read_image, size_of
 
@@ -31,6 +32,7 @@ _RATE_WINDOW_S = 2.0
 _RETRY_S = 0.3
 _OPEN_TIMEOUT_MS, _READ_TIMEOUT_MS = 5000, 2000
 _DEFAULT_FPS = 30.0
+_TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _STOPPED = "stopped sending frames. Check its cable or its server."
 # V4L2 reserves the bus at the first read, so a camera for which there is no room opens without an error.
 _NO_FIRST_FRAME = (
@@ -81,11 +83,17 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
 
     A device is asked for ``size`` and ``fps``; frames of another size are scaled and cropped to it. A
     video plays at its own speed, over and over. Frames beyond ``fps`` are dropped. Whatever is lost is opened
-    again until it answers.
+    again until it answers. Frames are turned clockwise by ``rotation`` degrees, and ``size`` is theirs after
+    that, as in LeRobot.
     """
 
     def __init__(
-        self, source: str | int | Path, *, size: Size | None = None, fps: float | None = None
+        self,
+        source: str | int | Path,
+        *,
+        size: Size | None = None,
+        fps: float | None = None,
+        rotation: int = 0,
     ) -> None:
         if (size is not None and min(size) < 1) or (fps is not None and not 0 < fps <= 1000):
             raise InputError(f"A camera needs a positive size and rate, not {size} at {fps} frames a second.")
@@ -93,7 +101,7 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
         self.name = re.sub(r"//[^/]*@", "//", self._source)
         """The source, without any password."""
         self._kind = _kind_of(self._source)
-        self._size, self._fps = size, fps
+        self._size, self._fps, self._rotation = size and turned(size, rotation), fps, rotation
         self._changed = threading.Condition()
         self._closing = threading.Event()
         self._unread: _Capture | None = None
@@ -112,7 +120,11 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
             capture, self._unread = self._unread, None
         if capture is None or (rgb := capture.convert()) is None:
             return None
-        return Frame(fit_image(rgb, self._size) if self._size else rgb, capture.stamp_ns)
+        if self._size:
+            rgb = fit_image(rgb, self._size)
+        if self._rotation:
+            rgb = np.asarray(cv2.rotate(rgb, _TURNS[self._rotation]), dtype=np.uint8)
+        return Frame(rgb, capture.stamp_ns)
 
     def fresh_frame(self, timeout: float = 10.0) -> Frame:
         """A frame that arrives after this call, or an error that says why there is none."""

@@ -181,7 +181,7 @@ def test_every_mismatch_with_the_rig_is_listed_with_both_sides():
         check_rig(spec, Offered(cameras={"top": (1280, 720)}, rate=100))
     lines = str(error.value).splitlines()[1:]
     assert len(lines) == 4 and all("expects" in line and "offers" in line for line in lines)
-    assert "640x480" in lines[0] and "1280x720" in lines[0]
+    assert "640x480" in lines[1] and "1280x720" in lines[1]
 
 
 def test_frames_may_be_scaled_down_but_not_up(caplog):

@@ -113,7 +113,7 @@ def test_a_yaml_that_contradicts_the_server_is_refused(describe, keys, words):
     ("announced", "words"),
     [
         ({"joints": ["waist", *JOINTS[1:]]}, "expects waist.*the rig offers shoulder_pan"),
-        ({"cameras": {"side": {"size": [64, 48]}}}, "expects side; the rig offers top and wrist"),
+        ({"cameras": {"a/b": {"size": [64, 48]}}}, "cannot name a camera"),
         ({"version": 2}, "newer release"),
     ],
 )

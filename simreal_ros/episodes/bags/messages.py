@@ -1,7 +1,8 @@
 """The stock ROS 2 messages of a recording, to and from CDR bytes, without ROS."""
 
 import functools
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,22 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 
 CAMERA_TOPICS = {"top": "static_camera/image_raw", "wrist": "follower/image_raw"}
+"""As in so101-ros-physical-ai. Any other camera's is ``cameras/NAME/image_raw``."""
 
 Image = NDArray[np.uint8]
+
+
+def camera_topic(camera: str) -> str:
+    """A camera's image topic, relative to its arm's namespace."""
+    return CAMERA_TOPICS.get(camera, f"cameras/{camera}/image_raw")
+
+
+def cameras_among(topics: Iterable[str], namespace: str) -> list[str]:
+    """The cameras of the arm in ``namespace`` that have a raw or compressed image among absolute topics."""
+    prefix = f"{namespace.rstrip('/')}/"
+    ours = {t.removeprefix(prefix).removesuffix("/compressed") for t in topics if t.startswith(prefix)}
+    named = re.findall(r"^cameras/([a-z][a-z0-9_]*)/image_raw$", "\n".join(sorted(ours)), re.MULTILINE)
+    return [camera for camera in dict.fromkeys([*CAMERA_TOPICS, *named]) if camera_topic(camera) in ours]
 
 
 @functools.cache

@@ -151,12 +151,12 @@ def _object_poses(path: Path, topic: str, clock: Clock) -> tuple[FloatArray, Flo
 
 def _cameras(scan: Scan, namespace: str, clock: Clock) -> dict[str, CameraFrames]:
     cameras: dict[str, CameraFrames] = {}
-    for name, topic in messages.CAMERA_TOPICS.items():
-        spellings = [f"{root}{topic}{end}" for root in (namespace, "/") for end in ("", "/compressed")]
-        # One side of a pair must not borrow a camera from outside its namespace.
-        own = spellings[:2] if namespace.endswith(("/sim/", "/real/")) else spellings
-        if found := next((spelling for spelling in own if spelling in scan.images), None):
-            cameras[name] = _BagFrames(clock.seconds(scan.images[found]), scan.bag.path, found)
+    # One side of a pair must not borrow a camera from outside its namespace.
+    for root in [namespace] if namespace.endswith(("/sim/", "/real/")) else [namespace, "/"]:
+        for name in messages.cameras_among(scan.images, root):
+            raw = root + messages.camera_topic(name)
+            topic = raw if raw in scan.images else f"{raw}/compressed"
+            cameras.setdefault(name, _BagFrames(clock.seconds(scan.images[topic]), scan.bag.path, topic))
     return cameras
 
 
