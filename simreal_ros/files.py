@@ -214,10 +214,10 @@ def write_json(path: Path, document: Mapping[str, Any]) -> None:
     write_text(path, json.dumps(document, indent=4, allow_nan=False) + "\n")
 
 
-def write_yaml(path: Path, document: Mapping[str, Any]) -> None:
-    write_text(
-        path, yaml.safe_dump(dict(document), sort_keys=False, default_flow_style=None, allow_unicode=True)
-    )
+def write_yaml(path: Path, document: Mapping[str, Any], *, header: str = "") -> None:
+    """``header`` is lines of comment."""
+    text = yaml.safe_dump(dict(document), sort_keys=False, default_flow_style=None, allow_unicode=True)
+    write_text(path, header + text)
 
 
 @contextlib.contextmanager

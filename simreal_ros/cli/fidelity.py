@@ -1,6 +1,7 @@
 """Score a twin against recordings, or a paired recording's two sides against each other.
 
-Each episode is replayed open loop from its first position, as `simreal replay` does it.
+Each episode is replayed open loop from its first position, as `simreal replay` does it. Those in
+which the arm picks something up are replayed again with an object, to count how often the twin carries it.
 
 Example:
   simreal fidelity my-lerobot-dataset --episodes 40-49 --twin twin.yaml --report fidelity.html
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from simreal_ros.cli._flags import SOURCE_HELP, TWIN_HELP, add_source_arguments, check_output, read_source
 from simreal_ros.cli._output import add_json_argument, emit
+from simreal_ros.mirror.validation import score_contacts
+from simreal_ros.report import contacts as contact_report
 from simreal_ros.report.fidelity_tables import as_text
 from simreal_ros.sysid.fidelity import score_fidelity
 from simreal_ros.sysid.summary import summarise
@@ -42,10 +45,12 @@ def run(args: argparse.Namespace) -> None:
     source = read(args.source)
     earlier = read(args.earlier, episodes=None) if args.earlier else None
     fidelity = score_fidelity(source, twin, earlier=earlier, progress=True)
-    summary = summarise(fidelity)
+    contacts = score_contacts(source, fidelity.twin, progress=True) if fidelity.twin else None
+    summary = summarise(fidelity) | {"replay": contacts and contacts.summary()}
     if args.report:
         from simreal_ros.report.fidelity import write_fidelity_report  # matplotlib is slow to import.
 
-        write_fidelity_report(args.report, fidelity, summary)
+        write_fidelity_report(args.report, fidelity, summary, contacts)
     wrote = f"Wrote {args.report}." if args.report else ""
-    emit(args, {**summary, "report": args.report}, *as_text(summary), wrote)
+    grasps = contact_report.as_text(contacts) if contacts and contacts.lifts else ()
+    emit(args, {**summary, "report": args.report}, *as_text(summary), *grasps, wrote)

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 
 from simreal_ros.arm.joints import ARM_JOINTS, JOINTS, FloatArray
 from simreal_ros.episodes.episode import Episode
+from simreal_ros.mirror.validation import ContactFidelity
+from simreal_ros.report import contacts as contact_report
 from simreal_ros.report import fidelity_tables as tables
 from simreal_ros.report.page import COLOURS, figure_uri, write_page
 from simreal_ros.sysid.drift import BLOCK_SECONDS, blocks
@@ -17,7 +19,9 @@ SHOWN_SECONDS = 30.0
 _TWIN, _STOCK, _DEFAULT, _COMMAND = COLOURS[5], COLOURS[1], COLOURS[2], "#a5adb5"
 
 
-def write_fidelity_report(path: Path, fidelity: Fidelity, summary: tables.Summary) -> None:
+def write_fidelity_report(
+    path: Path, fidelity: Fidelity, summary: tables.Summary, contacts: ContactFidelity | None = None
+) -> None:
     ranked = [index for index, _ in fidelity.scored.ranked_episodes()]
     shown = {ranked[len(ranked) // 2]: "the median", ranked[0]: "the worst" if ranked[1:] else "the only one"}
     write_page(
@@ -26,6 +30,8 @@ def write_fidelity_report(path: Path, fidelity: Fidelity, summary: tables.Summar
         emulated=summary["emulated"],
         summary=summary,
         tables=tables,
+        contacts=contacts,
+        words=contact_report,
         bars=figure_uri(_bars(summary)),
         overlays=[
             (index, rank, figure_uri(_overlay(fidelity, index, summary))) for index, rank in shown.items()

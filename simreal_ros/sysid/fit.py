@@ -58,8 +58,27 @@ def fit_twin(
     if prior is not None:
         check_type("prior", prior, Twin)
     examples, unidentified = prepare(sources)
+    base = prior_for(sources, prior)
+    return fit_examples(sources, examples, unidentified, base, method=method, name=name, progress=progress)
+
+
+def prior_for(sources: Sequence[Source], prior: Twin | None = None) -> Twin:
+    """Where a fit begins: the prior, with the servo settings and the geometry that the sources state."""
     base = _with_settings(prior or load_twin("default"), _settings(sources))
-    base = base.model_copy(update={"geometry": base.geometry or recorded_geometry(sources[0])})
+    return base.model_copy(update={"geometry": base.geometry or recorded_geometry(sources[0])})
+
+
+def fit_examples(
+    sources: Sequence[Source],
+    examples: Sequence[Example],
+    unidentified: dict[str, str],
+    base: Twin,
+    *,
+    method: Method = "bayes",
+    name: str,
+    progress: bool,
+) -> Twin:
+    """``fit_twin``, for a caller that has more use for what ``prepare`` and ``prior_for`` give."""
     training, testing, held = split(examples)
     steps = 2 * anneal.ROUNDS * anneal.STEPS if method == "anneal" else _ITERATIONS
     with tqdm(
