@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from simreal_ros.arm.geometry import Geometry
-from simreal_ros.arm.joints import HOME, JointVector, constant
-from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry
+from simreal_ros.arm.joints import FOLDED, HOME, JOINTS, JointVector, constant
+from simreal_ros.arm.kinematics import clearance, fingertip_height
 
 PEAK_SPEED = constant([0.9, 0.9, 0.9, 0.9, 0.9, 1.5])
 """Radians a second."""
@@ -16,6 +16,7 @@ _AMPLE = constant([0.02, 0.0])
 """The clearance from the table and from the arm itself that is enough, in metres."""
 _SLACK = 0.002
 _CHECK_EVERY_RAD = 0.06
+_WRIST_ANGLES = constant(np.arange(0.0, 1.7, 0.005))
 _LIFT_OFF_RAD = (0.3, 0.1)
 # The joints that may go ahead of the others. The gripper goes with the wrist's roll.
 _GROUPS = np.array(
@@ -37,6 +38,15 @@ def minimum_jerk(share: float) -> float:
 
 def minimum_jerk_seconds(distance: float, peak_speed: float) -> float:
     return 1.875 * abs(distance) / peak_speed
+
+
+def folded_on_table(geometry: Geometry, folded: JointVector = FOLDED) -> JointVector:
+    """The folded pose, with the wrist turned until the fingers lie on the table, or else hang."""
+    if geometry == RELEASE_GEOMETRY:
+        return folded
+    poses = np.tile(folded, (len(_WRIST_ANGLES), 1))
+    poses[:, JOINTS.index("wrist_flex")] = _WRIST_ANGLES
+    return poses[np.argmax(fingertip_height(poses, geometry) < 0) - 1]
 
 
 def route(

@@ -12,6 +12,7 @@ from simreal_ros.arm.backend import Backend
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration, find_calibration, load_calibration
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import FOLDED, JOINTS
+from simreal_ros.arm.motion import folded_on_table
 from simreal_ros.arm.profile import ArmProfile, load_profile
 from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.graph.options import HARDWARE_TYPES
@@ -53,9 +54,12 @@ def open_arm(node: GraphNode) -> Arm:
     return _twin(node, geometry) if hardware_type == "mujoco" else _servos(node, hardware_type, geometry)
 
 
-def _with_rest(profile: ArmProfile, calibration: Calibration) -> ArmProfile:
+def _with_rest(profile: ArmProfile, calibration: Calibration, geometry: Geometry | None = None) -> ArmProfile:
     """The profile, with the folded pose as its rest pose if it has none."""
     folded = FOLDED.clip(*calibration.limits) + profile.trim_rad
+    if geometry is not None:
+        # A limp twin has too little friction to keep its hand in the air.
+        folded = folded_on_table(geometry, folded)
     return profile.model_copy(
         update={"rest": profile.rest or dict(zip(JOINTS, folded.tolist(), strict=True))}
     )
@@ -70,8 +74,9 @@ def _twin(node: GraphNode, geometry: Geometry | None) -> Arm:
 
     name, twin = node.option("calibration"), load_twin(node.option("twin"))
     calibration = load_calibration(name) if name else twin.likely_calibration or DEFAULT_CALIBRATION
-    profile = _with_rest(load_profile(find_calibration(name)) if name else ArmProfile(), calibration)
+    profile = load_profile(find_calibration(name)) if name else ArmProfile()
     geometry = geometry or twin.geometry_on(profile)
+    profile = _with_rest(profile, calibration, geometry)
     bridge = Bridge(node, twin, calibration, profile, geometry)
     return Arm(
         hardware_type="mujoco",

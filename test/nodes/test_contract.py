@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY
 from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
+from simreal_ros.arm.motion import folded_on_table
 from simreal_ros.twin.render import gl_problem
 from support import simreal, wait_for
 from support.graph import Probe, background, seconds
 
 LOWER, UPPER = DEFAULT_CALIBRATION.limits
+
+RESTS = {"mujoco": folded_on_table(DEFAULT_GEOMETRY), "emulated": FOLDED}
 
 
 @pytest.fixture(scope="module", params=["mujoco", "emulated"])
@@ -44,7 +48,7 @@ def arm(graph):
 def test_starting_moves_nothing_and_goals_wait_for_enable(graph):
     graph.cycles(50)
     start = graph.position
-    assert np.abs(start - FOLDED).max() < 0.15
+    assert np.abs(start - RESTS[graph.hardware_type]).max() < 0.15
     graph.command(HOME)
     wait_for(lambda: graph.said("refused. The arm is not enabled"))
     graph.cycles(30)
@@ -149,7 +153,7 @@ def test_rest_releases_torque_only_in_the_rest_pose(arm):
     arm.hears(torque=False)
     arrived = arm.position
     arm.cycles(40)
-    assert np.abs(arrived - FOLDED).max() < 0.15
+    assert np.abs(arrived - RESTS[arm.hardware_type]).max() < 0.15
     assert np.abs(arm.position - arrived).max() < 0.1
 
 

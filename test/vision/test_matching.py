@@ -15,7 +15,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin
-from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.model import LOOKS_GROUP, build_spec
 from simreal_ros.vision import photographs
 from simreal_ros.vision.bench import Bench, load_bench
 from simreal_ros.vision.bench_file import BenchFile, load_camera, write_bench_file
@@ -73,7 +73,7 @@ def test_the_wrist_camera_sees_the_photographed_table(matched):
     views = []
     for bench in (wooden_bench(CAMERA), load_bench(matched / "bench.yaml"), None):
         with world_on(bench) as world:
-            world.reset(0, REACHING)
+            world.reset(0, REACHING - world.geometry.offsets)
             views.append(world.image("wrist").astype(int))
     assert np.abs(views[1] - views[0]).mean() < 5 < 20 < np.abs(views[2] - views[0]).mean()
 
@@ -133,7 +133,8 @@ def test_a_texture_and_the_skin_are_added_and_change_no_physics(matched, tmp_pat
             world.advance(1.0)
             ends.append(world.data.qpos.copy())
     np.testing.assert_array_equal(*ends)
-    assert np.count_nonzero(world.model.geom_type == mujoco.mjtGeom.mjGEOM_MESH) == 17
+    drawn = world.model.geom_type[world.model.geom_group == LOOKS_GROUP]
+    assert np.count_nonzero(drawn == mujoco.mjtGeom.mjGEOM_MESH) == 17
     for half in ((230, 0, 230), (0, 0, 230)):
         assert np.count_nonzero(np.abs(picture.astype(int) - half).max(axis=-1) < 30) > 100
 
