@@ -16,8 +16,9 @@ import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from simreal_ros.arm.cameras import parse_size
+from simreal_ros.arm.cameras import CameraConfig, parse_rotation, parse_size
 from simreal_ros.arm.units import UNITS
 from simreal_ros.cli import documented_by
 from simreal_ros.cli._flags import explained, from_flags
@@ -55,8 +56,14 @@ def run(args: argparse.Namespace) -> int | None:
     return args.act(args)
 
 
+def _add_rotation_argument(parser: argparse.ArgumentParser) -> None:
+    about = "turn the camera's frames clockwise, as the rig will: 90, 180 or 270"
+    parser.add_argument("--rotation", type=explained(parse_rotation), default=0, metavar="DEG", help=about)
+
+
 def _add_check_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=CAMERA_HELP)
+    _add_rotation_argument(parser)
     parser.add_argument("--size", type=explained(parse_size), metavar="WxH", help="the size to ask for")
     parser.add_argument("--fps", type=positive, help="the rate to ask for")
     parser.add_argument("--out", type=Path, metavar="F.png", help="save a frame")
@@ -71,7 +78,7 @@ def _check(args: argparse.Namespace) -> int:
     Example:
       simreal camera check /dev/video0 --size 640x480 --fps 30 --out frame.png
     """
-    with Camera(args.source, size=args.size, fps=args.fps) as camera:
+    with Camera(args.source, size=args.size, fps=args.fps, rotation=args.rotation) as camera:
         frame, status = camera.measure()
     if args.out:
         write_image(args.out, frame.rgb)
@@ -103,6 +110,7 @@ def _add_calibrate_arguments(parser: argparse.ArgumentParser) -> None:
         "--touches", type=Path, metavar="F.csv", help="columns: corner and the arm's five joints"
     )
     parser.add_argument("--camera", metavar="SOURCE", help=f"take the pictures here: {CAMERA_HELP}")
+    _add_rotation_argument(parser)
     parser.add_argument("--size", type=explained(parse_size), metavar="WxH", help="the size to ask for")
     _add_arm_arguments(parser, "--touches")
     parser.add_argument(
@@ -151,11 +159,17 @@ def _wait_for_enter(instruction: str) -> None:
     )
 
 
+def _photo(args: argparse.Namespace) -> Any:
+    """A picture's path, or the camera that is to take it."""
+    return CameraConfig(name="top", source=args.camera, rotation=args.rotation) if args.camera else args.photo
+
+
 def _add_scene_arguments(parser: argparse.ArgumentParser, *, required: bool) -> None:
     parser.add_argument("bench", type=Path, metavar="BENCH.yaml")
     picture = parser.add_mutually_exclusive_group(required=required)
     picture.add_argument("--photo", type=Path, metavar="F", help="a picture from the top camera")
     picture.add_argument("--camera", metavar="SOURCE", help=f"take it now: {CAMERA_HELP}")
+    _add_rotation_argument(parser)
     parser.add_argument("--joints", type=finite, nargs=6, metavar="A", help="the arm's six angles in it")
     _add_arm_arguments(parser, "--joints")
     parser.add_argument("--task", help="the task whose object and goal are in it")
@@ -204,7 +218,7 @@ def _match(args: argparse.Namespace) -> None:
     from simreal_ros.tasks.staging import Staging
     from simreal_ros.vision.bench_matching import match_bench
 
-    photo = args.photo or args.camera
+    photo = _photo(args)
     if photo and args.empty and (args.joints or args.port or args.task):
         raise InputError(
             "An --empty picture shows no arm and no objects. Leave out --joints, --port and --task."
@@ -228,7 +242,7 @@ def _overlay(args: argparse.Namespace) -> None:
     from simreal_ros.tasks.staging import Staging
     from simreal_ros.vision.bench_matching import write_overlay
 
-    found = write_overlay(args.bench, args.photo or args.camera, from_flags(Staging, args).build, args.out)
+    found = write_overlay(args.bench, _photo(args), from_flags(Staging, args).build, args.out)
     lines = ["Outline: nothing of the twin is in view. Check the angles and the camera's calibration."]
     if found.shift_px is not None:
         lines = [

@@ -8,6 +8,7 @@ from typing import Any
 
 import mujoco
 
+from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.errors import InputError
 from simreal_ros.twin.skin import MENAGERIE, find_meshes
 from simreal_ros.vision import photographs
@@ -26,7 +27,7 @@ Stage = Callable[[Bench, CameraCalibration, Image], tuple[mujoco.MjModel, mujoco
 
 def match_bench(
     path: Path,
-    photo: Path | str | None,
+    photo: Path | CameraConfig | None,
     stage: Stage | None,
     *,
     textures: Sequence[tuple[str, Path]],
@@ -34,7 +35,7 @@ def match_bench(
 ) -> tuple[dict[str, Any], dict[str, photographs.Colour], list[Path]]:
     """Update a bench file. Returns its changed keys, the colours sampled, and the pictures written.
 
-    ``photo`` is a picture's path, or a camera source as text. With no ``stage``, it shows an empty bench.
+    ``photo`` is a picture's path, or the camera to take it. With no ``stage``, it shows an empty bench.
     """
     if not (photo or textures or skin):
         raise InputError("There is nothing to match. Give --photo or --camera, --texture, or --skin.")
@@ -78,7 +79,7 @@ def _skin(given: str, bench: Path) -> str | None:
 
 
 def _from_photograph(
-    path: Path, photo: Path | str, stage: Stage | None, skin: str | None
+    path: Path, photo: Path | CameraConfig, stage: Stage | None, skin: str | None
 ) -> tuple[dict[str, photographs.Colour], dict[str, Image]]:
     camera = load_camera(path)
     background = _photograph(photo, camera)
@@ -96,7 +97,7 @@ def _from_photograph(
     return colours, {"photograph": background, "table": texture}
 
 
-def write_overlay(path: Path, photo: Path | str, stage: Stage, out: Path) -> photographs.Overlay:
+def write_overlay(path: Path, photo: Path | CameraConfig, stage: Stage, out: Path) -> photographs.Overlay:
     """Compare a bench file's top view with ``photo``, and write the comparison's picture to ``out``."""
     if isinstance(photo, Path) and photo.resolve() == out.resolve():
         raise InputError(f"--out would overwrite the photograph {photo}. Give another name.")
@@ -109,11 +110,11 @@ def write_overlay(path: Path, photo: Path | str, stage: Stage, out: Path) -> pho
     return found
 
 
-def _photograph(photo: Path | str, camera: CameraCalibration) -> Image:
+def _photograph(photo: Path | CameraConfig, camera: CameraCalibration) -> Image:
     if isinstance(photo, Path):
         picture = read_image(photo)
         camera.for_frames(size_of(picture), photo)
         return fit_image(picture, camera.size)
-    with Camera(photo, size=camera.size) as source:
+    with Camera(photo.source, size=camera.size, rotation=photo.rotation) as source:
         # A webcam takes about a second to settle its exposure and white balance.
         return [source.fresh_frame() for _ in range(30)][-1].rgb

@@ -44,6 +44,7 @@ class CameraCalibrationOptions:
     touches: Path | None = None
     camera: str | None = None
     size: Size | None = None
+    rotation: int = 0
     port: str | None = None
     calibration: str | None = None
     units: Units = "radians"
@@ -73,7 +74,8 @@ def calibrate_camera(
             stack.callback(arm.close)
         if options.camera:
             size = options.size or (bench.camera.size if bench.camera and options.keep_lens else None)
-            take = _photographer(stack.enter_context(Camera(options.camera, size=size)), folder, wait)
+            live = stack.enter_context(Camera(options.camera, size=size, rotation=options.rotation))
+            take = _photographer(live, folder, wait)
         views = _read_views(options.views) if options.views else []
         if take and not (options.views or options.keep_lens):
             for number, pose in enumerate(_POSES, start=1):

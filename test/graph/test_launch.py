@@ -1,6 +1,7 @@
 """Every launch file under the real `ros2 launch`, from a colcon build."""
 
 import importlib.util
+import json
 import os
 import shlex
 import shutil
@@ -8,10 +9,12 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from simreal_ros.episodes.source import load_source
-from support import ROOT
+from simreal_ros.vision.images import write_image
+from support import ROOT, simreal
 
 # Not `launch`: our own launch/ folder imports under that name.
 if not importlib.util.find_spec("launch_ros") or not shutil.which("ros2") or not shutil.which("colcon"):
@@ -120,6 +123,29 @@ def test_teleop_follows_a_leader(launch, tmp_path):
         ) as run:
             assert run.finish() == 0 and "[ERROR]" not in run.log
     assert load_source(tmp_path / "bags").episodes[0].metadata["instruction"] == "it's: 1"
+
+
+def test_named_cameras_reach_the_nodes_and_the_command(launch, tmp_path):
+    write_image(tmp_path / "my view.png", np.zeros((48, 64, 3), np.uint8))
+    with emulated_arm(tmp_path / "arm") as arm, emulated_arm(tmp_path / "leader") as leader:
+        arguments = {
+            "hardware_type": "real",
+            "usb_port": arm.link,
+            "calibration": CALIBRATION_FILE,
+            "leader_port": leader.link,
+            "leader_calibration": CALIBRATION_FILE,
+            "cameras": "front='my view.png' side='my view.png',rotation=90",
+            "camera_size": "64x48",
+            "camera_fps": 5,
+        }
+        with launch(
+            "teleop.launch.py", record="bags", episodes=1, duration=2, flags="--yes", **arguments
+        ) as run:
+            assert run.finish() == 0 and "[ERROR]" not in run.log
+    simreal("export", tmp_path / "bags", "--out", tmp_path / "dataset", "--instruction", "Look")
+    features = json.loads((tmp_path / "dataset/meta/info.json").read_text())["features"]
+    assert features["observation.images.front"]["shape"] == [48, 64, 3]
+    assert features["observation.images.side"]["shape"] == [64, 48, 3]
 
 
 def test_a_bad_argument_is_named(launch):

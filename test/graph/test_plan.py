@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from simreal_ros.arm.cameras import parse_cameras
+from simreal_ros.errors import InputError
 from simreal_ros.graph.isolation import private_domain
 from simreal_ros.graph.options import GraphOptions
 from simreal_ros.graph.plan import plan_graph
@@ -26,6 +28,39 @@ def test_a_device_that_would_be_ignored_draws_a_warning(kind, caplog):
     assert not caplog.text
     plan(hardware_type=kind, top_camera="0", usb_port="/dev/ttyACM1")
     assert ("Ignoring usb_port and top_camera" in caplog.text) == (kind != "real")
+
+
+def test_a_real_rig_has_a_node_for_each_camera_and_records_them_all():
+    cameras = parse_cameras("front=http://me:secret@127.0.0.1:1/a,size=320x240 side=2,rotation=90,fps=15")
+    nodes = plan(hardware_type="real", cameras=cameras, wrist_camera="4", record="out")
+    keys = ("camera_size", "rotation", "camera_fps")
+    assert {label: [nodes[label].parameters[key] for key in keys] for label in nodes if "_cam" in label} == {
+        "front_camera": ["320x240", 0, 30],
+        "side_camera": ["480x640", 90, 15],
+        "wrist_camera": ["640x480", 0, 30],
+    }
+    assert {"front", "side", "wrist"} <= set(nodes["episode_recorder"].parameters["cameras"].split(","))
+    assert "secret" not in str(nodes["backend"])
+
+
+@pytest.mark.parametrize(
+    ("cameras", "words"), [("Top=1", "named top"), ("front=/dev/video0", "cannot share /dev/video0")]
+)
+def test_two_cameras_share_neither_name_nor_device(cameras, words):
+    with pytest.raises(InputError, match=words):
+        GraphOptions(cameras=parse_cameras(cameras), top_camera="0")
+
+
+@pytest.mark.parametrize(("kind", "gained"), [("real", {}), ("emulated", {"side": (96, 128)})])
+def test_a_datasets_sizes_fill_in_what_the_user_left_out(kind, gained):
+    options = GraphOptions(hardware_type=kind, cameras=parse_cameras("front=1,size=64x48"), top_camera="0")
+    cameras = options.with_cameras({"front": (32, 24), "top": (128, 72), "side": (96, 128)}).rig_cameras
+    assert {name: one.size for name, one in cameras.items()} == {"front": (64, 48), "top": (128, 72)} | gained
+
+
+def test_the_twin_says_which_cameras_it_cannot_draw(caplog):
+    plan(cameras=parse_cameras("front wrist"))
+    assert "does not know the view of front." in caplog.text
 
 
 def test_only_a_real_arm_starts_disabled():

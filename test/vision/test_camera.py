@@ -16,6 +16,19 @@ from support import simreal, wait_for
 ORANGE = np.full((48, 64, 3), (250, 120, 10), np.uint8)
 
 
+@pytest.mark.parametrize(
+    ("rotation", "corner"), [(0, (0, 0)), (90, (0, -1)), (180, (-1, -1)), (270, (-1, 0))]
+)
+def test_frames_turn_clockwise_and_the_size_is_theirs_afterwards(tmp_path, rotation, corner):
+    picture = np.zeros_like(ORANGE)
+    picture[:4, :4] = 255
+    write_image(tmp_path / "marked.png", picture)
+    size = (24, 32) if rotation % 180 else (32, 24)
+    with Camera(tmp_path / "marked.png", size=size, rotation=rotation) as camera:
+        rgb = camera.fresh_frame().rgb
+    assert rgb.shape == (size[1], size[0], 3) and rgb[corner].min() == 255
+
+
 class Stream(BaseHTTPRequestHandler):
     """At most 20 frames a second, while the server's ``mode`` is ``send``."""
 

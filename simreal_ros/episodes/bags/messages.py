@@ -21,14 +21,15 @@ IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 
 CAMERA_TOPICS = {"top": "static_camera/image_raw", "wrist": "follower/image_raw"}
-"""As in so101-ros-physical-ai. Any other camera's is ``cameras/NAME/image_raw``."""
+"""As in so101-ros-physical-ai."""
+_NAMED_CAMERA_TOPIC = "cameras/NAME/image_raw"
 
 Image = NDArray[np.uint8]
 
 
 def camera_topic(camera: str) -> str:
     """A camera's image topic, relative to its arm's namespace."""
-    return CAMERA_TOPICS.get(camera, f"cameras/{camera}/image_raw")
+    return CAMERA_TOPICS.get(camera, _NAMED_CAMERA_TOPIC.replace("NAME", camera))
 
 
 def cameras_among(topics: Iterable[str], namespace: str) -> list[str]:
