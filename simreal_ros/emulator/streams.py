@@ -51,7 +51,8 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
             # The first frame compiles shaders, which is better done before the servos must answer on time.
             next(self.frames(CAMERAS[0]))
         app = flask.Flask(__name__, static_folder=None)
-        app.register_error_handler(HTTPStatus.NOT_FOUND, lambda _: _UNKNOWN)
+        for status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+            app.register_error_handler(status, lambda _: _UNKNOWN)
         app.register_error_handler(ValueError, lambda error: ({"error": str(error)}, HTTPStatus.BAD_REQUEST))
         app.get("/object")(self._get_pose)
         app.get("/<any(top, wrist):camera>")(self._get_stream)
