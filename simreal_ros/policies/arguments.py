@@ -103,7 +103,10 @@ def convert(factory: Any, name: str, option: Any) -> Any:
         return value
     for candidate in (value, text):
         try:
-            return None if candidate is None else adapter.validate_python(candidate)
+            typed = None if candidate is None else adapter.validate_python(candidate)
         except pydantic.ValidationError as error:
             problem = error.errors()[0]["msg"].partition(",")[0].removeprefix("Input ")
+        else:
+            # pydantic would make true the number 1, and hide the mistake from the class's own check.
+            return candidate if isinstance(candidate, bool) and type(typed) in (int, float) else typed
     raise InputError(f"the option {name} {problem}, not {text!r}")

@@ -39,6 +39,7 @@ def source(folder, name, options, in_yaml):
         ("Plain", 'noise=1e-3,n=5,x=2.0,flag=True,text="5",gain=0.50', [0.001, 5, 2.0, True, "5", 0.5]),
         ("Typed", "step=010000,tag=1e3,gain=1.10,path=a,other=3", [10000, "1e3", 1.1, Path("a"), 3]),
         ("Typed", "tag=true,gain=null", ["true", None]),
+        ("Typed", "step=true,gain=false", [True, False]),
     ],
 )
 def test_options_keep_their_digits_or_follow_annotations(tmp_path, in_yaml, name, options, expected):

@@ -53,9 +53,15 @@ def test_skill_makes_a_ladder_whose_scores_follow_the_seed_on_any_twin(task):
     assert np.corrcoef(rungs[2], elsewhere)[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("skill", ["1.5", "-1", "high", "true"])
-def test_a_skill_out_of_range_is_refused(skill):
-    with pytest.raises(InputError, match="skill is a number from 0 to 1"):
+@pytest.mark.parametrize(
+    ("skill", "words"),
+    [
+        *((skill, "skill is a number from 0 to 1") for skill in ("1.5", "-1", "true")),
+        ("high", "skill should be a valid number, not 'high'"),
+    ],
+)
+def test_a_skill_out_of_range_is_refused(skill, words):
+    with pytest.raises(InputError, match=words):
         load_policy(f"scripted:skill={skill}", task=world_of("reach").task)
 
 
