@@ -10,7 +10,7 @@ or the terminal. `simreal verdict DIR` then says what the trials show.
 
 Example:
   simreal trials --dataset my-dataset --policy run/checkpoints/020000 --policy run/checkpoints/060000 \\
-      --stages grasped,lifted,placed --hardware-type real --top-camera 0 --budget 60 --out study
+      --stages grasped,lifted,placed --hardware-type real --camera front=0 --budget 60 --out study
   simreal trials study --hardware-type real --policy run/checkpoints/080000 --budget 90
   simreal trials runs/panel --hardware-type emulated --budget 20 --unattended
 """

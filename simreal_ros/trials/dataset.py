@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from simreal_ros.arm.cameras import camera_name
 from simreal_ros.episodes.raw import CameraFrames
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
@@ -29,7 +30,8 @@ class Dataset:
         self.path = self._source.path
         raws = {segment.raw.index: segment.raw for segment in reversed(self._source.segments)}
         self._frames: dict[int, dict[str, CameraFrames]] = {
-            index: dict(raws[index].cameras) for index in sorted(raws)
+            index: {camera_name(name): frames for name, frames in raws[index].cameras.items()}
+            for index in sorted(raws)
         }
         self.sizes: dict[str, tuple[int, int] | None] = {}
         """Each camera's width and height. None for one whose videos are absent."""

@@ -24,7 +24,7 @@ class Ghosts:
         self._log, self._rig, self._dataset = log, rig, dataset
 
     def _fixed_cameras(self) -> list[str]:
-        return ["top"] if self._rig.await_camera("top") else []
+        return [name for name, camera in self._rig.cameras.items() if not camera.on_wrist]
 
     def _is_begun(self, trial: int) -> bool:
         return any(attempt.trial == trial for attempt in self._log.attempts)

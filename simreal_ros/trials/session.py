@@ -87,12 +87,12 @@ def _run_on_rig(
     if isinstance(source, Panel):
         graph, dataset = _panel_graph(source, options.rig.graph), None
         wrist = graph.wrist_camera or any("wrist" in source.plan.policies[name].cameras for name in names)
-        cameras = ["top", "wrist"] if wrist else ["top"]
+        cameras = list(graph.rig_cameras) if graph.cameras else ["top", "wrist"] if wrist else ["top"]
         # The panel imposed a latency to stand for the one that is now real.
         loop = replace(source.options, latency=0.0)
     else:
         graph, dataset, loop = source.graph, source.dataset, source.options
-        cameras = ["top", "wrist"]
+        cameras = list(graph.rig_cameras)
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(
             open_rig(
@@ -106,6 +106,8 @@ def _run_on_rig(
         )
         if isinstance(source, Panel) and log.plan.twin:
             _warn_of_differences(source, rig)
+        if dataset and options.rig.attach:
+            dataset.check_cameras(rig.cameras)
         policies = stack.enter_context(_policies(source, log, names, rig))
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")

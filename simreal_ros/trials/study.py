@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simreal_ros import files
+from simreal_ros.arm.cameras import CameraConfig, is_on_wrist, parse_camera
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import RigOptions
+from simreal_ros.graph.options import GraphOptions, RigOptions
 from simreal_ros.policies.loading import check_policy_name, policy_digest
 from simreal_ros.policies.names import parse
 from simreal_ros.policies.options import LoopOptions
@@ -56,11 +57,14 @@ class Study:
         self.directory = Path(stored.directory) if stored and Path(stored.directory).is_dir() else Path.cwd()
         self.options = self._loop_options(request.loop)
         self.dataset = self._open_dataset(request)
-        self.graph = rig.graph
+        self.graph = self._with_cameras(rig.graph)
+        """The given options, with the study's cameras."""
+        if self.dataset and not rig.attach:
+            self.dataset.check_cameras(self.graph.rig_cameras)
         self._named = stored.task if stored else ""
         self._keys: dict[str, Any] = {}
         self.task = self._find_task(request)
-        self.dataset_entry = self._dataset_entry()
+        self.dataset_entry = self._dataset_entry(attach=rig.attach)
         self.policies = dict(plan.policies) if plan else {}
         self.checkpoints = dict(plan.checkpoints) if plan else {}
         self._fresh = [name for name in dict.fromkeys(request.policies) if name not in self.policies]
@@ -74,6 +78,7 @@ class Study:
             task=self._named,
             has_scene=self.task.has_scene,
             dataset=self.dataset_entry,
+            cameras=tuple(map(str, self.graph.rig_cameras.values())),
             options=self.options,
         )
 
@@ -158,12 +163,19 @@ class Study:
             )
         return dataset
 
-    def _dataset_entry(self) -> DatasetEntry | None:
+    def _dataset_entry(self, *, attach: bool) -> DatasetEntry | None:
         if self.dataset is None:
             return None
         if self._stored and self._stored.dataset:
             return self._stored.dataset.model_copy(update={"path": str(self.dataset.path.resolve())})
-        return self.dataset.entry(["top"])
+        if attach:  # That graph's cameras are not known yet.
+            return self.dataset.entry([name for name in self.dataset.sizes if not is_on_wrist(name)])
+        return self.dataset.entry([name for name, one in self.graph.rig_cameras.items() if not one.on_wrist])
+
+    def _with_cameras(self, graph: GraphOptions) -> GraphOptions:
+        if self._stored:
+            graph = _with_last_cameras(graph, [*map(parse_camera, self._stored.cameras)])
+        return graph.with_cameras(self.dataset.sizes) if self.dataset else graph
 
     def _find_task(self, request: StudyRequest) -> Task:
         keys = study_task.plain_keys(request.task) if request.task else {}
@@ -203,3 +215,29 @@ class Study:
         if not self._plan or self._named:
             self._named = absolute_name(name, Path.cwd())
         return task
+
+
+def _with_last_cameras(graph: GraphOptions, last: Sequence[CameraConfig]) -> GraphOptions:
+    """Whatever is not given again stays as it last was."""
+    given = {camera.name: camera for camera in graph.with_cameras({}).cameras}
+    keeps_rate = graph.camera_fps == GraphOptions().camera_fps
+    cameras = {}
+    for old in last:
+        new = given.get(old.name, CameraConfig(name=old.name))
+        if not new.source and (
+            takers := [one.name for one in given.values() if one.source == old.source != ""]
+        ):
+            raise InputError(
+                f"The camera {takers[0]} has the source {old.source}, which {old.name} last had. "
+                f"Give --camera {old.name}=SOURCE too."
+            )
+        cameras[old.name] = replace(
+            new,
+            source=new.source or old.source,
+            size=new.size or old.size,
+            rotation=new.rotation or old.rotation,
+            fps=new.fps or (old.fps if keeps_rate else None),
+            mount=new.mount or old.mount,
+        )
+    added = [camera for name, camera in given.items() if name not in cameras]
+    return replace(graph, cameras=(*cameras.values(), *added), top_camera="", wrist_camera="")

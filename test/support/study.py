@@ -1,10 +1,16 @@
 """A small LeRobot dataset with videos, for studies that have no panel."""
 
 import av
+import mujoco
 import numpy as np
 
+from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.units import from_radians
+from simreal_ros.emulator.views import add_views
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.render import Renderer
 from support.datasets import FOLLOWER, picture, write_lerobot_v2
 
 START = HOME + np.array([0.15, 0, 0, 0, 0.2, 0])
@@ -27,6 +33,23 @@ def write_dataset(root, *, episodes=5, sizes=SIZES, start=START, first_frame=Non
             first = first_frame(index, name) if first_frame else picture(4 * index, size)
             _write_video(video_of(root, index, name), [first, *[np.zeros_like(first)] * (FRAMES - 1)])
     return root
+
+
+def rendered_dataset(root, sizes, episodes=5):
+    """Its first frames show a cube on as many starts, as the emulated rig's cameras of those names would."""
+    spec, task = build_spec(), load_task("pick_place")
+    add_views(spec, [CameraConfig(name=name) for name in sizes])
+    task.add_to(spec)
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    data.qpos[: len(START)] = START
+
+    def first_frame(episode, camera):
+        task.place(model, data, episode)
+        return renderer.render(data, camera, sizes[camera])
+
+    with Renderer(model) as renderer:
+        return write_dataset(root, episodes=episodes, sizes=sizes, first_frame=first_frame)
 
 
 def video_of(root, episode, camera):

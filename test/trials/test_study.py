@@ -2,9 +2,11 @@
 
 import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from simreal_ros import files
@@ -14,12 +16,13 @@ from simreal_ros.rig.episode import start_pose
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials.plan import read_plan
+from support import SAMPLES
 from support.scores import command, play
-from support.study import START, write_dataset
+from support.study import SIZES, START, video_of, write_dataset
 
 MEANS = {"hold": 0.2, "sweep": 0.8, "mine.py:Mine": 0.5}
 POLICIES = ("--policy", "hold", "--policy", "sweep")
-CAMERAS = ("--top-camera", "0")
+CAMERAS = ("--camera", "front=0", "--camera", "side=1,rotation=90", "--camera", "wrist=2")
 FOLD = ("--instruction", "Fold it", "--time-limit", 20)
 STUDY = Path("study")
 
@@ -60,10 +63,54 @@ def verdict(folder=STUDY):
     return task
 
 
+def test_a_dataset_fills_in_the_task_and_the_cameras(sitting):
+    begin("--dataset", "cubes", "--stages", "grasped, lifted,placed", *CAMERAS, "--budget", 60)
+    task, cameras = sitting.task, sitting.source.graph.rig_cameras
+    assert (task.name, task.instruction, task.time_limit) == ("cubes", "Stack the cubes", 2)
+    assert task.stages == ("grasped", "lifted", "placed") and not task.has_scene
+    assert task.arm_start[:5] == pytest.approx(START[:5], abs=0.002)
+    assert {name: camera.size for name, camera in cameras.items()} == SIZES
+    assert task.digest == read_plan(STUDY).task_digest and not (STUDY / "sim.csv").exists()
+
+
+def test_flags_come_before_a_task_file_and_that_before_the_dataset(sitting):
+    Path("fold.yaml").write_text("instruction: Fold it\nstages: [a, b]\n")
+    begin("--dataset", "cubes", "--task", "fold.yaml", "--stages", "c", "--trials", 3, kind="emulated")
+    task = sitting.task
+    assert (task.name, task.instruction, task.stages, task.time_limit) == ("fold", "Fold it", ("c",), 2)
+    assert list(sitting.source.graph.rig_cameras) == list(SIZES)
+
+
+def test_starts_are_drawn_evenly_and_with_replacement_from_the_episodes_that_have_pictures():
+    video_of(Path("cubes"), 2, "side").unlink()
+    video_of(Path("cubes"), 3, "wrist").unlink()
+    begin("--dataset", "cubes", "--episodes", "1-", *CAMERAS, "--trials", 600)
+    plan = read_plan(STUDY)
+    drawn = [plan.episode(trial) for trial in range(1, 601)]
+    assert set(drawn) == {1, 3, 4} and all(160 < count < 240 for count in Counter(drawn).values())
+    assert 160 < np.sum(np.diff(drawn) == 0) < 240
+
+
 def test_a_dataset_without_videos_gives_the_task_and_leaves_the_starts_to_the_operator(sitting):
     shutil.rmtree("cubes/videos")
     begin("--dataset", "cubes", *CAMERAS, "--trials", 3)
     assert sitting.task.instruction == "Stack the cubes" and "operator chose" in verdict()["starts"]
+
+
+def test_the_same_command_or_the_folder_alone_resumes_from_anywhere(sitting, monkeypatch):
+    first = ("--dataset", "cubes", "--stages", "a,b", *CAMERAS, "--budget", 60, "--execution", "async")
+    begin(*first, "--policy", "mine.py:Mine")
+    planned = read_plan(STUDY)
+    sitting.turns = 5
+    begin(*first, "--policy", "mine.py:Mine")
+    monkeypatch.chdir("cubes")
+    sitting.turns = 6
+    assert "6 scored" in trials("../study")
+    assert read_plan(Path("../study")) == planned and sitting.source.options.execution == "async"
+    sitting.turns = 7
+    trials("../study", "--camera", "side=4")
+    side = sitting.source.graph.rig_cameras["side"]
+    assert (side.source, side.rotation, side.size) == ("4", 90, SIZES["side"])
 
 
 @pytest.mark.parametrize(
@@ -75,6 +122,7 @@ def test_a_dataset_without_videos_gives_the_task_and_leaves_the_starts_to_the_op
         (("--task", "reach"), "scene"),
         (("--episodes", "0-2"), "not the dataset"),
         (("--horizon", 5), "--horizon unset, not 5"),
+        (("--camera", "front=1"), "which side last had"),
         (("--unattended",), "needs a person"),
         (("--out", "other"), "is a study already"),
     ],
@@ -111,6 +159,8 @@ def test_a_dataset_may_move_but_neither_it_nor_the_task_nor_a_policy_may_change(
         ((*FOLD, "--policy", "hodl"), "Did you mean 'hold'"),
         ((*FOLD, "--budget", 9, "--shortlist", 2), "needs a twin"),
         (("--task", "reach", "--time-limit", 5), "only to a task with no scene"),
+        (("--dataset", "cubes"), "--camera front=SOURCE --camera side=SOURCE --camera wrist=SOURCE"),
+        (("--dataset", "cubes", *CAMERAS[2:], "--top-camera", 0), "front=SOURCE in place of top"),
         (("--task", "low.yaml"), "low.yaml: arm_start"),
     ],
 )
@@ -127,6 +177,21 @@ def test_a_task_with_a_scene_needs_no_panel_either(sitting):
     assert "from the task's scene" in verdict()["starts"]
 
 
+@pytest.mark.parametrize("size", [("--budget", 80), ("--trials", 20)])
+@pytest.mark.parametrize("from_dataset", [True, False])
+def test_the_verdict_names_its_starts_and_speaks_of_no_twin(sitting, size, from_dataset):
+    sitting.turns = None
+    begin(*(("--dataset", "cubes") if from_dataset else FOLD), *CAMERAS, *size)
+    text = command("verdict", STUDY)
+    assert "Use sweep." in text and ("overfitted" in text) == from_dataset
+    starts = f"5 episodes in {Path('cubes').resolve()}" if from_dataset else "the operator chose"
+    shown = (STUDY / "verdict.html").read_text().partition("</style>")[2]
+    for words in (text, shown):
+        assert starts in words
+        words = words.replace(str(Path.cwd()), "").lower()
+        assert not [word for word in ("twin", "simulated", "panel", "scene", "tracker") if word in words]
+
+
 def test_each_command_that_the_verdict_gives_runs_as_printed(sitting):
     def follow():
         for step in verdict()["next"]:
@@ -140,3 +205,11 @@ def test_each_command_that_the_verdict_gives_runs_as_printed(sitting):
     assert verdict()["policies"]["hold"]["trials"] == 30 and verdict("study-real")["hardware_type"] == "real"
     assert (real.study.dataset, real.study.options) == (rehearsed.study.dataset, rehearsed.study.options)
     assert sitting.task.stages == ("a", "b")
+
+
+def test_the_sample_opens_without_its_dataset():
+    shutil.copytree(SAMPLES / "study-v2", STUDY)
+    plan, task = read_plan(STUDY), verdict()
+    assert [plan.episode(trial) for trial in (1, 2, 3)] == [1, 2, 2]
+    assert load_task(STUDY / "trials-task.yaml").digest == plan.task_digest
+    assert task["recommended"] == "sweep" and "5 episodes in /data/cubes" in task["starts"]
