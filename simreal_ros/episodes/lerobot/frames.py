@@ -1,5 +1,6 @@
 """The frames of a LeRobot dataset's cameras, from its videos or from images inside its parquet files."""
 
+import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,9 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.bags.messages import Image, decode_picture
 from simreal_ros.episodes.raw import Rows
 from simreal_ros.errors import InputError
+
+_SHORTEST_SEEK = 0.3
+"""Seconds. Decoding this far costs about as much as a seek."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +35,18 @@ class VideoFrames:
         try:
             with av.open(str(self.path), format="mp4") as container:
                 stream = container.streams.video[0]
-                container.seek(int(max(wanted[0] - 0.5 / self.fps, 0) * av.time_base))
-                decoded = container.decode(stream)
-                frame = next(decoded)
-                for moment in wanted:
-                    while frame.time < moment - 0.5 / self.fps:
+                frame, key_time, key_spacing = None, math.inf, math.inf
+                for moment in wanted - 0.5 / self.fps:
+                    # A seek goes back to a key frame, so it saves nothing unless one lies on the way.
+                    if frame is None or moment - frame.time > max(2 * key_spacing, _SHORTEST_SEEK):
+                        container.seek(int(max(moment, 0) * av.time_base))
+                        decoded = container.decode(stream)
                         frame = next(decoded)
+                        key_time = frame.time
+                    while frame.time < moment:
+                        frame = next(decoded)
+                        if frame.key_frame:
+                            key_time, key_spacing = frame.time, frame.time - key_time
                     yield np.asarray(frame.to_ndarray(format="rgb24"), dtype=np.uint8)
         except (av.FFmpegError, IndexError, StopIteration, UnicodeError) as error:
             raise InputError(f"{self.path} is damaged, or ends before its episode does") from error

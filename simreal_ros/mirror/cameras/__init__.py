@@ -1,0 +1,1 @@
+"""A bench's cameras, recovered from a source's videos and joints."""
