@@ -51,6 +51,7 @@ setup(
         "pyserial>=3.5",
         "pyyaml>=5.4",
         "rosbags>=0.11",
+        "safetensors>=0.4",
         "scipy>=1.11",
         "tabulate>=0.9",
         "tqdm>=4.60",

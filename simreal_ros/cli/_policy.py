@@ -16,8 +16,8 @@ from simreal_ros.policies.timing import measured_latency
 logger = logging.getLogger(__name__)
 
 POLICY_HELP = (
-    f"{', '.join(BUILT_IN)}, scripted:skill=0.6, replay:SOURCE[,episode=N], module:Class, file.py:Class, "
-    "ws://host:port or a policy YAML"
+    f"a checkpoint's or a training run's folder[,units=degrees,...], {', '.join(BUILT_IN)}, "
+    "scripted:skill=0.6, replay:SOURCE[,episode=N], module:Class, file.py:Class, ws://host:port or a YAML"
 )
 
 

@@ -5,7 +5,7 @@ policies or ramps: finished episodes are kept. It needs no ROS.
 
 Example:
   simreal panel --task pick_place --policy scripted --policy scripted:skill=0.7 --seeds 100 --out runs/panel
-  simreal panel --task push --policy ws://localhost:8000 --twin my_arm.yaml --ramps --out runs/push
+  simreal panel --task push --policy outputs/train/act --twin my_arm.yaml --ramps --out runs/push
 """
 
 import argparse
@@ -20,6 +20,7 @@ from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_o
 from simreal_ros.panels.reruns import best_and_worst_clips
 from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.panels.summary import summarise
+from simreal_ros.policies.loading import expand_runs
 from simreal_ros.report.panel_tables import as_json, as_text
 from simreal_ros.tasks import TASK_HELP
 from simreal_ros.tasks.factors import FACTORS, LAYERS, select_factors
@@ -70,7 +71,11 @@ def run(args: argparse.Namespace) -> None:
     with contextlib.redirect_stdout(sys.stderr):  # Users' modules may print as they are imported.
         ramps = () if args.ramps is None else select_factors(args.ramps or ["all"])
         request = from_flags(
-            PanelRequest, args, policies=args.policy, options=read_loop_options(args), ramps=ramps
+            PanelRequest,
+            args,
+            policies=expand_runs(args.policy),
+            options=read_loop_options(args),
+            ramps=ramps,
         )
         panel = run_panel(args.out, request, workers=args.workers, scheduler=args.scheduler)
         summary = summarise(panel)

@@ -1,5 +1,6 @@
 """Serve a LeRobot checkpoint over openpi's websocket protocol.
 
+--policy takes a checkpoint's folder, so this is needed only on another host, or to keep a model loaded.
 Run it in LeRobot's environment; it needs no ROS. Any command then takes --policy ws://127.0.0.1:8000.
 If SIMREAL_API_KEY is set, clients must have the same key. It serves until interrupted.
 
@@ -14,7 +15,7 @@ from pathlib import Path
 from simreal_ros.arm.cameras import parse_size
 from simreal_ros.arm.units import UNITS
 from simreal_ros.cli._flags import explained, from_flags
-from simreal_ros.serving.checkpoint import TrainingSettings
+from simreal_ros.policies.checkpoints.description import TrainingSettings
 from simreal_ros.serving.startup import load_server
 
 

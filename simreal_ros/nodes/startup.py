@@ -19,7 +19,7 @@ from simreal_ros.graph.plan import join_namespace, plan_graph
 from simreal_ros.graph.process import Stage
 from simreal_ros.graph.supervisor import Supervisor, signals_interrupt
 from simreal_ros.nodes import require_ros
-from simreal_ros.policies.loading import check_policy_name
+from simreal_ros.policies.loading import as_checkpoint, check_policy_name
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.rig.terminal import confirm
 from simreal_ros.twin.file import load_geometry, load_twin
@@ -35,6 +35,8 @@ def run_graph(options: GraphOptions, *, yes: bool, paired: bool = False) -> None
     """Run a graph until it ends. A real arm is enabled only after asking, or with ``yes``."""
     require_ros()
     _check_files(options)
+    if checkpoint := as_checkpoint(options.policy):
+        options = options.with_cameras(checkpoint.cameras())
     task = _load_task(options.task)
     if options.hardware_type == "real" and options.auto_enable is None:
         claim_namespace(join_namespace(options.namespace, "real" if paired else "")).close()

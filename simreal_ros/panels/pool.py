@@ -1,10 +1,12 @@
 """Worker processes, on this machine's cores or behind the workers of a Dask cluster.
 
 Either way a thread hands one request at a time to a process of its own, so both run the very same code.
+On this machine, the workers share one server of a checkpoint, and only one checkpoint is served at a time.
 """
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -15,9 +17,12 @@ import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any, TypeVar
 
 from simreal_ros.errors import InputError, SimrealError
+from simreal_ros.policies.checkpoints.process import ServerProcess
+from simreal_ros.policies.loading import as_checkpoint
 from simreal_ros.policies.watchdog import HUNG_EXIT_CODES
 
 KeyT = TypeVar("KeyT")
@@ -130,6 +135,7 @@ class Pool:
             raise InputError(f"The number of workers is 1 or more, not {workers}.")
         self._name, self._opening = uuid.uuid4().hex, opening
         self._client = None if scheduler is None else _connect(scheduler)
+        self._server: tuple[str, ServerProcess] | None = None
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._workers = workers or cores
         self._executor: Executor = (
@@ -144,6 +150,39 @@ class Pool:
 
     def map(self, requests: Iterable[tuple[KeyT, Message]]) -> Iterator[tuple[KeyT, Message]]:
         """Yield answers as they come. Only a few requests are queued at a time, however many there are."""
+        is_shared = functools.cache(self._is_shared)
+
+        def shared_policy(item: tuple[KeyT, Message]) -> str:
+            name = item[1].get("policy") or item[1].get("run", [""])[0]
+            return name if is_shared(name) else ""
+
+        for name, group in itertools.groupby(requests, shared_policy):
+            server = {"server": self._serve(name)} if name else {}
+            yield from self._map((key, request | server) for key, request in group)
+
+    @property
+    def _directory(self) -> Path:
+        directory = Path(self._opening["setup"]["directory"])
+        return directory if directory.is_dir() else Path()
+
+    def _is_shared(self, name: str) -> bool:
+        """A cluster's workers cannot reach this host's loopback, so each serves a checkpoint for itself."""
+        return self._client is None and as_checkpoint(name, self._directory) is not None
+
+    def _serve(self, name: str) -> str:
+        if self._server is None or self._server[0] != name:
+            self._end_server()
+            checkpoint = as_checkpoint(name, self._directory)
+            assert checkpoint is not None
+            self._server = name, checkpoint.serve()
+        return self._server[1].url
+
+    def _end_server(self) -> None:
+        server, self._server = self._server, None
+        if server is not None:
+            server[1].close()
+
+    def _map(self, requests: Iterable[tuple[KeyT, Message]]) -> Iterator[tuple[KeyT, Message]]:
         waiting, window = iter(requests), 4 * self.size
         running: dict[Future[Message], KeyT] = {}
         while True:
@@ -160,6 +199,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         if self._client is None:
             _close(self._name)
+            self._end_server()
             self._executor.shutdown()
             return
         with contextlib.closing(self._client), contextlib.suppress(Exception):  # The cluster may be gone.

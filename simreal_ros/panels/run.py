@@ -176,7 +176,7 @@ def _earlier(folder: Path, setup: Setup) -> Panel | None:
 def _describe(pool: Pool, names: Sequence[str], *, workers: int = 1) -> dict[str, PolicyEntry]:
     """Load each policy once, so that one that cannot start is refused before any row is written."""
     # Repeat a request for each further worker, so that all start up at the same time.
-    asked = [*names, *list(names[:1]) * (min(workers, pool.size) - len(names))]
+    asked = [*list(names[:1]) * (min(workers, pool.size) - len(names)), *names]
     answers = dict(pool.map((name, {"method": "describe", "policy": name}) for name in asked))
     for name in names:
         if "died" in answers[name]:

@@ -29,8 +29,10 @@ from simreal_ros.plugins import describe_error
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.caller import CLOSE_DEADLINE, close_policy
 from simreal_ros.policies.failure import FailureKind
-from simreal_ros.policies.loading import load_policy, policy_digest
+from simreal_ros.policies.loading import as_checkpoint, load_policy, policy_digest
 from simreal_ros.policies.loop import PolicyLoop
+from simreal_ros.policies.protocol import Policy
+from simreal_ros.policies.remote import ServerSource
 from simreal_ros.policies.watchdog import Watchdog, end_process_after
 from simreal_ros.policies.weights import is_same_policy
 from simreal_ros.rig.checks import Offered, check_rig
@@ -63,14 +65,16 @@ class PanelWorker:
             twin, self._task, calibration=self._calibration, bench=self._bench, geometry=setup.geometry
         )
         self._loaded: tuple[str, PolicyLoop] | None = None
+        self._server = ""
+        """Where the pool serves the loaded policy, if that is a checkpoint."""
 
-    def describe(self, policy: str) -> Message:
+    def describe(self, policy: str, server: str = "") -> Message:
         # What is logged goes to the panel, which shows it once and not once for each worker.
         logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         try:
-            digest, loop = policy_digest(policy), self._loop(policy)
+            digest, loop = policy_digest(policy), self._loop(policy, server)
         finally:
             logger.removeHandler(handler)
         spec = loop.spec
@@ -86,13 +90,13 @@ class PanelWorker:
             "logged": [(record.levelno, record.getMessage()) for record in handler.buffer],
         }
 
-    def run(self, run: list[Any], digest: str, outputs: Message | None = None) -> Message:
+    def run(self, run: list[Any], digest: str, outputs: Message | None = None, server: str = "") -> Message:
         """The episode's result or, if the policy was not there to be scored, why it was ``absent``."""
         episode = Run(*run)
         try:
-            is_fresh = self._loaded is None or self._loaded[0] != episode.policy
+            is_fresh = self._loaded is None or (self._loaded[0], self._server) != (episode.policy, server)
             now = policy_digest(episode.policy) if is_fresh else digest
-            loop = self._loop(episode.policy)
+            loop = self._loop(episode.policy, server)
         except SimrealError as error:
             return {"absent": str(error)}
         if not is_same_policy(recorded=digest, now=now):
@@ -107,7 +111,7 @@ class PanelWorker:
         if loop.failure.kind is FailureKind.ABSENT:
             return {"absent": loop.failure.detail}
         try:
-            policy_digest(episode.policy)
+            ServerSource(server).announcement() if server else policy_digest(episode.policy)
         except ServerError as error:  # It went away during the episode, which says nothing of the policy.
             return {"absent": str(error)}
         return answer
@@ -132,13 +136,17 @@ class PanelWorker:
 
             return _answer(arm, record_episode(arm, loop, run, Outputs(**outputs)))
 
-    def _loop(self, name: str) -> PolicyLoop:
-        if self._loaded is None or self._loaded[0] != name:
+    def _loop(self, name: str, server: str) -> PolicyLoop:
+        if self._loaded is None or (self._loaded[0], self._server) != (name, server):
             self.close()
-            with driving(self._setup.geometry):
-                policy = load_policy(name, task=self._task, calibration=self._calibration)
+            policy: Policy
+            if server and (checkpoint := as_checkpoint(name)):
+                policy = checkpoint.at(server).load(self._task, self._calibration)
+            else:
+                with driving(self._setup.geometry):
+                    policy = load_policy(name, task=self._task, calibration=self._calibration)
             loop = PolicyLoop(policy, self._setup.options, simulated_time=True, watchdog=self._watchdog)
-            self._loaded = name, loop
+            self._loaded, self._server = (name, loop), server
         return self._loaded[1]
 
     def close(self) -> None:

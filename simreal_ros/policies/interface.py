@@ -16,9 +16,10 @@ from simreal_ros.arm.units import UNITS, Units, Zero
 from simreal_ros.errors import InputError
 from simreal_ros.policies.arguments import OptionsLoader
 from simreal_ros.policies.protocol import MAX_RATE, MIN_RATE
+from simreal_ros.policies.served import Served
+from simreal_ros.policies.wire import METADATA_KEY
 
 VERSION = 1
-METADATA_KEY = "simreal"
 MAX_HISTORY = 64
 
 _AnyCase = pydantic.BeforeValidator(files.lowered)
@@ -93,6 +94,17 @@ class Announcement(Interface):
     """Changes with the weights."""
     checkpoint: str = pydantic.Field(default="", max_length=500)
     """What is served, for people to read."""
+
+    def served(self) -> Served:
+        return Served(
+            announced={"version": VERSION, **self.model_dump(exclude_unset=True, exclude_none=True)},
+            state_key=self.state_key,
+            prompt_key=self.prompt_key,
+            object_pose_key=self.object_pose_key,
+            images={one.key: one.size for one in self.cameras.values() if one.key and one.size},
+            instruction=self.instruction,
+            history=self.history,
+        )
 
 
 class PolicyFile(Interface):

@@ -1,4 +1,4 @@
-"""Parsing a ``--policy`` name into a class, server, replay or policy YAML that can be checked and loaded."""
+"""Parsing a ``--policy`` name into a checkpoint, class, server, replay or YAML, to check and load."""
 
 import hashlib
 import inspect
@@ -17,6 +17,9 @@ from simreal_ros.errors import InputError, unknown_choice
 from simreal_ros.policies import arguments, builtin, remote, weights
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.builtin import BUILT_IN
+from simreal_ros.policies.checkpoints.description import TrainingSettings
+from simreal_ros.policies.checkpoints.folders import is_checkpoint, run_steps
+from simreal_ros.policies.checkpoints.source import CheckpointSource, TrainingData, with_options
 from simreal_ros.policies.interface import (
     Announcement,
     CameraInput,
@@ -30,8 +33,7 @@ from simreal_ros.policies.protocol import Policy, spec_of
 _INSTALLED = Path(__file__).parents[2]
 _CLASS_NAME = re.compile(plugins.CLASS_PATTERN + r"(?::(?P<options>.*))?")
 _OTHER_FORMS = (
-    "module:Class, file.py:Class, a policy YAML, replay:SOURCE, or the ws:// address that "
-    "`simreal serve CHECKPOINT` prints"
+    "a checkpoint's folder, module:Class, file.py:Class, a policy YAML, replay:SOURCE or a ws:// address"
 )
 _REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
 
@@ -45,7 +47,7 @@ class PolicySource(Protocol):
         """Plain data that changes when the policy does."""
 
 
-def parse(name: str, folder: Path = Path()) -> PolicySource:
+def parse(name: str, folder: Path = Path(), trained_on: TrainingData | None = None) -> PolicySource:
     """Relative paths and modules are looked up from ``folder``."""
     head, _, rest = name.partition(":")
     if head.lower() in ("ws", "wss"):
@@ -56,17 +58,55 @@ def parse(name: str, folder: Path = Path()) -> PolicySource:
         return _BuiltIn(
             head, f"{builtin.__name__}.{head}", plugins.class_name(head), _options(rest, name), _INSTALLED
         )
+    if checkpoint := _parse_checkpoint(name, folder, trained_on):
+        return checkpoint
     if match := _CLASS_NAME.fullmatch(name):
         label = f"{match['module']}:{match['name']}"
         return _Class(label, match["module"], match["name"], _options(match["options"] or "", name), folder)
     if _is_yaml(name):
-        return _parse_file(folder / Path(name).expanduser())
-    if os.path.isdir(folder / name) and name:
+        return _parse_file(folder / Path(name).expanduser(), trained_on)
+    path, _ = _split_options(name)
+    if os.path.isdir(folder / os.path.expanduser(path)) and path:
         raise InputError(
-            f"{name} is a folder. For a LeRobot checkpoint, run `simreal serve {name}` and give the ws:// "
-            f"address that it prints. For a recording, give replay:{name}."
+            f"{path} is a folder, but neither a LeRobot checkpoint nor a training run: it has no "
+            f"config.json, pretrained_model or checkpoints. For a recording, give replay:{path}."
+        )
+    if "/" in path and ":" not in path:
+        raise InputError(
+            f"There is no folder {path}. Check the path, or give {_OTHER_FORMS}. "
+            "Download a model from the Hub first, with `hf download NAME --local-dir DIR`."
         )
     raise InputError(f"{unknown_choice('policy', name, BUILT_IN)} Or give {_OTHER_FORMS}.")
+
+
+def names_in_run(name: str) -> list[str]:
+    """A name for each checkpoint of a training run, with the run's options. Empty for any other name."""
+    path, options = _split_options(name)
+    if not path or path in BUILT_IN:
+        return []
+    run = Path(os.path.expanduser(path))
+    return [",".join([str(path / step.relative_to(run)), *options]) for step in run_steps(run)]
+
+
+def _split_options(text: str) -> tuple[str, list[str]]:
+    """A path, and each ``key=value`` after it. Either may hold commas of its own."""
+    path, *options = re.split(r",(?=\s*[\w-]+\s*=)", text)
+    return path, options
+
+
+def _parse_checkpoint(name: str, folder: Path, trained_on: TrainingData | None) -> CheckpointSource | None:
+    label, options = _split_options(name)
+    path = folder / os.path.expanduser(label)
+    if not label or not (steps := [path] if is_checkpoint(path) else run_steps(path)):
+        return None
+    if len(steps) > 1:
+        raise InputError(
+            f"{label} is a training run with {len(steps)} checkpoints, and only one policy fits here. Name "
+            f"one, such as {label / steps[-1].relative_to(path)}. `trials` and `panel` take a whole run."
+        )
+    source = CheckpointSource(label=label, path=steps[0], settings=TrainingSettings(), trained_on=trained_on)
+    pairs = (option.partition("=") for option in options)
+    return with_options(source, ((key.strip(), value.strip()) for key, _, value in pairs), folder)
 
 
 def further_weights(source: PolicySource) -> list[Path]:
@@ -198,10 +238,10 @@ class _Replay:
 
 
 def _parse_replay(text: str, folder: Path) -> _Replay:
-    path, *rest = re.split(r",(?=\s*\w+=)", text, maxsplit=1)
+    path, rest = _split_options(text)
     if not path:
         raise InputError("Say what to replay, as in replay:recordings/pick,episode=3.")
-    options = _pairs("".join(rest), "replay")
+    options = _pairs(",".join(rest), "replay")
     for key in options:
         if key not in _REPLAY_OPTIONS:
             raise InputError(f"Policy replay: {unknown_choice('option', key, _REPLAY_OPTIONS)}")
@@ -239,12 +279,12 @@ class _WithInterface:
         return [self.inner.identity(), self.given.stated]
 
 
-def _parse_file(path: Path) -> PolicySource:
+def _parse_file(path: Path, trained_on: TrainingData | None) -> PolicySource:
     document = read_policy_file(path)
     if _is_yaml(document.policy):
-        raise InputError(f"{path}: policy names another YAML file. Name a server or a class.")
+        raise InputError(f"{path}: policy names another YAML file. Name a checkpoint, a server or a class.")
     try:
-        inner = parse(document.policy.strip(), path.parent)
+        inner = parse(document.policy.strip(), path.parent, trained_on)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     if isinstance(inner, _Class):
@@ -252,7 +292,10 @@ def _parse_file(path: Path) -> PolicySource:
         options = {key: _beside(path, value) for key, value in {**inner.options, **document.options}.items()}
         inner = replace(inner, options=options)
     elif document.options:
-        raise InputError(f"{path}: only a class takes options. Remove the key.")
+        hint = " A checkpoint's follow its path." if isinstance(inner, CheckpointSource) else ""
+        raise InputError(f"{path}: only a class takes options. Remove the key.{hint}")
+    if isinstance(inner, CheckpointSource):
+        return replace(inner, given=document, source=str(path))
     if isinstance(inner, remote.ServerSource):
         return remote.ServerSource(inner.url, document, str(path))
     return _WithInterface(inner, document, str(path))

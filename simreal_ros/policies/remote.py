@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from socket import SHUT_RDWR
 from typing import Any
@@ -56,7 +56,10 @@ class ServerSource:
         with _connection(self.url) as (_, announced):
             return announced
 
-    def load(self, task: object, calibration: Calibration) -> Adapted:
+    def load(
+        self, task: object, calibration: Calibration, on_close: Callable[[], None] = lambda: None
+    ) -> Adapted:
+        """``on_close`` ends a server that belongs to the policy."""
         url, announced = self.url, self.announcement()
         interface = combine(announced, self.given, f"the server at {url}", self.source)
         if missing := [key for key in ("units", "rate") if getattr(interface, key) is None]:
@@ -64,7 +67,7 @@ class ServerSource:
                 f"The server at {url} does not state its {' or '.join(missing)}, and a wrong guess would "
                 f"move the arm with no error. Give --policy a YAML file such as:\n{_EXAMPLE.format(url=url)}"
             )
-        policy = RemotePolicy(url, interface, announced)
+        policy = RemotePolicy(url, interface, announced, on_close)
         return Adapted(policy, interface, calibration, doubt_units=announced.units is None)
 
     def identity(self) -> Any:
@@ -76,7 +79,10 @@ class ServerSource:
 class RemotePolicy:
     """Works in the server's own units. Each episode has its own connection, as the protocol has no reset."""
 
-    def __init__(self, url: str, interface: Announcement, announced: Announcement) -> None:
+    def __init__(
+        self, url: str, interface: Announcement, announced: Announcement, on_close: Callable[[], None]
+    ) -> None:
+        self._on_close = on_close
         self.spec = PolicySpec(repeatable=announced.seeded)
         self.warmup = 0.0 if announced.digest else FIRST_CALL_SECONDS
         self._url, self._interface, self._announced = url, interface, announced
@@ -87,7 +93,7 @@ class RemotePolicy:
         self._object_pose: ArrayLike | None = None
 
     def reset(self, seed: int) -> None:
-        self.close()
+        self._disconnect()
         socket, announced = self._open.enter_context(_connection(self._url))
         if announced.stated != self._announced.stated:
             was = self._announced.checkpoint or "it did at the start"
@@ -112,6 +118,10 @@ class RemotePolicy:
         return reply[key]
 
     def close(self) -> None:
+        self._disconnect()
+        self._on_close()
+
+    def _disconnect(self) -> None:
         if self._socket is not None and not self._answered:
             # A polite close would wait behind a request that the server is not reading.
             with contextlib.suppress(OSError):

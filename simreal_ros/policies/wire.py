@@ -6,6 +6,7 @@ import msgpack
 import numpy as np
 
 MAX_MESSAGE_BYTES = 256 << 20
+METADATA_KEY = "simreal"
 API_KEY_VARIABLE = "SIMREAL_API_KEY"
 _PLAIN_KINDS = "biufSU"
 

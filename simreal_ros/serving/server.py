@@ -22,7 +22,7 @@ from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies import wire
-from simreal_ros.policies.interface import METADATA_KEY, VERSION, Announcement
+from simreal_ros.policies.served import Served
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +40,9 @@ class ModelSession(Protocol):
 
 
 class _ClientEpisode:
-    def __init__(self, session: ModelSession, announcement: Announcement) -> None:
-        self._session, self._announcement = session, announcement
-        self._frames: deque[Frame] = deque(maxlen=announcement.history)
+    def __init__(self, session: ModelSession, served: Served) -> None:
+        self._session, self._served = session, served
+        self._frames: deque[Frame] = deque(maxlen=served.history)
         self._seeds: np.random.Generator | None = None
 
     def answer(self, message: bytes | str) -> FloatArray:
@@ -57,13 +57,13 @@ class _ClientEpisode:
         if "history" in request:
             self._frames.clear()
         self._frames.extend(map(self._frame, [*request.get("history", ()), request]))
-        prompt = request.get(self._announcement.prompt_key) or self._announcement.instruction
+        prompt = request.get(self._served.prompt_key) or self._served.instruction
         text = prompt.decode() if isinstance(prompt, bytes) else str(prompt)
         return self._session.infer(list(self._frames), text, int(self._seeds.integers(2**32)))
 
     def _frame(self, request: dict[str, Any]) -> Frame:
         frame = {}
-        for key, blank in blank_frame(self._announcement).items():
+        for key, blank in blank_frame(self._served).items():
             if key not in request:
                 raise InputError(f"The policy expects {key}; the request has {list(request)}.")
             array = np.asarray(request[key])
@@ -78,22 +78,19 @@ class _ClientEpisode:
         return frame
 
 
-def blank_frame(announcement: Announcement) -> Frame:
+def blank_frame(served: Served) -> Frame:
     """Zeros, of each announced key's shape and type."""
-    frame: Frame = {announcement.state_key: np.zeros(len(JOINTS), np.float32)}
-    for camera in announcement.cameras.values():
-        assert camera.key is not None and camera.size is not None
-        frame[camera.key] = np.zeros((camera.size[1], camera.size[0], 3), np.uint8)
-    if announcement.object_pose_key is not None:
-        frame[announcement.object_pose_key] = np.zeros(7, np.float32)
+    frame: Frame = {served.state_key: np.zeros(len(JOINTS), np.float32)}
+    for key, (width, height) in served.images.items():
+        frame[key] = np.zeros((height, width, 3), np.uint8)
+    if served.object_pose_key is not None:
+        frame[served.object_pose_key] = np.zeros(7, np.float32)
     return frame
 
 
 class PolicyServer:
-    def __init__(
-        self, new_session: Callable[[], ModelSession], announcement: Announcement, api_key: str = ""
-    ) -> None:
-        self._new_session, self._announcement, self._api_key = new_session, announcement, api_key
+    def __init__(self, new_session: Callable[[], ModelSession], served: Served, api_key: str = "") -> None:
+        self._new_session, self._served, self._api_key = new_session, served, api_key
         self._idle: list[ModelSession] = []
         # One call at a time: the random generators that each call seeds are global.
         self._model_thread = ThreadPoolExecutor(max_workers=1)
@@ -102,8 +99,8 @@ class PolicyServer:
         """Run once on zeros: a model that cannot run says so now, and no client waits for it to compile."""
         session = self._new_session()
         self._idle.append(session)
-        episode = _ClientEpisode(session, self._announcement)
-        return self._model_thread.submit(episode.answer, wire.pack(blank_frame(self._announcement))).result()
+        episode = _ClientEpisode(session, self._served)
+        return self._model_thread.submit(episode.answer, wire.pack(blank_frame(self._served))).result()
 
     def run(self, host: str, port: int, on_ready: Callable[[str], None]) -> None:
         """Serve until SIGINT or SIGTERM. ``on_ready`` gets the URL once clients can connect."""
@@ -142,14 +139,13 @@ class PolicyServer:
         return None
 
     async def _handle(self, connection: ServerConnection) -> None:
-        announced = self._announcement.model_dump(exclude_unset=True, exclude_none=True)
         session: ModelSession | None = None
         try:
-            await connection.send(wire.pack({METADATA_KEY: {"version": VERSION, **announced}}))
+            await connection.send(wire.pack({wire.METADATA_KEY: self._served.announced}))
             async for message in connection:
                 if session is None:
                     session = self._idle.pop() if self._idle else await self._call(self._new_session)
-                    episode = _ClientEpisode(session, self._announcement)
+                    episode = _ClientEpisode(session, self._served)
                 started = time.perf_counter()
                 actions = await self._call(episode.answer, message)
                 timing = {"infer_ms": 1e3 * (time.perf_counter() - started)}

@@ -1,66 +1,28 @@
-"""Checkpoints with the zero pose that LeRobot used before mid-2025: recognising and converting them."""
+"""Serving a checkpoint that has the zero pose that LeRobot used before mid-2025."""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from simreal_ros.arm.joints import JOINTS, FloatArray
-from simreal_ros.arm.units import Units
-from simreal_ros.episodes.convention import Convention
-from simreal_ros.errors import InputError
-from simreal_ros.policies.interface import Announcement
+from simreal_ros.arm.joints import FloatArray
+from simreal_ros.policies.served import Served
 from simreal_ros.serving.server import Frame, ModelSession
-
-Statistics = Mapping[str, FloatArray]
-"""One feature's statistics by LeRobot's names, such as ``mean`` and ``q99``."""
-
-_LIFT_AND_ELBOW = [JOINTS.index("shoulder_lift"), JOINTS.index("elbow_flex")]
-_MAX_MEAN_PITCH = np.radians(130)
-"""From today's zero, shoulder_lift plus elbow_flex is the forearm's pitch below level. No task has it
-pointing down and backward on average. From the old zero, a working arm's sum is near 220°."""
-
-
-def trained_from_old_zero(statistics: Statistics, units: Units, *, old_name: bool, source: Path) -> bool:
-    """Which zero keeps the arm within its reach, as for a dataset. Joints are in the order of ``JOINTS``."""
-    today, old = Convention(units), Convention(units, old_zero=True)
-    pairs = [pair for pair in (("q01", "q99"), ("min", "max")) if set(pair) <= set(statistics)]
-    spans, backward = [np.array([statistics[low], statistics[high]]) for low, high in pairs], False
-    # A glitch can spoil the extremes, and LeRobot's migration of an old checkpoint may keep only these two.
-    if (mean := statistics.get("mean")) is not None and (std := statistics.get("std")) is not None:
-        spans.append(np.array([mean - std, mean + std]))
-        backward = today.to_radians(mean)[_LIFT_AND_ELBOW].sum() > _MAX_MEAN_PITCH
-    for span in spans:
-        if old.within_reach(span) and (old_name or backward or not today.within_reach(span)):
-            return True
-        if today.within_reach(span):
-            return False
-    if spans:
-        raise InputError(
-            f"{source} was trained on angles of shoulder_lift and elbow_flex that an SO-101 cannot reach "
-            "from today's zero pose, nor from the one that LeRobot used before mid-2025. Train it on a "
-            "dataset with angles from the middle of each joint's range."
-        )
-    return False
 
 
 class OldZeroSession:
     """A model session that is spoken to from today's zero pose, so that no client needs to know."""
 
-    def __init__(self, new_session: Callable[[], ModelSession], announcement: Announcement) -> None:
-        assert announcement.units is not None
-        self._session, self._state_key = new_session(), announcement.state_key
-        self._today, self._old = Convention(announcement.units), Convention(announcement.units, old_zero=True)
-        self._to_theirs = [JOINTS.index(name) for name in announcement.joints]
+    def __init__(self, new_session: Callable[[], ModelSession], served: Served) -> None:
+        self._session, self._state_key = new_session(), served.state_key
+        self._scale, self._offset = np.array(served.old_zero)
 
     def reset(self) -> None:
         self._session.reset()
 
     def infer(self, frames: Sequence[Frame], prompt: str, seed: int) -> FloatArray:
         key = self._state_key
-        old = [frame | {key: self._convert(frame[key], self._today, self._old)} for frame in frames]
-        return self._convert(self._session.infer(old, prompt, seed), self._old, self._today)
-
-    def _convert(self, values: FloatArray, source: Convention, target: Convention) -> FloatArray:
-        radians = source.to_radians(values[..., np.argsort(self._to_theirs)])
-        return target.from_radians(radians)[..., self._to_theirs].astype(values.dtype)
+        old = [
+            frame | {key: (frame[key] * self._scale + self._offset).astype(np.float32)} for frame in frames
+        ]
+        chunk = self._session.infer(old, prompt, seed)
+        return ((chunk - self._offset) / self._scale).astype(chunk.dtype)

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import time
 import traceback
 from logging.handlers import BufferingHandler
 from multiprocessing.connection import Connection
@@ -16,6 +17,7 @@ from simreal_ros.errors import InputError, ServerError
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies import wire
 from simreal_ros.policies.caller import close_policy
+from simreal_ros.policies.checkpoints.source import TrainingData
 from simreal_ros.policies.chunks import BadAction, as_chunk
 from simreal_ros.policies.loading import load_policy, policy_digest
 from simreal_ros.policies.protocol import Observation, Policy, spec_of
@@ -31,21 +33,29 @@ class _Methods:
         self._for_life = contextlib.ExitStack()
 
     def load(
-        self, name: str, digest: str, task: str, calibration: dict[str, Any], geometry: dict[str, Any]
+        self,
+        name: str,
+        digest: str,
+        task: str,
+        calibration: dict[str, Any],
+        geometry: dict[str, Any],
+        trained_on: dict[str, str] | None,
     ) -> dict[str, Any]:
         self._for_life.enter_context(driving(Geometry.model_validate(geometry)))
-        if not is_same_policy(recorded=digest, now=policy_digest(name)):
+        data = TrainingData(**trained_on) if trained_on else None
+        if not is_same_policy(recorded=digest, now=policy_digest(name, data)):
             raise InputError(f"Policy {name} has changed since these trials were planned. Put it back.")
         logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         arm = Calibration.from_dict(calibration, source="the arm's calibration")
-        self.policy = load_policy(name, task=load_task(task), calibration=arm)
+        self.policy = load_policy(name, task=load_task(task), calibration=arm, trained_on=data)
         logger.removeHandler(handler)
         spec = spec_of(self.policy)
         return {
             "spec": vars(spec) | {"cameras": dict(spec.cameras)},
             "logged": [(record.levelno, record.getMessage()) for record in handler.buffer],
+            "time": time.monotonic(),  # which all processes share
         }
 
     def reset(self, seed: int) -> dict[str, Any]:

@@ -11,7 +11,8 @@ import signal
 import socket
 import subprocess
 import sys
-from dataclasses import dataclass
+import time
+from dataclasses import asdict, dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError, ServerError, SimrealError
 from simreal_ros.policies import wire
 from simreal_ros.policies.caller import CLOSE_DEADLINE
+from simreal_ros.policies.checkpoints.source import TrainingData
 from simreal_ros.policies.chunks import BadAction
 from simreal_ros.policies.protocol import Observation, PolicySpec
 
@@ -45,6 +47,7 @@ class PolicySetting:
     """Where names are looked up."""
     output: Path
     """The file that takes what policies print."""
+    trained_on: TrainingData | None = None
 
 
 class _Host:
@@ -108,6 +111,8 @@ class PolicyProcess:
         self._host: _Host | None = None
         self._loading = False
         self.spec, self.warmup = PolicySpec(), 0.0
+        self._started = self.load_seconds = 0.0
+        """How long its last load took, however late that was awaited."""
 
     @property
     def died(self) -> bool:
@@ -118,8 +123,8 @@ class PolicyProcess:
         """Begin loading the policy, unless it is running. Several can load at once."""
         if self._host is not None and self._host.alive:
             return
-        self._discard()
-        setting = self._setting
+        self.unload()
+        setting, self._started = self._setting, time.monotonic()
         self._host, self._loading = _Host(setting), True
         self._host.send(
             method="load",
@@ -128,6 +133,7 @@ class PolicyProcess:
             task=setting.task,
             calibration=setting.calibration.to_dict(),
             geometry=setting.geometry.model_dump(),
+            trained_on=setting.trained_on and asdict(setting.trained_on),
         )
 
     def await_loaded(self) -> list[tuple[int, str]]:
@@ -139,12 +145,13 @@ class PolicyProcess:
             answer = self._receive()
         except SimrealError as error:
             died = self.died
-            self._discard()
+            self.unload()
             if died:
                 raise InputError(
                     f"Policy {self._name} did not load: {error}. See {self._setting.output}."
                 ) from None
             raise
+        self.load_seconds = answer["time"] - self._started
         cameras = {camera: tuple(size) for camera, size in answer["spec"]["cameras"].items()}
         self.spec = PolicySpec(**answer["spec"] | {"cameras": cameras})
         return [(level, text) for level, text in answer["logged"]]
@@ -158,13 +165,13 @@ class PolicyProcess:
     def end_episode(self, *, failed: bool) -> None:
         """Kill a process that failed or is still in a call, or the next trial would pay for this one."""
         if self._host is not None and (failed or self._host.busy):
-            self._discard()
+            self.unload()
 
     def close(self) -> None:
         if self._host is not None and not self._host.busy:
             self._host.send(method="close")
             self._host.end(patience=CLOSE_DEADLINE + 1)
-        self._discard()
+        self.unload()
 
     def _call(self, **request: Any) -> dict[str, Any]:
         assert self._host is not None, "start it first"
@@ -177,7 +184,8 @@ class PolicyProcess:
         self.warmup = answer["warmup"]
         return answer
 
-    def _discard(self) -> None:
+    def unload(self) -> None:
+        """Kill its process at once, and with it a checkpoint's server."""
         host, self._host = self._host, None
         if host is not None:
             host.end()

@@ -81,7 +81,7 @@ def test_scripted_takes_a_skill():
         ("ws://127.0.0.1:port", "not a server's address"),
         ("absent.yaml", "Cannot read"),
         ("replay:absent", "no absent"),
-        (".", "simreal serve"),
+        (".", "neither a LeRobot checkpoint"),
     ],
 )
 def test_a_bad_name_says_what_to_do(module, name, words):

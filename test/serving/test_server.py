@@ -37,7 +37,7 @@ def main():
     announced = Announcement(
         units="radians", rate=30, state_key="state", cameras=cameras, history=2, seeded=True
     )
-    PolicyServer(Echo, announced, "sesame").run("127.0.0.1", 0, lambda url: print(url, flush=True))
+    PolicyServer(Echo, announced.served(), "sesame").run("127.0.0.1", 0, lambda url: print(url, flush=True))
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""What ``simreal serve`` reads from a checkpoint's folder before it loads any weights."""
+"""What is read from a checkpoint's folder before any weights are loaded."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,11 @@ import pytest
 from simreal_ros import files
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.errors import InputError
-from simreal_ros.serving.checkpoint import TrainingSettings, describe_checkpoint, find_checkpoint
+from simreal_ros.policies.checkpoints.description import (
+    TrainingSettings,
+    describe_checkpoint,
+    find_checkpoint,
+)
 from simreal_ros.serving.zero import OldZeroSession
 
 STATED = {"units": "degrees", "rate": 30}
@@ -78,8 +82,7 @@ def test_a_flag_that_contradicts_the_dataset_is_refused(tmp_path, given, words):
     [
         ({}, {}, "--rate and --units"),
         ({"state": 12, "action": 12}, STATED, r"shape \(12,\); one SO-101 offers"),
-        ({"cameras": ["laptop", "wrist"]}, STATED, "--camera laptop=top"),
-        ({"cameras": ["a", "b"]}, STATED | {"cameras": {"a": "top", "b": "top"}}, "--camera b=wrist"),
+        ({"cameras": ["a", "b"]}, STATED | {"cameras": {"a": "top", "b": "top"}}, "--camera b=none"),
         ({}, STATED | {"cameras": {"tpo": "top"}}, "Did you mean 'top'"),
         ({"input_features": None}, STATED, "damaged"),
     ],
@@ -192,6 +195,6 @@ def test_an_old_checkpoint_sees_and_gives_angles_from_its_own_zero(tmp_path):
 
     seen, interface = [], described(tmp_path, span(40, 190), span(20, 178), JOINTS[::-1])
     folded = np.array([20, 5, 60, 95, -100, 2], np.float32)
-    chunk = OldZeroSession(Model, interface).infer([{"observation.state": folded}], "", 0)
+    chunk = OldZeroSession(Model, interface.served()).infer([{"observation.state": folded}], "", 0)
     assert seen[0] == pytest.approx([20, 5, 60, 185, 190, 2], abs=1e-3)
     assert chunk[0] == pytest.approx([30, 4, 3, 80, -90, 1], abs=1e-3)

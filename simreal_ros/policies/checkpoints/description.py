@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,9 @@ from simreal_ros.arm.joints import JOINTS
 from simreal_ros.arm.units import UNITS, Units
 from simreal_ros.episodes.lerobot.sidecar import read_sidecar
 from simreal_ros.errors import InputError, unknown_choice
+from simreal_ros.policies.checkpoints.zero import Statistics, old_zero_map, trained_from_old_zero
 from simreal_ros.policies.interface import Announcement, digest_files, plausible_units
-from simreal_ros.serving.zero import Statistics, trained_from_old_zero
+from simreal_ros.policies.served import Served
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +51,11 @@ class TrainingSettings:
 class CheckpointInterface(Announcement):
     old_zero: bool = pydantic.Field(default=False, exclude=True)
     """Whether it was trained from the zero pose before mid-2025. The server converts, so it is not sent."""
+
+    def served(self) -> Served:
+        assert self.units is not None
+        old_zero = old_zero_map(self.units, self.joints) if self.old_zero else None
+        return replace(super().served(), old_zero=old_zero)
 
 
 def find_checkpoint(name: str) -> Path:
@@ -97,11 +103,11 @@ def _download(name: str) -> Path:
         raise InputError(f"{name} is no folder here, and the Hub did not give it ({reason}).") from error
 
 
-def describe_checkpoint(folder: Path, given: TrainingSettings) -> CheckpointInterface:
-    """The interface to announce. No weights are read, so mistakes are reported before loading."""
+def describe_checkpoint(folder: Path, given: TrainingSettings, *, weigh: bool = True) -> CheckpointInterface:
+    """The interface to announce, without loading the model. ``weigh`` reads its weights, for the digest."""
     config = files.read_json(folder / "config.json", max_bytes=_MAX_JSON_BYTES)
     steps = files.read_json(folder / PREPROCESSOR, max_bytes=_MAX_JSON_BYTES).get("steps")
-    dataset = _find_dataset(folder, given.dataset)
+    dataset = find_dataset(folder, given.dataset)
     info = files.read_json(dataset / "meta/info.json") if dataset else {}
     exported = read_sidecar(dataset) if dataset else None
     try:
@@ -142,7 +148,7 @@ def describe_checkpoint(folder: Path, given: TrainingSettings) -> CheckpointInte
         "action_key": "actions",
         "seeded": True,
         # Scores from a release that served it unconverted must not be mixed with these.
-        "digest": digest_files(sorted(digested)) + ("-old-zero" if old_units else ""),
+        "digest": digest_files(sorted(digested) if weigh else []) + ("-old-zero" if old_units else ""),
         "old_zero": bool(old_units),
         "instruction": given.instruction,
     }
@@ -170,7 +176,7 @@ def _is_image(key: str) -> bool:
     return key.startswith("observation.image")
 
 
-def _find_dataset(folder: Path, given: Path | None) -> Path | None:
+def find_dataset(folder: Path, given: Path | None) -> Path | None:
     if given is not None:
         return given
     if not (folder / "train_config.json").is_file():
