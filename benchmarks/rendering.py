@@ -60,7 +60,7 @@ def run(quick: bool = False) -> list[Row]:
     path = data / "so101-model" / "so101_new_calib.xml"
     if problem := gl_problem() or (None if path.is_file() else "no stock model; set SIMREAL_TEST_DATA"):
         return [Row("640x480 frame", f"not run: {problem}")]
-    photographed = Bench(camera=webcam(), photograph=np.zeros((480, 640, 3), np.uint8))
+    photographed = Bench(cameras={"top": webcam()}, backgrounds={"top": (np.zeros((480, 640, 3), np.uint8),)})
     scenes = [(build_spec(), Bench()), (build_spec(), photographed)]
     scenes += [(_stock(path, staged=staged), Bench()) for staged in (True, False)]
     ours, composited, staged, bare = _best_times(scenes, 2 if quick else 15)

@@ -10,11 +10,20 @@ from pathlib import Path
 import mujoco
 import numpy as np
 
+from simreal_ros.arm import links
 from simreal_ros.errors import InputError
 from simreal_ros.twin.skin import apply_skin, find_meshes
-from simreal_ros.vision.bench_file import read_bench_file
+from simreal_ros.vision.bench_file import (
+    PARTS,
+    VERSION,
+    BenchFile,
+    ColourMap,
+    beside,
+    read_bench_file,
+    write_bench_file,
+)
 from simreal_ros.vision.calibration import OPTICAL_FROM_MUJOCO, CameraCalibration
-from simreal_ros.vision.images import Image, fit_image, read_image, size_of
+from simreal_ros.vision.images import Image, fit_image, read_image, size_of, write_image
 
 TABLE_CENTRE = (0.15, 0.0)
 TABLE_SIDE = 1.2
@@ -29,41 +38,69 @@ _MATERIALS = ("plastic", "servo", "table")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Bench:
     name: str = ""
-    camera: CameraCalibration | None = None
-    photograph: Image | None = None
+    cameras: dict[str, CameraCalibration] = field(default_factory=dict)
+    backgrounds: dict[str, tuple[Image, ...]] = field(default_factory=dict)
+    """By fixed camera, each of that camera's size."""
+    colour_maps: dict[str, ColourMap] = field(default_factory=dict)
     colours: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     textures: dict[str, Image] = field(default_factory=dict)
     meshes: dict[str, Path] = field(default_factory=dict)
+    version: int = VERSION
+    """Of its file. Version 1 is drawn and hashed as it always was, so that its panels still repeat."""
 
     @cached_property
     def digest(self) -> str:
         """A hash of all that affects rendering. File names and paths are left out."""
-        settings = [self.camera and self.camera.model_dump(), self.colours, sorted(self.textures)]
+        if self.version == 1:
+            top = self.cameras.get("top")
+            cameras: object = top and top.model_dump(exclude={"fisheye", "mount", "lag"})
+        else:
+            counts = {name: len(pictures) for name, pictures in self.backgrounds.items()}
+            cameras = [{name: c.model_dump() for name, c in self.cameras.items()}, counts, self.colour_maps]
+        settings = [cameras, self.colours, sorted(self.textures)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-        for picture in (self.photograph, *(self.textures[name] for name in sorted(self.textures))):
-            digest.update(b"" if picture is None else picture.tobytes())
+        backgrounds = [picture for name in sorted(self.backgrounds) for picture in self.backgrounds[name]]
+        for picture in (*backgrounds, *(self.textures[name] for name in sorted(self.textures))):
+            digest.update(picture.tobytes())
         for name in sorted(self.meshes):
             digest.update(self.meshes[name].read_bytes())
         return digest.hexdigest()[:12]
 
     def apply(self, spec: mujoco.MjSpec) -> None:
-        """Apply the camera, skin, colours and textures. Call it once the task's objects are in."""
-        if self.camera is not None:
-            top = spec.camera("top")
-            top.pos = self.camera.position
-            mujoco.mju_mat2Quat(top.quat, (self.camera.rotation @ OPTICAL_FROM_MUJOCO).ravel())
-            top.fovy = math.degrees(2 * math.atan(self.camera.half_view()[1]))
+        """Apply the cameras, skin, colours and textures. Call it once the task's objects are in."""
+        for name, camera in self.cameras.items():
+            _mount(spec, name, camera)
         if self.meshes:
             apply_skin(spec, self.meshes)
         geoms = {geom.name: geom for geom in spec.geoms}
         for name, colour in self.colours.items():
             if name in _MATERIALS:
                 spec.material(name).rgba = (*colour, 1)
+            elif name in PARTS:
+                spec.add_material(name=name, rgba=(*colour, 1), specular=spec.material("plastic").specular)
+                for geom in spec.body(name).geoms:
+                    geom.material = name if geom.material == "plastic" else geom.material
             elif name in geoms:
                 geoms[name].rgba = (*colour, 1)
         for name, picture in self.textures.items():
             if name in geoms:
                 _paint(spec, geoms[name], picture)
+
+
+def _mount(spec: mujoco.MjSpec, name: str, camera: CameraCalibration) -> None:
+    """Add a pinhole that holds the camera's view, in place of any of that name."""
+    for other in list(spec.cameras):
+        if other.name == name:
+            spec.delete(other)
+    body = spec.worldbody
+    if camera.on_wrist:
+        body = spec.body("gripper")
+        camera = camera.in_base(
+            links.GRIPPER_FRAME_POSITION, links.rotation_matrix(links.GRIPPER_FRAME_QUATERNION)
+        )
+    mujoco.mju_mat2Quat(quaternion := np.empty(4), (camera.rotation @ OPTICAL_FROM_MUJOCO).ravel())
+    fovy = math.degrees(2 * math.atan(camera.half_view()[1]))
+    body.add_camera(name=name, pos=camera.position, quat=quaternion, fovy=fovy)
 
 
 def _paint(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, picture: Image) -> None:
@@ -104,15 +141,21 @@ def load_bench(path: str | Path) -> Bench:
         except InputError as error:
             raise InputError(f"{path}: {key}: {error}") from None
 
-    photograph = None
-    if document.photograph is not None and document.camera is not None:
-        photograph = picture("photograph", document.photograph)
-        document.camera.for_frames(size_of(photograph), f"{path}: the photograph {document.photograph}")
-        photograph = fit_image(photograph, document.camera.size)
+    def background(camera: str, name: str) -> Image:
+        found = picture("photograph" if document.version == 1 else f"backgrounds.{camera}", name)
+        document.cameras[camera].for_frames(size_of(found), f"{path}: the photograph {name}")
+        return fit_image(found, document.cameras[camera].size)
+
     return Bench(
         name=str(path),
-        camera=document.camera,
-        photograph=photograph,
+        version=document.version,
+        cameras=document.cameras,
+        backgrounds={
+            camera: tuple(background(camera, name) for name in names)
+            for camera, names in document.backgrounds.items()
+            if names
+        },
+        colour_maps=document.colour_maps,
         colours=document.colours,
         textures={
             surface: fit_texture(surface, picture(f"textures.{surface}", name))
@@ -120,3 +163,24 @@ def load_bench(path: str | Path) -> Bench:
         },
         meshes=find_meshes(document.skin, path.parent) if document.skin else {},
     )
+
+
+def save_bench(path: Path, bench: Bench) -> None:
+    """Write a bench file, with its pictures beside it. Meshes are named by their folder, and not copied."""
+
+    def saved(name: str, picture: Image) -> str:
+        write_image(file := beside(path, f"{name}.png"), picture)
+        return file.name
+
+    document = BenchFile(
+        cameras=bench.cameras,
+        backgrounds={
+            camera: tuple(saved(f"{camera}.{number}", picture) for number, picture in enumerate(pictures))
+            for camera, pictures in bench.backgrounds.items()
+        },
+        colour_maps=bench.colour_maps,
+        colours=bench.colours,
+        textures={surface: saved(surface, picture) for surface, picture in bench.textures.items()},
+        skin=next((str(mesh.parent) for mesh in bench.meshes.values()), None),
+    )
+    write_bench_file(path, document)

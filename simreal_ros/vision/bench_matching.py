@@ -51,13 +51,20 @@ def match_bench(
     for name, picture in pictures.items():
         write_image(paths[name], picture)
     names = {name: file.name for name, file in paths.items()}
+    backgrounds = dict(document.backgrounds)
+    if "photograph" in names:
+        backgrounds["top"] = (names.pop("photograph"),)
     changes = {
-        "photograph": names.pop("photograph", document.photograph),
         "colours": {**document.colours, **colours},
         "textures": {**document.textures, **names},
         "skin": skin,
     }
-    write_bench_file(path, document.model_copy(update=changes))
+    # Colours that are sampled here are the top camera's own.
+    maps = {name: rows for name, rows in document.colour_maps.items() if name != "top" or not photo}
+    write_bench_file(
+        path, document.model_copy(update={**changes, "backgrounds": backgrounds, "colour_maps": maps})
+    )
+    changes = {"photograph": next(iter(backgrounds.get("top", ())), None), **changes}
     return changes, colours, list(paths.values())
 
 
@@ -85,7 +92,9 @@ def _from_photograph(
     background = _photograph(photo, camera)
     colours: dict[str, photographs.Colour] = {}
     if stage:
-        bench = Bench(name=str(path), camera=camera, meshes=find_meshes(skin, path.parent) if skin else {})
+        bench = Bench(
+            name=str(path), cameras={"top": camera}, meshes=find_meshes(skin, path.parent) if skin else {}
+        )
         model, data = stage(bench, camera, background)
         colours, foreground = photographs.sample_colours(model, data, camera, background)
         if "plastic" not in colours:

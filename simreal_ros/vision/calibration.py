@@ -1,9 +1,8 @@
-"""A camera's lens and its place in the arm's base frame: the map between metres and pixels."""
+"""A camera's lens and its place: the map between metres and pixels."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-import cv2
 import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
@@ -12,6 +11,7 @@ from simreal_ros import files
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.links import rotation_matrix
 from simreal_ros.errors import InputError
+from simreal_ros.vision import lens
 from simreal_ros.vision.images import Size, central_crop, same_shape
 
 MAX_SIDE = 4096
@@ -19,21 +19,36 @@ MAX_SIDE = 4096
 _Side = Annotated[int, pydantic.Field(ge=1, le=MAX_SIDE)]
 _Focal = Annotated[float, pydantic.Field(gt=0)]
 _WIDEST = 3.0
-_UNDISTORT = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 40, 1e-3)
+MAX_LAG_S = 1.0
 
 
 class CameraCalibration(files.Document):
-    """OpenCV's pinhole model. The optical frame has x to the right, y down and z ahead."""
+    """One of OpenCV's lens models, and its place. The optical frame has x to the right, y down and z ahead.
+
+    Points are in the frame of its ``mount``: the base's, with heights from the table, or the gripper's.
+    """
 
     size: tuple[_Side, _Side]
     focal: tuple[_Focal, _Focal]
     centre: tuple[float, float]
     """Pixels, like ``focal``."""
-    distortion: tuple[float, float, float, float, float] = (0.0, 0.0, 0.0, 0.0, 0.0)
-    """k1, k2, p1, p2, k3."""
+    distortion: tuple[float, ...] = ()
+    """k1, k2, p1, p2, k3, or a fisheye's k1 to k4. Any left off the end are zero."""
     position: tuple[float, float, float]
     quaternion: tuple[float, float, float, float]
-    """With ``position``: the optical frame in the base frame, as w, x, y, z."""
+    """With ``position``: the optical frame in the mount's, as w, x, y, z."""
+    fisheye: bool = False
+    mount: Literal["fixed", "wrist"] = "fixed"
+    lag: float = pydantic.Field(default=0.0, ge=-MAX_LAG_S, le=MAX_LAG_S)
+    """Seconds by which a picture is older than the joint readings that come with it."""
+
+    @pydantic.model_validator(mode="after")
+    def _whole_distortion(self) -> "CameraCalibration":
+        count = 4 if self.fisheye else 5
+        if len(self.distortion) > count:
+            raise ValueError("distortion should be k1, k2, p1, p2, k3, or k1 to k4 for a fisheye")
+        self.__dict__["distortion"] = (*self.distortion, *[0.0] * count)[:count]
+        return self
 
     @pydantic.field_validator("quaternion")
     @classmethod
@@ -42,20 +57,28 @@ class CameraCalibration(files.Document):
             raise ValueError("should have length 1, as [w, x, y, z]")
         return quaternion
 
-    @pydantic.field_validator("position")
-    @classmethod
-    def _above_the_table(cls, position: tuple[float, ...]) -> tuple[float, ...]:
-        if position[2] <= 0 or np.linalg.norm(position) > 10:
-            raise ValueError("should be in metres, above the table and within 10 m of the arm")
-        return position
+    @pydantic.model_validator(mode="after")
+    def _within_reach(self) -> "CameraCalibration":
+        if self.on_wrist and np.linalg.norm(self.position) > 0.5:
+            raise ValueError("position should be in metres, and within 0.5 m of the gripper frame")
+        if not self.on_wrist and (self.position[2] <= 0 or np.linalg.norm(self.position) > 10):
+            raise ValueError("position should be in metres, above the table and within 10 m of the arm")
+        return self
 
     @classmethod
     def from_opencv(
-        cls, size: Size, matrix: FloatArray, distortion: ArrayLike, rotation: FloatArray, position: ArrayLike
+        cls,
+        size: Size,
+        matrix: FloatArray,
+        distortion: ArrayLike,
+        rotation: FloatArray,
+        position: ArrayLike,
+        **others: object,
     ) -> "CameraCalibration":
+        """From a camera matrix and a rotation. ``others`` are ``fisheye``, ``mount`` and ``lag``."""
         import mujoco
 
-        mujoco.mju_mat2Quat(quaternion := np.empty(4), rotation.ravel())
+        mujoco.mju_mat2Quat(quaternion := np.empty(4), np.ravel(rotation))
         w, x, y, z = quaternion
         return cls(
             size=size,
@@ -64,7 +87,12 @@ class CameraCalibration(files.Document):
             distortion=np.ravel(distortion).tolist(),
             position=np.ravel(position).tolist(),
             quaternion=(w, x, y, z),
+            **others,  # type: ignore[arg-type]
         )
+
+    @property
+    def on_wrist(self) -> bool:
+        return self.mount == "wrist"
 
     @property
     def matrix(self) -> FloatArray:
@@ -94,25 +122,31 @@ class CameraCalibration(files.Document):
     def to_optical(self, points: ArrayLike) -> FloatArray:
         return (np.asarray(points, dtype=float) - self.position) @ self.rotation
 
+    def in_base(self, position: ArrayLike, rotation: FloatArray) -> "CameraCalibration":
+        """Where it stands while the gripper frame has this pose, as from ``gripper_pose``."""
+        import mujoco
+
+        if not self.on_wrist:
+            return self
+        mujoco.mju_mat2Quat(quaternion := np.empty(4), np.ravel(rotation @ self.rotation))
+        place = {"position": np.add(position, rotation @ self.position), "quaternion": quaternion}
+        return self.model_copy(update={"mount": "fixed", **{k: tuple(v.tolist()) for k, v in place.items()}})
+
     def project(self, points: ArrayLike) -> FloatArray:
-        """Pixels (N, 2) of points (N, 3) in the base frame, which must lie ahead of the camera."""
+        """Pixels (N, 2) of points (N, 3), which must lie ahead of the camera."""
         optical = self.to_optical(points).reshape(-1, 3)
-        x, y = optical[:, 0] / optical[:, 2], optical[:, 1] / optical[:, 2]
-        k1, k2, p1, p2, k3 = self.distortion
-        r2 = x * x + y * y
-        radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
-        bent_x = x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
-        bent_y = y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
-        return np.column_stack([bent_x, bent_y]) * self.focal + self.centre
+        return lens.project(optical, self.focal, self.centre, self.distortion, self.fisheye)
+
+    def rays(self, pixels: ArrayLike) -> FloatArray:
+        """Unit rays (..., 3) through pixels (..., 2), in the optical frame."""
+        return lens.unproject(pixels, self.focal, self.centre, self.distortion, self.fisheye)
 
     def normalise(self, pixels: ArrayLike) -> FloatArray:
         """For pixels (N, 2): x/z and y/z of their rays in the optical frame."""
-        points = np.ascontiguousarray(pixels, dtype=float).reshape(-1, 1, 2)
-        lens = (points, self.matrix, np.array(self.distortion))
-        # OpenCV 5 merged the two. The default of five iterations leaves pixels of error in a wide lens.
-        if iterate := getattr(cv2, "undistortPointsIter", None):
-            return iterate(*lens, None, None, _UNDISTORT).reshape(-1, 2)
-        return cv2.undistortPoints(*lens, criteria=_UNDISTORT).reshape(-1, 2).astype(float)
+        if not self.fisheye:
+            return lens.undistort(pixels, self.focal, self.centre, self.distortion)
+        rays = self.rays(pixels).reshape(-1, 3)
+        return rays[:, :2] / np.maximum(rays[:, 2:], 1e-3)
 
     def half_view(self) -> FloatArray:
         """The largest x/z and y/z in the picture: what a plain pinhole view must cover to hold all of it."""

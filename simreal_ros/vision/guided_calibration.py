@@ -97,9 +97,11 @@ def calibrate_camera(
             on_table = take("Leave the board where it is, and fold the arm out of the way.", "table.png")
     lens = _lens(views, on_table, bench.camera)
     camera = calibrating.place_camera(lens, on_table, board, square=square)
-    if bench.photograph is not None:
+    if "top" in bench.backgrounds:
         logger.warning("The photograph belongs to the old calibration. Run `simreal camera match` again.")
-    write_bench_file(options.bench, bench.model_copy(update={"camera": camera, "photograph": None}))
+    backgrounds = {name: pictures for name, pictures in bench.backgrounds.items() if name != "top"}
+    changes = {"cameras": {**bench.cameras, "top": camera}, "backgrounds": backgrounds}
+    write_bench_file(options.bench, bench.model_copy(update=changes))
     if board.error > calibrating.TOUCH_WARNING_M or abs(board.touch_height) > 2 * calibrating.TOUCH_WARNING_M:
         logger.warning(
             "The touches do not fit the board well, so tracked places will be off by about as much. Check "
@@ -111,6 +113,8 @@ def calibrate_camera(
 def _check_options(options: CameraCalibrationOptions, bench: BenchFile) -> None:
     if options.keep_lens and bench.camera is None:
         raise InputError(f"{options.bench} has no lens to keep. Calibrate once without --keep-lens.")
+    if options.keep_lens and bench.camera and bench.camera.fisheye:
+        raise InputError("The board cannot place a fisheye lens. Calibrate without --keep-lens.")
     if not options.camera and not (options.table and (options.views or options.keep_lens)):
         raise InputError("Give --camera to take the pictures now, or both --views and --table.")
     if bool(options.port) == bool(options.touches):

@@ -32,11 +32,11 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
         self.model = model
         self._bench = bench or Bench()
         self._renderer = Renderer(model)
-        self._lenses: dict[Size, _LensWarp] = {}
+        self._lenses: dict[tuple[str, Size], _LensWarp] = {}
         self._background = [i for i in range(model.ngeom) if model.geom(i).name in BACKGROUND_GEOMS]
 
     def render(self, data: mujoco.MjData, camera: str, size: Size = (640, 480)) -> Image:
-        if camera != "top" or (lens := self._lens(size)) is None:
+        if (lens := self._lens(camera, size)) is None:
             return self._renderer.render(data, camera, size)
         if lens.background is None:
             return warp(self._renderer.render(data, camera, lens.canvas), lens.maps)
@@ -48,7 +48,7 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
 
     def geom_ids(self, data: mujoco.MjData, size: Size) -> NDArray[np.int32]:
         """Which geom each pixel of the top view shows, or -1 for the table and beyond."""
-        lens = self._lens(size)
+        lens = self._lens("top", size)
         ids = self._renderer.render_geom_ids(data, "top", lens.canvas if lens else size)
         if lens is not None:
             x, y = (
@@ -57,14 +57,15 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
             ids = ids[y, x]
         return np.where(np.isin(ids, self._background), -1, ids)
 
-    def _lens(self, size: Size) -> _LensWarp | None:
+    def _lens(self, camera: str, size: Size) -> _LensWarp | None:
         size = (size[0], size[1])
-        if self._bench.camera is not None and size not in self._lenses:
+        if camera in self._bench.cameras and (camera, size) not in self._lenses:
             check_size(size)
-            photograph = self._bench.photograph
-            background = None if photograph is None else fit_image(photograph, size)
-            self._lenses[size] = replace(_make_lens(self._bench.camera, size), background=background)
-        return self._lenses.get(size)
+            pictures = self._bench.backgrounds.get(camera)
+            background = fit_image(pictures[0], size) if pictures else None
+            lens = _make_lens(self._bench.cameras[camera], size)
+            self._lenses[camera, size] = replace(lens, background=background)
+        return self._lenses.get((camera, size))
 
     def close(self) -> None:
         self._renderer.close()
@@ -91,7 +92,7 @@ def _make_lens(camera: CameraCalibration, size: Size) -> _LensWarp:
 def camera_model(
     model: mujoco.MjModel, bench: Bench | None, camera: str, size: Size
 ) -> tuple[NDArray[np.float64], tuple[float, ...]]:
-    """The camera matrix and the five distortion coefficients of what ``BenchView`` renders."""
-    if camera == "top" and bench is not None and bench.camera is not None:
-        return bench.camera.resized(size).matrix, bench.camera.distortion
+    """The camera matrix and the distortion coefficients of what ``BenchView`` renders."""
+    if bench is not None and camera in bench.cameras:
+        return bench.cameras[camera].resized(size).matrix, bench.cameras[camera].distortion
     return intrinsics(model, camera, size), (0.0,) * 5

@@ -55,7 +55,7 @@ def sample_colours(
     grey = copy.copy(model)
     grey.mat_rgba[:, :3] = grey.geom_rgba[:, :3] = _GREY
     grey.mat_texid[:] = -1
-    with BenchView(grey, Bench(camera=camera)) as view:
+    with BenchView(grey, Bench(cameras={"top": camera})) as view:
         shading = view.render(data, "top", size_of(photograph)) / _GREY
         ids = view.geom_ids(data, size_of(photograph))
     colours = {}

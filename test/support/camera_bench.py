@@ -71,7 +71,7 @@ def wooden_bench(camera):
     wood = cv2.resize(np.clip(np.array([150, 125, 90]) + grain, 0, 255).astype(np.uint8), (1024, 1024))
     cv2.rectangle(wood, (560, 600), (640, 700), (40, 70, 160), -1)
     colours = {"plastic": (0.9, 0.9, 0.95), "servo": (0.15, 0.15, 0.2), "object": (0.75, 0.2, 0.12)}
-    return Bench(camera=camera, colours=colours, textures={"table": wood})
+    return Bench(cameras={"top": camera} if camera else {}, colours=colours, textures={"table": wood})
 
 
 class Studio:
@@ -82,8 +82,8 @@ class Studio:
         bench.apply(spec)
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
-        self.size = bench.camera.size
-        self._view = BenchView(self.model, replace(bench, photograph=None))
+        self.size = bench.cameras["top"].size
+        self._view = BenchView(self.model, replace(bench, backgrounds={}))
 
     def photograph(self, position):
         self.data.qpos[:6] = position
@@ -142,7 +142,7 @@ def touches(pose):
 
 def photograph_boards(camera, rng):
     """Eight views of the held board, and then one of it on the table."""
-    studio, pictures = Studio(Bench(camera=camera), spec_with_board()), []
+    studio, pictures = Studio(Bench(cameras={"top": camera}), spec_with_board()), []
     for pose in (*held_poses(camera, rng), table_pose()):
         studio.data.mocap_pos[0], studio.data.mocap_quat[0] = pose
         pictures.append(studio.photograph(ASIDE))

@@ -43,7 +43,7 @@ def matched(tmp_path_factory):
         for seed, position in enumerate([HOME, REACHING]):
             TASK.place(studio.model, studio.data, seed)
             write_image(folder / f"{seed}.png", studio.photograph(position))
-    write_bench_file(folder / "bench.yaml", BenchFile(camera=CAMERA))
+    write_bench_file(folder / "bench.yaml", BenchFile(cameras={"top": CAMERA}))
     simreal(
         "camera",
         "match",
@@ -64,7 +64,7 @@ def test_colours_come_back_and_the_arm_is_painted_out(matched):
     bench = load_bench(matched / "bench.yaml")
     for surface, colour in wooden_bench(CAMERA).colours.items():
         np.testing.assert_allclose(bench.colours[surface], colour, atol=0.03)
-    red, green, blue = bench.photograph[:, 200:].astype(int).transpose(2, 0, 1)
+    red, green, blue = bench.backgrounds["top"][0][:, 200:].astype(int).transpose(2, 0, 1)
     assert np.mean((red > green) & (green > blue) & (red < 1.5 * green)) > 0.97
 
 
@@ -90,7 +90,7 @@ def test_the_overlay_of_another_photograph_agrees(matched):
 
 @needs_gl
 def test_the_overlay_tells_a_camera_that_has_moved_and_wrong_colours(matched):
-    bench = Bench(camera=CAMERA)
+    bench = Bench(cameras={"top": CAMERA})
     with world_on(bench) as world, BenchView(world.model, bench) as view:
         world.reset(1, REACHING)
         found = photographs.overlay(
@@ -103,7 +103,7 @@ def test_the_overlay_tells_a_camera_that_has_moved_and_wrong_colours(matched):
 @needs_gl
 @pytest.mark.parametrize("size", [(640, 480), (224, 224), (320, 180)])
 def test_the_top_view_is_composited_through_the_lens_and_the_wrist_view_is_not(size):
-    bench = Bench(camera=CAMERA, photograph=BLUE)
+    bench = Bench(cameras={"top": CAMERA}, backgrounds={"top": (BLUE,)})
     with world_on(bench) as world:
         top, wrist = world.image("top", size).astype(int), world.image("wrist", size)
         goal = world.model.geom("goal").pos
@@ -125,7 +125,7 @@ def test_a_texture_and_the_skin_are_added_and_change_no_physics(matched, tmp_pat
     options = ["--texture", "object=face.jpg", "--skin", shared_data / "so101-model"]
     simreal("camera", "match", "bench.yaml", *options, cwd=tmp_path)
     bench, ends = load_bench(tmp_path / "bench.yaml"), []
-    assert bench.photograph is not None and bench.digest != load_bench(matched / "bench.yaml").digest
+    assert bench.backgrounds and bench.digest != load_bench(matched / "bench.yaml").digest
     for each in (None, bench):
         with world_on(each) as world:
             picture = world.image("top")
@@ -141,32 +141,32 @@ def test_a_texture_and_the_skin_are_added_and_change_no_physics(matched, tmp_pat
 
 @needs_gl
 def test_an_empty_photograph_is_kept_as_it_is_and_never_overwritten(tmp_path):
-    write_bench_file(tmp_path / "b.yaml", BenchFile(camera=CAMERA))
+    write_bench_file(tmp_path / "b.yaml", BenchFile(cameras={"top": CAMERA}))
     write_image(tmp_path / "b.table.png", BLUE)
     write_image(tmp_path / "wide.png", BLUE[:360])
     match = ("camera", "match", "b.yaml", "--photo")
     assert "another shape" in simreal(*match, "wide.png", "--empty", cwd=tmp_path, expect=2).stderr
     assert "--joints" in simreal(*match, "b.table.png", cwd=tmp_path, expect=2).stderr
     simreal(*match, "b.table.png", "--empty", cwd=tmp_path)
-    np.testing.assert_array_equal(load_bench(tmp_path / "b.yaml").photograph, BLUE)
+    np.testing.assert_array_equal(load_bench(tmp_path / "b.yaml").backgrounds["top"][0], BLUE)
     np.testing.assert_array_equal(read_image(tmp_path / "b.table.png"), BLUE)
 
 
 def test_the_sample_opens_and_its_digest_follows_the_pictures(tmp_path):
     bench = load_bench(SAMPLES / "bench-v1.yaml")
-    assert bench.camera == load_camera(SAMPLES / "bench-v1.yaml")
-    assert bench.colours["plastic"] == (1, 1, 1) and bench.photograph.shape == (480, 640, 3)
+    assert bench.cameras["top"] == load_camera(SAMPLES / "bench-v1.yaml")
+    assert bench.colours["plastic"] == (1, 1, 1) and bench.backgrounds["top"][0].shape == (480, 640, 3)
     for sample in SAMPLES.glob("bench-v1.*"):
         shutil.copy(sample, tmp_path)
     assert load_bench(tmp_path / "bench-v1.yaml").digest == bench.digest
-    assert replace(bench, photograph=BLUE).digest != bench.digest
+    assert replace(bench, backgrounds={"top": (BLUE,)}).digest != bench.digest
     assert len(pickle.dumps(bench)) < 5e6
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer release"),
+        ({"version": 3}, "newer release"),
         ({"colors": {}}, "did you mean 'colours'"),
         ({"colours": {"arm": "red"}}, "plastic, servo"),
         ({"colours": {"plastic": [255, 0, 0]}}, "colours.plastic"),
