@@ -1,5 +1,6 @@
 """The only reader of the terminal: lines that answer questions, and single keys for teleoperation."""
 
+import codecs
 import contextlib
 import os
 import re
@@ -45,6 +46,21 @@ def read_line(
                 return None
             line += byte or b"\n"
     return line.decode(errors="replace").strip()
+
+
+def read_keys(cancel: threading.Event) -> Iterator[str]:
+    """Each character as it is typed on stdin, without echo, until Ctrl-D, a hang-up or ``cancel``."""
+    before, decoder = termios.tcgetattr(_STDIN), codecs.getincrementaldecoder("utf-8")("ignore")
+    try:
+        tty.setcbreak(_STDIN, termios.TCSAFLUSH)
+        while not cancel.is_set():
+            if select.select([_STDIN], [], [], _POLL_S)[0]:
+                if not (data := os.read(_STDIN, 1024)) or b"\x04" in data:
+                    return
+                yield from (key for key in _SEQUENCE.findall(decoder.decode(data)) if len(key) == 1)
+    finally:
+        with contextlib.suppress(termios.error):
+            termios.tcsetattr(_STDIN, termios.TCSAFLUSH, before)
 
 
 def ask(question: str, *, unanswered: str, meanwhile: Callable[[], None] | None = None) -> str:

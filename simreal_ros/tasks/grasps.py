@@ -79,6 +79,16 @@ def is_released(trace: Trace, item: "TableObject", pose: FloatArray) -> bool:
     return bool(trace.gap[-1] > item.width_along(trace.opening[-1], pose) + PLAY)
 
 
+def may_be_held(trace: Trace, item: "TableObject", *, highest_surface: float) -> bool:
+    """Whether the jaws may hold the object at the end, wherever it was last seen.
+
+    They may if they have been at one of its widths ever since they were low enough to pick it up.
+    """
+    fits = (trace.gap >= min(item.extents) - SQUEEZE) & (trace.gap <= math.hypot(*item.extents) + PLAY)
+    since = np.logical_and.accumulate(fits[::-1])[::-1]
+    return bool(np.any(trace.between_jaws[since, 2] <= highest_surface + item.height / 2 + _reach(item)))
+
+
 def _reach(item: "TableObject") -> float:
     """The furthest that a held object's centre can be from the point between the jaws."""
     return math.hypot(item.radius, item.height / 2) + 0.005

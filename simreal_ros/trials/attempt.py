@@ -22,6 +22,8 @@ class TrialRun:
     outcome: EpisodeOutcome
     stopped: bool
     """By the operator."""
+    done: bool = False
+    """Whether the operator said so, which is neither a stop nor a fault."""
     died: bool
     """Whether the policy's process did."""
 
@@ -32,6 +34,12 @@ class TrialRun:
             return 0.0, False
         score = self.outcome.score
         return (round(score.progress, 4), score.success) if score else None
+
+    @property
+    def ended_by(self) -> str:
+        if self.outcome.failure or (self.outcome.arm_fault and not self.stopped):
+            return "failure"
+        return "done" if self.done else "stop" if self.stopped else "limit"
 
     @property
     def remark(self) -> str:
@@ -54,12 +62,12 @@ def run_attempt(
     console, rig = dialogue.console, dialogue.console.rig
     unblinded = ""  # A reason that names the policy, and so is only for the log.
     try:
-        rig.image("top")  # From now on, an episode notices if this camera dies.
+        for camera in console.cameras:
+            rig.image(camera)  # From now on, an episode notices if it dies.
         bag = rig.start_recording(_metadata(attempt, policy, console))
         attempt = log.update(replace(attempt, recording=f"{bag.parent.name}/{bag.name}"))
-        dialogue.tell("a policy is running.")
         try:
-            run = _run_episode(policy, attempt.seed, console)
+            run = _run_episode(policy, attempt.seed, dialogue)
         except SimrealError as fault:
             rig.stop_recording({"arm_fault": str(fault)})
             raise
@@ -78,7 +86,7 @@ def run_attempt(
         logger.warning(
             "A policy failed in attempt %d. The trial counts, and the log says how.", attempt.attempt
         )
-    if picture := console.picture():
+    if picture := console.cameras and console.picture(console.cameras[0]):
         with files.replacing(photograph_path(log, attempt)) as scratch:
             scratch.write_bytes(picture)
     return attempt, run
@@ -88,12 +96,25 @@ def photograph_path(log: TrialLog, attempt: Attempt) -> Path:
     return log.folder / "photographs" / f"attempt_{attempt.attempt:06d}.jpg"
 
 
-def _run_episode(policy: PolicyProcess, seed: int, console: OperatorConsole) -> TrialRun:
-    task, stopped = console.task, console.stopped
-    outcome = console.rig.run_policy(
-        policy, seed=seed, task=task, instruction=task.instruction, until=lambda _: stopped.is_set()
-    )
-    run = TrialRun(outcome=outcome, stopped=stopped.is_set(), died=policy.died)
+def _run_episode(policy: PolicyProcess, seed: int, dialogue: Dialogue) -> TrialRun:
+    console = dialogue.console
+    task, stopped, done = console.task, console.stopped, console.done
+    try:
+        with console.running_trial():
+            dialogue.tell("a policy is running.")
+            outcome = console.rig.run_policy(
+                policy,
+                seed=seed,
+                task=task,
+                instruction=task.instruction,
+                until=lambda _: stopped.is_set() or done.is_set(),
+            )
+    finally:
+        dialogue.tell("the trial is over.")
+    if done.is_set() and outcome.arm_fault and outcome.arm_fault.cause is Cause.STOP:
+        outcome = replace(outcome, arm_fault=None)  # Done froze it.
+    was_stopped = stopped.is_set() and not done.is_set()
+    run = TrialRun(outcome=outcome, stopped=was_stopped, done=done.is_set(), died=policy.died)
     policy.end_episode(failed=outcome.failure is not None)
     return run
 

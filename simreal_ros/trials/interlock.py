@@ -59,19 +59,22 @@ class Interlock:
             self._dialogue.cleared = self._rig.fault
         self._enable_due = True
 
-    def park(self) -> None:
-        """Rest the arm while the operator can still stop it. One that cannot rest is left holding."""
-        with contextlib.suppress(Leave):
+    def park(self) -> str:
+        """Rest the arm while the operator can still stop it. Returns how it was left, and why."""
+        try:
             while True:
                 try:
                     self._dialogue.tell("the arm is moving to rest.")
-                    return self._rest()
+                    self._rest()
+                    return "The arm is at rest."
                 except SimrealError as error:
                     if not (self._dialogue.attended and (self._rig.fault or self._console.stopped.is_set())):
-                        return None
+                        return f"The arm is not at rest. {error}"
                     self._dialogue.tell("the arm is not at rest.")
                     text = f"{error} If you continue, keep clear: the arm moves to rest."
                     self._dialogue.ask(Prompt(kind="park", text=text))
+        except Leave:
+            return "The arm was left as it is, and is not at rest."
 
     def _check(self) -> None:
         self._console.check()

@@ -51,6 +51,10 @@ class Attempt:
     """Whether its score was given after a later start had been begun."""
     review: str = ""
     """``pending`` once the operator is asked for the score, and ``confirmed`` once they answer."""
+    duration: float | None = None
+    """Seconds for which the policy had the arm."""
+    ended_by: str = ""
+    """``done`` or ``stop`` from the operator, the policy's ``failure``, or the time ``limit``."""
 
     def value(self, score: str) -> float:
         """NaN without a score."""
@@ -164,6 +168,9 @@ def _read_attempts(path: Path, plan: TrialPlan) -> list[Attempt]:
         kind = bool if name.endswith("success") else float
         values = scores.unit_scores(table, name, blanks=True)
         columns[name] = [None if math.isnan(value) else kind(value) for value in values]
+    if "duration" in columns:
+        seconds = table.numbers("duration", blanks=True).tolist()
+        columns["duration"] = [None if math.isnan(value) else value for value in seconds]
     if "scored_late" in columns:
         columns["scored_late"] = [cell.lower() in ("1", "true") for cell in columns["scored_late"]]
     attempts = [Attempt(**{name: columns[name][row] for name in columns}) for row in range(len(table))]

@@ -52,7 +52,10 @@ class TrialRunner:
         except Leave as reason:
             problem = str(reason)
         self._dialogue.heading = "Ending"
-        self._interlock.park()
+        arm = self._interlock.park()
+        self._dialogue.heading = "Finished" if problem is None else "Paused"
+        outlook = "all the trials are done." if problem is None else "the same command goes on from here."
+        self._dialogue.tell(" ".join(filter(None, [outlook, problem, arm])))
         return problem
 
     def _run_turns(self, on_progress: Callable[[int, int], None]) -> None:
@@ -94,4 +97,4 @@ class TrialRunner:
         attempt = log.begin(turn.trial, turn.policy, placed_by, turn.lineup)
         attempt, run = run_attempt(log, attempt, self._policies[turn.policy], dialogue)
         interlock.retries = 0
-        score_trial(log, attempt, run, dialogue, always_ask=not self._scripted_reset)
+        score_trial(log, attempt, run, dialogue, interlock, always_ask=not self._scripted_reset)

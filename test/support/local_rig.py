@@ -30,7 +30,7 @@ class LocalRig:
         self.emulator, self.controller = emulator, Controller(follower, CALIBRATION, PROFILE)
         self.on_cycle = lambda: None
         self.in_episode, self.pose, self.endings = False, None, []
-        self._degrees = None
+        self._degrees, self.cameras = None, {}
 
     def cycle(self, seconds=PERIOD):
         self.controller.cycle(seconds)
@@ -63,6 +63,9 @@ class LocalRig:
 
     def home(self):
         self._move(self.controller.home, Mode.ACTIVE)
+
+    def move_to(self, pose):
+        self._move(lambda: self.controller.move_to(pose), Mode.ACTIVE)
 
     def go_to_start(self, task):
         self.home()
@@ -138,5 +141,6 @@ def local_rig(link, options):
 
 def go_on(prompt):
     """The answer of an operator who agrees to everything."""
-    score = (0.5, False) if prompt.progress is None else (prompt.progress, prompt.success)
+    some = (prompt.stages[1].progress, prompt.stages[1].success) if prompt.stages else (0.5, False)
+    score = some if prompt.progress is None else (prompt.progress, prompt.success)
     return Answer(action=prompt.actions[0], progress=score[0], success=score[1])

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from http import HTTPStatus
 from typing import Any
 
@@ -15,8 +15,9 @@ import pydantic
 from flask.typing import ResponseReturnValue
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from simreal_ros.arm.fault import Cause
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
+from simreal_ros.trials.operator.prompts import QUIET_S, Answer, OperatorConsole, Prompt, parse_progress
 
 MAX_REQUEST_BYTES = 8192
 LOST_S = 3.0
@@ -35,6 +36,8 @@ _NO_CONTENT = ("", HTTPStatus.NO_CONTENT)
 class _PageAnswer(Answer):
     number: int
     """The number of the prompt that it answers, so that a double click cannot answer the next one too."""
+    typed: str | None = None
+    """The progress as it was typed. A browser's own number field reads 0,1 as 1."""
 
 
 class PageOperator:
@@ -51,7 +54,7 @@ class PageOperator:
         self._answer = Answer(action="quit")
         self._heard_at = 0.0
         self.visited = threading.Event()
-        self._ended, self._told_of_end = False, threading.Event()
+        self._ended, self._told_of_end = "", threading.Event()
         app = self.app = flask.Flask(__name__, static_folder=None, template_folder=".")
         app.before_request(self._refuse_bad_request)
         app.after_request(_add_headers)
@@ -60,6 +63,7 @@ class PageOperator:
         app.get("/state")(self._get_state)
         app.get("/camera")(self._get_camera)
         app.post("/stop")(self._post_stop)
+        app.post("/done")(self._post_done)
         app.post("/answer")(self._post_answer)
         app.post("/draft")(self._post_draft)
 
@@ -72,9 +76,9 @@ class PageOperator:
             self._answered.wait_for(lambda: self._prompt is None)
             return self._answer
 
-    def end(self) -> None:
+    def end(self, how: str) -> None:
         """Tell an open page that the sitting is over, or it would warn of a lost connection."""
-        self._ended = True
+        self._ended = how
         if self.visited.is_set():
             self._told_of_end.wait(LOST_S / 2)
 
@@ -106,7 +110,13 @@ class PageOperator:
 
     def _get_page(self) -> ResponseReturnValue:
         console = self._console
-        return flask.render_template("page.html", task=console.task, hardware_type=console.rig.hardware_type)
+        return flask.render_template(
+            "page.html",
+            task=console.task,
+            hardware_type=console.rig.hardware_type,
+            cameras=console.cameras,
+            quiet_ms=round(1000 * QUIET_S),
+        )
 
     def _get_state(self) -> ResponseReturnValue:
         self._hear()
@@ -114,23 +124,36 @@ class PageOperator:
             number, prompt = self._number, self._prompt
         if ended := self._ended:
             self._told_of_end.set()
-        shown = ("text", "actions", "progress", "success")
+        console, now = self._console, time.monotonic()
+        began, running, fault = console.began, console.is_running(), console.rig.fault
+        # From the rig itself, since the trials learn of a fault only when their next call fails.
+        trouble = fault.reason if fault and fault.cause is not Cause.STOP else ""
         return {
-            "time": time.monotonic(),
+            "time": now,
             "ended": ended,
-            "status": self._status,
-            "stopped": self._console.stopped.is_set(),
-            "guidance": self._console.guidance(),
-            "prompt": {"number": number, **{key: getattr(prompt, key) for key in shown}} if prompt else None,
+            "status": self._status if began is None or running else "The trial is over, and the arm holds.",
+            "elapsed": now - began if began is not None and running else None,
+            "stopped": console.stopped.is_set(),
+            "fault": "" if prompt and trouble in prompt.text else trouble,
+            "guidance": console.guidance(),
+            "ghosts": list(console.ghosts) or (["top"] if console.start else []),
+            "prompt": prompt and _shown(prompt, number),
         }
 
     def _get_camera(self) -> ResponseReturnValue:
-        prompt = self._prompt
-        if prompt and prompt.past:
-            picture = prompt.photograph.read_bytes() if prompt.photograph else None
+        prompt, cameras = self._prompt, self._console.cameras
+        camera = flask.request.args.get("name", next(iter(cameras), ""))
+        if camera not in cameras:
+            picture = None
+        elif prompt and prompt.past:
+            picture = prompt.photograph.read_bytes() if prompt.photograph and camera == cameras[0] else None
         else:
-            picture = self._console.picture()
+            picture = self._console.picture(camera)
         return flask.Response(picture, mimetype="image/jpeg") if picture else _NO_CONTENT
+
+    def _post_done(self) -> ResponseReturnValue:
+        self._console.finish_trial()
+        return _NO_CONTENT
 
     def _post_stop(self) -> ResponseReturnValue:
         self._console.stop()
@@ -164,11 +187,21 @@ class PageOperator:
         return self._prompt
 
 
+def _shown(prompt: Prompt, number: int) -> dict[str, object]:
+    return {
+        "number": number,
+        "stages": [asdict(stage) for stage in prompt.stages],
+        "stage": prompt.stage_of(prompt.progress, prompt.success),
+        **{key: getattr(prompt, key) for key in ("text", "actions", "progress", "success", "past")},
+    }
+
+
 def _posted_answer() -> _PageAnswer:
     try:
-        return pydantic.TypeAdapter(_PageAnswer).validate_json(flask.request.get_data(), strict=True)
+        answer = pydantic.TypeAdapter(_PageAnswer).validate_json(flask.request.get_data(), strict=True)
     except pydantic.ValidationError:
         raise InputError("The request is not a valid answer.") from None
+    return answer if answer.typed is None else replace(answer, progress=parse_progress(answer.typed))
 
 
 def _keep_draft(prompt: Prompt, draft: Answer) -> None:
@@ -209,8 +242,14 @@ def page_operator(console: OperatorConsole, port: int = 0) -> Iterator[PageOpera
     threading.Thread(target=operator.watch, args=(closed,), name="presence", daemon=True).start()
     try:
         yield operator
+    except BaseException as error:
+        console.rig.freeze()  # First, since telling the page takes a moment.
+        # An error's own words may name a policy.
+        operator.end("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+        raise
+    else:
         closed.set()
-        operator.end()
+        operator.end("closed")
     finally:
         closed.set()
         server.shutdown()

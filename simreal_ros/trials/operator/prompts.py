@@ -2,9 +2,13 @@
 
 import logging
 import math
+import re
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -15,12 +19,17 @@ from simreal_ros.tasks.objects import Start
 from simreal_ros.tasks.task import Task
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.images import Image, encode_image
+from simreal_ros.vision.shift import blend
 from simreal_ros.vision.target import draw_ghost
 
 logger = logging.getLogger(__name__)
 
 PLACING_TOLERANCE = 0.015
 MAX_REASON = 500
+QUIET_S = 0.7
+"""A question takes no answer until this long after the last key or click. A double click is quicker, and
+so is a held key's first repeat."""
+SAME_PROGRESS = 1e-3
 
 _ACTIONS = {
     "place": ("start", "quit"),
@@ -41,12 +50,30 @@ class Answer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Stage:
+    """How far a trial got, and what that scores."""
+
+    name: str
+    meaning: str
+    progress: float
+    success: bool
+
+    def matches(self, progress: float | None, success: bool | None) -> bool:
+        near = progress is not None and abs(progress - self.progress) < SAME_PROGRESS
+        return near and success == self.success
+
+
+@dataclass(frozen=True, kw_only=True)
 class Prompt:
     kind: Literal["place", "review", "rescore", "pause", "park"]
     text: str
     progress: float | None = None
     """The score that the tracker proposes, with ``success``. None if it lost the object."""
     success: bool | None = None
+    stages: tuple[Stage, ...] = ()
+    """The only scores that may be given, by their key. The first is for no stage at all."""
+    may_look: bool = False
+    """Whether the arm may be moved aside, for the tracker to look again."""
     past: bool = False
     """Whether it is about an earlier sitting's trial. Its ``photograph`` then replaces the live view."""
     photograph: Path | None = None
@@ -55,7 +82,11 @@ class Prompt:
 
     @property
     def actions(self) -> tuple[str, ...]:
-        return _ACTIONS[self.kind]
+        first, *rest = _ACTIONS[self.kind]
+        return (first, "look", *rest) if self.may_look else (first, *rest)
+
+    def stage_of(self, progress: float | None, success: bool | None) -> int | None:
+        return next((n for n, stage in enumerate(self.stages) if stage.matches(progress, success)), None)
 
     def check(self, answer: Answer) -> None:
         if answer.action not in self.actions:
@@ -65,10 +96,20 @@ class Prompt:
         if len(answer.reason) > MAX_REASON:
             raise InputError(f"Keep the reason within {MAX_REASON} characters.")
         if answer.action == "confirm":
+            if self.stages and self.stage_of(answer.progress, answer.success) is None:
+                raise InputError(f"Give the last stage that it reached, from 0 to {len(self.stages) - 1}.")
             if answer.progress is None or not 0 <= answer.progress <= 1:
-                raise InputError("Give the progress as a number from 0 to 1.")
+                raise InputError("Give the progress as a number from 0 to 1, such as 0.4 or 40%.")
             if answer.success is None:
                 raise InputError("Say whether the trial succeeded.")
+
+
+def parse_progress(text: str) -> float | None:
+    """Read 0.4, 0,4 or 40%. None for a slip such as 01 or 0_1, which ``float`` would take for 1."""
+    number = text.strip().replace(",", ".")
+    if not re.fullmatch(r"(?!0\d)(\d+\.?\d*|\.\d+) ?%?", number):
+        return None
+    return float(number.rstrip("%")) / (100 if number.endswith("%") else 1)
 
 
 class Operator(Protocol):
@@ -79,7 +120,7 @@ class Operator(Protocol):
 
 
 class OperatorConsole:
-    """The stop button, camera view and placing guidance that the page and the terminal share. Thread-safe."""
+    """Stop, Done, the pictures and the guidance, which the page and the terminal share. Thread-safe."""
 
     def __init__(self, rig: Rig, task: Task, camera: CameraCalibration | None) -> None:
         self.rig, self.task, self._camera = rig, task, camera
@@ -87,10 +128,43 @@ class OperatorConsole:
         """Where to put the object. None except while it is being placed."""
         self.ghosts: dict[str, Image] = {}
         """By camera, a picture to show over the live one."""
+        self.advice: Callable[[], str] | None = None
+        """A live line to show in place of the placing guidance."""
+        self.began: float | None = None
+        """When the trial that is running did, on the monotonic clock."""
+        self.done = threading.Event()
+        """Whether the operator has said that the latest trial is done."""
         self.stopped = threading.Event()
         self.lost: Fault | None = None
         """Set with ``stopped``, where it was not the operator who stopped the arm but their absence."""
         self._lock = threading.Lock()
+
+    @cached_property
+    def cameras(self) -> list[str]:
+        """The rig's, with the fixed ones first."""
+        cameras = self.rig.cameras
+        return sorted(cameras, key=lambda name: cameras[name].on_wrist)
+
+    @contextmanager
+    def running_trial(self) -> Iterator[None]:
+        self.done.clear()
+        self.began = time.monotonic()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.began = None
+
+    def is_running(self) -> bool:
+        """Whether a trial is, and nothing has frozen its arm."""
+        return self.began is not None and not (self.done.is_set() or self.stopped.is_set() or self.rig.fault)
+
+    def finish_trial(self) -> None:
+        """End the trial that is running, if one is. The driver freezes the arm, whatever the policy does."""
+        with self._lock:
+            if self.is_running():
+                self.done.set()
+                self.rig.stop()
 
     def stop(self) -> None:
         self.stopped.set()
@@ -122,11 +196,13 @@ class OperatorConsole:
             if not self.stopped.is_set():
                 self.rig.enable()
 
-    def picture(self) -> bytes | None:
-        """The top camera's view as a JPEG, with a ghost of the object while it is being placed."""
-        if (rgb := self.rig.image("top")) is None:
+    def picture(self, camera: str) -> bytes | None:
+        """A camera's view as a JPEG, with its ghost, or that of the object while it is being placed."""
+        if (rgb := self.rig.image(camera)) is None:
             return None
-        if (start := self.start) and self._camera:
+        if (ghost := self.ghosts.get(camera)) is not None:
+            rgb = blend(ghost, rgb)
+        elif camera == "top" and (start := self.start) and self._camera:
             rgb = draw_ghost(rgb, self._camera, self.task.target, start.pose)
         return encode_image(rgb)
 
@@ -136,6 +212,8 @@ class OperatorConsole:
         return None if start is None or pose is None else (start.x - pose[0], start.y - pose[1])
 
     def guidance(self) -> str:
+        if advice := self.advice:
+            return advice()
         if (move := self.misplacement()) is None:
             return ""
         if math.hypot(*move) <= PLACING_TOLERANCE:

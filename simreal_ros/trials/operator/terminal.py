@@ -1,26 +1,28 @@
-"""The operator at a terminal: lines typed on stdin, and Enter as the stop button."""
+"""The operator at a terminal: single keys and typed lines, with Enter as the stop button."""
 
 import logging
 import queue
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simreal_ros import files
 from simreal_ros.errors import InputError, SimrealError
-from simreal_ros.rig.terminal import read_line, say
-from simreal_ros.trials.operator.prompts import Answer, OperatorConsole, Prompt
+from simreal_ros.rig.terminal import read_keys, read_line, say
+from simreal_ros.trials.operator.prompts import QUIET_S, Answer, OperatorConsole, Prompt, parse_progress
 
 logger = logging.getLogger(__name__)
 
-_ABBREVIATIONS = {"q": "quit", "r": "redo", "d": "discard"}
+_ABBREVIATIONS = {"q": "quit", "r": "redo", "d": "discard", "l": "look"}
 _SUCCESS = {"y": True, "yes": True, "1": True, "n": False, "no": False, "0": False}
 _HINTS = {
-    "start": "Enter starts, and Enter again stops the arm",
+    "start": "Enter starts; then Space says that the trial is done, and Enter or Esc stops the arm",
     "continue": "Enter continues",
     "confirm": "type PROGRESS and y or n for success, as in 0.4 n",
+    "look": "look moves the arm aside for the tracker",
     "redo": "redo REASON",
     "discard": "discard REASON",
     "quit": "q rests the arm and leaves",
@@ -29,10 +31,13 @@ _HINTS = {
 
 
 class TerminalOperator:
-    def __init__(self, console: OperatorConsole, ghost_path: Path) -> None:
-        self._console, self._ghost_path = console, ghost_path
+    def __init__(self, console: OperatorConsole, folder: Path) -> None:
+        self._console, self._folder = console, folder
         self._lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._asking = threading.Event()
+        self._open: Prompt | None = None
+        """The question that keys now answer."""
+        self._line, self._key_at = "", -QUIET_S
         self.closed = threading.Event()
 
     def tell(self, status: str) -> None:
@@ -41,15 +46,15 @@ class TerminalOperator:
     def ask(self, prompt: Prompt) -> Answer:
         self._asking.set()
         try:
-            say("\n".join(filter(None, self._question(prompt))))
-            while (line := self._lines.get()) is not None:
+            question = "\n".join(filter(None, self._question(prompt)))
+            while (line := self._put(question, prompt)) is not None:
                 try:
                     # Someone who is hammering Enter to stop the arm must not set it going again.
                     if not line and self._console.stopped.is_set():
                         raise InputError(f"The arm is stopped. To go on, type the word {prompt.actions[0]}.")
                     prompt.check(answer := parse_answer(line, prompt))
                 except InputError as error:
-                    say(str(error))
+                    question = str(error)
                 else:
                     self._console.note_answer()
                     return answer
@@ -58,43 +63,95 @@ class TerminalOperator:
         finally:
             self._asking.clear()
 
+    def _put(self, question: str, prompt: Prompt) -> str | None:
+        """Ask once the keys are at rest, so that one that is held or hit twice does not answer."""
+        while (wait := self._key_at + QUIET_S - time.monotonic()) > 0:
+            time.sleep(wait)
+        self._line, self._open = "", prompt
+        say(question)
+        return self._lines.get()
+
     def _question(self, prompt: Prompt) -> Iterator[str]:
+        console = self._console
         yield prompt.text
-        if prompt.kind == "place":
-            yield self._console.guidance()
-            if picture := self._console.picture():
-                with files.replacing(self._ghost_path) as scratch:
-                    scratch.write_bytes(picture)
-                yield f"The camera's view is in {self._ghost_path}."
+        yield console.guidance()
+        if prompt.kind == "place" or console.ghosts:
+            yield from self._save_pictures()
         if prompt.photograph:
             yield f"A photograph of its end is in {prompt.photograph}."
         hints = [_HINTS[action] for action in prompt.actions]
-        if prompt.progress is not None:
+        for key, stage in enumerate(prompt.stages):
+            yield f"  {key}  {stage.name}" + (f": {stage.meaning}" if stage.meaning else "")
+            hints[0] = f"0 to {key} gives the stage"
+        if (proposed := prompt.stage_of(prompt.progress, prompt.success)) is not None:
+            yield f"Proposed: {proposed}, {prompt.stages[proposed].name}."
+        elif prompt.progress is not None:
             yield f"Proposed: progress {prompt.progress:.2f}, {'a' if prompt.success else 'no'} success."
+        if prompt.progress is not None:
             hints.insert(0, "Enter confirms")
-        if self._console.stopped.is_set():
+        if console.stopped.is_set():
             hints[0] = hints[0].replace("Enter", f"the word {prompt.actions[0]}", 1)
         yield f"[{'; '.join(hints)}]"
 
+    def _save_pictures(self) -> Iterator[str]:
+        for camera in self._console.ghosts or self._console.cameras[:1]:
+            if picture := self._console.picture(camera):
+                path = self._folder / ("ghost.jpg" if camera == "top" else f"ghost-{camera}.jpg")
+                with files.replacing(path) as scratch:
+                    scratch.write_bytes(picture)
+                yield f"The {camera} camera's view is in {path}."
+
     def listen(self) -> None:
-        """Queue each line as an answer, or stop the arm, until ``closed`` is set or the input ends."""
-        typed = sys.stdin.isatty()
-        with suppress(OSError):  # from a terminal that has hung up
-            self._take_lines(typed)
-        if typed and not self.closed.is_set():
-            self._console.lose_operator("The terminal's input has ended")
+        """Queue each answer, or stop the arm, until ``closed`` is set or the input ends."""
+        if sys.stdin.isatty():
+            with suppress(OSError):  # from a terminal that has hung up
+                for key in read_keys(self.closed):
+                    self._take_key(key)
+            if not self.closed.is_set():
+                self._console.lose_operator("The terminal's input has ended")
+        else:
+            # Piped answers all come at once, so an empty line is no stop.
+            while (line := read_line(cancel=self.closed)) is not None:
+                self._take_line(line)
         self._lines.put(None)
 
-    def _take_lines(self, typed: bool) -> None:
-        while (line := read_line(cancel=self.closed)) is not None:
-            # Piped answers all come at once, so only a person's Enter is a stop.
-            if line.lower() != "stop" and (self._asking.is_set() or not typed):
-                self._lines.put(line)
-                continue
-            try:
-                self._console.stop()
-            except SimrealError as error:
-                logger.warning("%s", error)
+    def _take_line(self, line: str) -> None:
+        if line.lower() == "stop":
+            _press(self._console.stop)
+        elif line.lower() == "done" and not self._asking.is_set():
+            _press(self._console.finish_trial)
+        else:
+            self._open = None
+            self._lines.put(line)
+
+    def _take_key(self, key: str) -> None:
+        self._key_at, prompt, is_enter = time.monotonic(), self._open, key in "\r\n"
+        if key == "\x1b" or (is_enter and not self._asking.is_set()):
+            _press(self._console.stop)
+        elif prompt is None:
+            if key == " ":
+                _press(self._console.finish_trial)
+        elif is_enter or (prompt.stages and key.isdecimal() and not self._line):
+            line, self._line = (self._line + key).strip(), ""
+            say(key.strip())
+            self._take_line(line)
+        elif key in "\x7f\b" and self._line:
+            self._line = self._line[:-1]
+            _echo("\b \b")
+        elif key.isprintable() and (self._line + key).strip():
+            self._line += key
+            _echo(key)
+
+
+def _press(button: Callable[[], None]) -> None:
+    try:
+        button()
+    except SimrealError as error:
+        logger.warning("%s", error)
+
+
+def _echo(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)
 
 
 def parse_answer(line: str, prompt: Prompt) -> Answer:
@@ -104,17 +161,17 @@ def parse_answer(line: str, prompt: Prompt) -> Answer:
     word, rest_text = _ABBREVIATIONS.get(first.lower(), first.lower()), "".join(rest)
     if word.isalpha():
         return Answer(action=word, progress=prompt.progress, success=prompt.success, reason=rest_text)
+    if word.isdecimal() and not rest_text and int(word) < len(prompt.stages):
+        stage = prompt.stages[int(word)]
+        return Answer(action="confirm", progress=stage.progress, success=stage.success)
     success, _, reason = rest_text.partition(" ")
-    try:
-        progress = float(word.replace(",", ".").rstrip("%")) / (100 if word.endswith("%") else 1)
-    except ValueError:
-        progress = None
+    progress = parse_progress(word)
     return Answer(action="confirm", progress=progress, success=_SUCCESS.get(success.lower()), reason=reason)
 
 
 @contextmanager
 def terminal_operator(console: OperatorConsole, folder: Path) -> Iterator[TerminalOperator]:
-    operator = TerminalOperator(console, folder / "ghost.jpg")
+    operator = TerminalOperator(console, folder)
     listener = threading.Thread(target=operator.listen, name="operator", daemon=True)
     listener.start()
     try:

@@ -54,7 +54,10 @@ def start_and_stop(page, folder):
 
 
 class StillRig:
-    hardware_type, stops = "real", 0
+    hardware_type, stops, fault = "real", 0, None
+
+    def __init__(self):
+        self.cameras = {"front": SimpleNamespace(on_wrist=False)}
 
     def image(self, camera):
         return np.full((48, 64, 3), 128, np.uint8)
@@ -67,7 +70,9 @@ class StillRig:
 
 
 def test_a_stalled_page_says_so_the_arm_freezes_and_a_typed_score_is_kept(page):
-    console = OperatorConsole(StillRig(), SimpleNamespace(name="fold", instruction="Fold it."), None)
+    console = OperatorConsole(
+        StillRig(), SimpleNamespace(name="fold", instruction="Fold it.", time_limit=20), None
+    )
     drafts, stalled = [], []
     with page_operator(console) as operator, ThreadPoolExecutor() as pool:
         asked = pool.submit(operator.ask, Prompt(kind="review", text="Score it.", keep_draft=drafts.append))
@@ -76,20 +81,20 @@ def test_a_stalled_page_says_so_the_arm_freezes_and_a_typed_score_is_kept(page):
         page.select_option("#success", "false")
         wait_for(lambda: page.title() and drafts and drafts[-1].success is False, "the draft")
         assert drafts[-1].progress == 0.4 and not asked.done()
-        page.wait_for_selector("#camera", state="visible")
+        page.wait_for_selector("figure img", state="visible")
         page.click("#confirm")
         assert asked.result(60).progress == 0.4
 
         page.route("**/*", lambda request: stalled.append(request))  # It neither ends nor fails.
         page.wait_for_selector("#lost", state="visible")
-        assert not page.is_visible("#camera")
+        assert not page.is_visible("figure img")
         page.click("#stop")
         page.wait_for_selector("#error:has-text('not been confirmed')")
         wait_for(lambda: console.rig.stops, "the arm to freeze")
         assert "lost its connection" in console.lost.reason
 
         page.unroute("**/*")
-        page.wait_for_selector("#camera", state="visible")
+        page.wait_for_selector("figure img", state="visible")
         page.wait_for_selector("#stopped", state="visible")
 
 
@@ -103,7 +108,7 @@ def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, 
         address = urlsplit(url := re.search(r"http://\S+token=\S+", trials.log)[0])
         page.goto(url)
         page.wait_for_selector("#guidance:has-text('in place')")
-        page.wait_for_function("() => document.getElementById('camera').naturalWidth === 640")
+        page.wait_for_function("() => document.querySelector('figure img').naturalWidth === 640")
         assert "no evidence about hardware" in page.inner_text("body")
         assert not logged(folder)
         with_ghost = view(address)
@@ -125,12 +130,14 @@ def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, 
         page.fill("#progress", "0.333")
         page.select_option("#success", "true")
         page.click("#confirm")
+        page.wait_for_selector("#text:has-text('A success, with a progress of only 0.333')")
+        page.click("#confirm")
 
         start_and_stop(page, folder)
         page.fill("#reason", "someone leaned in")
         page.click("#discard")
         assert trials.finish() == 0
-        page.wait_for_selector("#status:has-text('ended')")
+        page.wait_for_selector("#status:has-text('Finished')")
         assert not page.is_visible("#lost")
     redone, corrected, discarded = logged(folder)
     assert (redone["status"], redone["reason"]) == (

@@ -16,6 +16,8 @@ from support.page import fetch
 
 
 class NoObjectRig:
+    fault, cameras = None, {}
+
     def object_pose(self):
         return None
 
