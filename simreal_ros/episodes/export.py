@@ -67,7 +67,10 @@ def export_dataset(
     notes = Notes(source.notes)
     segments = [s for s in source.segments if s.episode.metadata.get("success") or not successful_only]
     if not segments:
-        raise InputError(f"No episode of {source.path} is marked as a success. Leave out --successful-only.")
+        raise InputError(
+            f"No episode of {source.path} is marked as a success. Score them with `simreal score`, or "
+            "leave out --successful-only."
+        )
     for key, what in _INCIDENTS.items():
         if affected := [segment.episode.index for segment in segments if segment.episode.metadata.get(key)]:
             notes.warn(f"{what} in episodes {describe(affected)}. --episodes can leave them out.")

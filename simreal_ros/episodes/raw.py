@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -65,6 +66,11 @@ class RawEpisode:
     """By camera, then by an observation's time: when the image was captured that the policy saw with it."""
     object_poses: Callable[[], tuple[FloatArray, FloatArray]] | None = None
     """Gives times and, for each, the object's x y z qw qx qy qz. Poses are decoded only on demand."""
+    goal_poses: Callable[[], tuple[FloatArray, FloatArray]] | None = None
+    """Likewise, of the prop that the task's goal follows."""
+    bag: Path | None = None
+    arm: str = ""
+    """Which of the bag's arms this is."""
     metadata: Mapping[str, Any] = field(default_factory=dict)
 
 

@@ -47,6 +47,8 @@ class Bridge:
         qos = topics.LOSSLESS if self.lockstep else topics.RELIABLE
         has_object = task is not None and task.has_scene
         self._pose = node.create_publisher(PoseStamped, topics.OBJECT_POSE, qos) if has_object else None
+        has_goal = self.world.goal_pose() is not None
+        self._goal = node.create_publisher(PoseStamped, topics.GOAL_POSE, qos) if has_goal else None
         self._posed_at = 0
         self._views = None
         self.cameras: tuple[CameraConfig, ...] = ()
@@ -78,6 +80,8 @@ class Bridge:
     def publish(self, stamp_ns: int) -> None:
         if self._pose is not None and (self.lockstep or abs(stamp_ns - self._posed_at) >= POSE_PERIOD_NS):
             self._posed_at = stamp_ns
+            if self._goal is not None and (goal := self.world.goal_pose()) is not None:
+                self._goal.publish(pose_message(stamp_ns, goal))
             if (pose := self.world.object_pose()) is not None:
                 self._pose.publish(pose_message(stamp_ns, pose))
         if self._views is not None:

@@ -3,17 +3,24 @@
 import json
 import logging
 import math
+from pathlib import Path
 from typing import Any
 
 from std_srvs.srv import Trigger
 
+from simreal_ros.arm.geometry import driving
 from simreal_ros.arm.mode import Mode
+from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.plan import join_namespace
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.calls import RecorderClient, ServiceCaller
 from simreal_ros.nodes.policy import rest_or_explain
 from simreal_ros.nodes.rig import RosRig
+from simreal_ros.panels import scores
+from simreal_ros.panels.recorded import add_rows, stored_scores
+from simreal_ros.report.recorded import pair_line
+from simreal_ros.rig.scores import recorded_part
 from simreal_ros.tasks.loading import load_task
 
 logger = logging.getLogger(__name__)
@@ -53,10 +60,17 @@ class PairNode(ScriptNode):
         self._line_up(seed)
         self._recorder.start({**described, "mode": self._mode})
         runs = {side: self._request(side, "run") for side in self._driven}
+        shadow = {}
+        if self._task and self._mode == "shadow":
+            with driving(self._sim.status.geometry):
+                watched = self._sim.watch(self._task, seed, until=runs["real"].done)
+            shadow["sim"] = recorded_part(self._sim.score_of(watched, self._task))
         results = {
             side: json.loads(self._root.answer(run, "policy/run", math.inf)) for side, run in runs.items()
         }
-        self._recorder.stop({**results["real"], **results})
+        bag = self._recorder.stop({**results["real"], **results, **shadow})
+        if results["real"]["failure"] or not results["real"]["arm_fault"]:
+            self._report(bag)
         for side, result in results.items():
             if result["failure"]:
                 raise SimrealError(
@@ -65,6 +79,16 @@ class PairNode(ScriptNode):
         if fault := results["real"]["arm_fault"]:
             logger.warning("The episode was cut short, and runs again on enable. %s", fault)
         return not fault
+
+    def _report(self, bag: Path) -> None:
+        """Log the two sides' scores and their gap, and add the scores to the recording's table."""
+        try:
+            sides = stored_scores(load_source(bag))
+            logger.info("%s", pair_line(sides))
+            if self._task:
+                add_rows(bag.parent / scores.FILE_NAME, sides)
+        except (SimrealError, OSError) as error:  # The bag has them, and the arm is still to be rested.
+            logger.warning("The table of scores lacks %s. %s", bag.name, error)
 
     def _request(self, side: str, service: str) -> Any:
         return self._root.send(Trigger, f"{side}/policy/{service}")

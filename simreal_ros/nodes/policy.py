@@ -10,7 +10,6 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from simreal_ros.arm.fault import Cause
 from simreal_ros.arm.geometry import driving
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.options import LOOP_OPTIONS, loop_options
@@ -22,6 +21,7 @@ from simreal_ros.policies.loading import check_policy_name, load_policy
 from simreal_ros.policies.protocol import spec_of
 from simreal_ros.policies.timing import describe_timing
 from simreal_ros.rig.episode import EpisodeOutcome
+from simreal_ros.rig.scores import describe_score, recorded_part
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class PolicyNode(ScriptNode):
                 rig.start_recording(self._describe(seed))
             outcome = self._run(seed)
             if record:
-                rig.stop_recording(outcome.metadata())
+                rig.stop_recording(self._ending(outcome))
             if failure := outcome.policy_failure:
                 raise SimrealError(f"The policy failed, and the arm holds: {failure}.")
             if outcome.arm_fault:
@@ -96,12 +96,13 @@ class PolicyNode(ScriptNode):
             self._policy, seed=seed, task=self._task, duration=self._duration, instruction=self._instruction
         )
         logger.info("%s", describe_timing(outcome.timing))
-        fault = outcome.arm_fault
-        if (score := outcome.score) and (fault is None or fault.cause is Cause.OVERLOAD):
-            logger.info(
-                "Progress %.2f, and %s.", score.progress, "a success" if score.success else "no success"
-            )
+        if self._task:
+            logger.info("%s", describe_score(self._rig.score_of(outcome, self._task)))
         return outcome
+
+    def _ending(self, outcome: EpisodeOutcome) -> dict[str, Any]:
+        score = recorded_part(self._rig.score_of(outcome, self._task)) if self._task else {}
+        return outcome.metadata() | score
 
     def _describe(self, seed: int) -> dict[str, Any]:
         return {
@@ -128,7 +129,7 @@ class PolicyNode(ScriptNode):
 
     async def _on_run(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._requests.put(finished := Future())
-        response.success, response.message = True, json.dumps((await finished).metadata())
+        response.success, response.message = True, json.dumps(self._ending(await finished))
         return response
 
 

@@ -42,6 +42,8 @@ _TOPICS = {
     topics.APPLIED_COMMANDS: JointState,
     topics.LEADER_STATES: JointState,
     topics.OBJECT_POSE: PoseStamped,
+    topics.GOAL_POSE: PoseStamped,
+    topics.SCORE: String,
     topics.DIAGNOSTICS: DiagnosticArray,
 }
 

@@ -1,6 +1,7 @@
 """The ``Rig`` protocol over ROS. The policy node, capture, teleop and trials drive an arm through it."""
 
 import contextlib
+import json
 import math
 import os
 import threading
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
 
 from simreal_ros.arm.calibration import Calibration
@@ -34,7 +36,8 @@ from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.protocol import Observation, Policy, PolicySpec, spec_of
 from simreal_ros.rig.checks import Offered, check_rig
-from simreal_ros.rig.episode import EpisodeOutcome, run_episode, start_pose
+from simreal_ros.rig.episode import WATCH_RATE, EpisodeOutcome, EpisodeStepper, run_episode, start_pose
+from simreal_ros.rig.scores import episode_score
 
 if TYPE_CHECKING:
     from simreal_ros.tasks.task import Task
@@ -44,6 +47,7 @@ APPEAR_S = 15.0
 """For a camera or the tracker to come up after the arm has."""
 FIRST_LOOK_S = 1.0
 """For the tracker to see the object's start, before the arm can hide it."""
+_FOREVER_S = 1e9
 
 
 class RosRig:
@@ -56,6 +60,7 @@ class RosRig:
         self._recorder = RecorderClient(caller, record)
         self.inputs = SensorSubscriptions(caller)
         self._commands = CommandSender(caller)
+        self._scores = caller.node.create_publisher(String, caller.name(topics.SCORE), topics.LATCHED)
         # Made ahead, so that `stop` never waits for discovery.
         caller.client(SetBool, "follower/enable")
         for service in ("stop", "home", "rest"):
@@ -267,9 +272,28 @@ class RosRig:
             poll(self.object_pose, FIRST_LOOK_S)
         arm = RosArm(self._caller, self.inputs, self._commands, spec, self.stop)
         with contextlib.closing(PolicyLoop(policy, self._options, simulated_time=arm.simulated_time)) as loop:
-            return run_episode(
+            outcome = run_episode(
                 arm, loop, seed=seed, instruction=instruction, task=task, duration=duration, until=until
             )
+        self._publish_score(outcome, task, seed)
+        return outcome
+
+    def watch(self, task: "Task", seed: int, until: Callable[[], bool]) -> EpisodeOutcome:
+        """Score an episode in which this arm is sent nothing, as a shadow copies another's commands."""
+        arm = RosArm(self._caller, self.inputs, self._commands, PolicySpec(), self.stop)
+        episode = EpisodeStepper(arm, WATCH_RATE, task=task.for_seed(seed), duration=_FOREVER_S)
+        while episode.acting and not until():
+            episode.step(None)
+        self._publish_score(outcome := episode.finish(), task, seed)
+        return outcome
+
+    def score_of(self, outcome: EpisodeOutcome, task: "Task") -> dict[str, Any]:
+        return episode_score(outcome, task, tracked=self.hardware_type != "mujoco")
+
+    def _publish_score(self, outcome: EpisodeOutcome, task: "Task | None", seed: int) -> None:
+        if task is not None:
+            score = {"task": task.name, "seed": int(seed), **self.score_of(outcome, task)}
+            self._scores.publish(String(data=json.dumps(score)))
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from simreal_ros.arm.envelope import Envelope
 from simreal_ros.arm.fault import Cause, Fault
-from simreal_ros.arm.joints import JointVector
+from simreal_ros.arm.joints import FloatArray, JointVector
 from simreal_ros.arm.mode import Mode
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.calls import ServiceCaller
@@ -43,6 +43,7 @@ class RosArm:
         # The backend's own count of refusals comes late, and includes other senders' commands.
         self._envelope = Envelope(status.arm_calibration(), trim=status.trim)
         self._has_pose = spec.needs_object_pose or inputs.is_published(topics.OBJECT_POSE)
+        self._has_goal = inputs.is_published(topics.GOAL_POSE)
         self._last: Snapshot | None = None
 
     def start(self) -> None:
@@ -53,8 +54,8 @@ class RosArm:
         self._commands.listen()
         self._observe()
 
-    def goal_pose(self) -> None:
-        """No topic carries a prop's pose."""
+    def goal_pose(self) -> FloatArray | None:
+        return self._inputs.goal_pose()
 
     def admit(self, goal: JointVector) -> None:
         self._envelope.admit(goal, previous=goal)
@@ -109,6 +110,8 @@ class RosArm:
         parts = [inputs.frame(camera) for camera in self._spec.cameras]
         if self._has_pose:
             parts.append(inputs.fresh("pose"))
+        if self._has_goal:
+            parts.append(inputs.fresh("goal"))
         is_new = self._last is None or state.stamp > self._last.stamp
         return state if is_new and all(part and part.stamp == state.stamp for part in parts) else None
 

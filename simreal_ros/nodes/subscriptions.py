@@ -24,7 +24,7 @@ from simreal_ros.nodes.frames import subscribe_to_frames
 from simreal_ros.nodes.inbox import Inbox, Received
 from simreal_ros.nodes.status import Status
 
-FRESH_S = {"state": 1.0, "applied": 1.0, "leader": 0.3, "pose": 1.0, "frame": 1.0}
+FRESH_S = {"state": 1.0, "applied": 1.0, "leader": 0.3, "pose": 1.0, "goal": 1.0, "frame": 1.0}
 """How long after its arrival each kind of message still describes the present."""
 FRAMES_KEPT = 6
 _TOPICS = {
@@ -32,6 +32,7 @@ _TOPICS = {
     "applied": (JointState, topics.APPLIED_COMMANDS),
     "leader": (JointState, topics.LEADER_STATES),
     "pose": (PoseStamped, topics.OBJECT_POSE),
+    "goal": (PoseStamped, topics.GOAL_POSE),
 }
 
 
@@ -53,7 +54,7 @@ class SensorSubscriptions:
         """Wait for the backend, then subscribe: losslessly if it runs in lockstep."""
         caller = self._caller
         self._lossless = caller.wait(lambda: self._status, caller.name(topics.STATUS), START_S).lockstep
-        for kind in ("state", "pose", "leader"):
+        for kind in ("state", "pose", "goal", "leader"):
             self.listen(kind)
         caller.wait(self._latest["state"], caller.name(topics.JOINT_STATES))
 
@@ -139,6 +140,9 @@ class SensorSubscriptions:
 
     def object_pose(self) -> FloatArray | None:
         return pose_array(received.message) if (received := self.fresh("pose")) else None
+
+    def goal_pose(self) -> FloatArray | None:
+        return pose_array(received.message) if (received := self.fresh("goal")) else None
 
     def frame(self, camera: str, not_after: int | None = None) -> Received | None:
         """The newest fresh frame, or the newest that was stamped by a given instant."""

@@ -93,8 +93,9 @@ def _recording(bag: BagWriter, world: World, outputs: Outputs) -> Callable[[Tick
             )
 
         joints("joint_states", state.position, state.velocity, state.load)
-        if (pose := world.object_pose()) is not None:
-            bag.write("/scene/object_pose", messages.POSE, stamp, messages.encode_pose(stamp, pose))
+        for topic, pose in (("object_pose", world.object_pose()), ("goal_pose", world.goal_pose())):
+            if pose is not None:
+                bag.write(f"/scene/{topic}", messages.POSE, stamp, messages.encode_pose(stamp, pose))
         for camera in cameras:
             picture = messages.encode_image(stamp, world.image(camera, outputs.size))
             bag.write(
@@ -120,5 +121,6 @@ def _metadata(world: World, loop: PolicyLoop, run: Run) -> dict[str, Any]:
         "calibration": world.calibration.to_dict(),
         "settings": world.settings.model_dump(),
         "twin": world.twin.digest,
+        "geometry": world.geometry.model_dump(),
         "perturbation": change and {"factor": change.factor, "level": change.level, "seed": change.seed},
     }

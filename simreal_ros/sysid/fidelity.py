@@ -102,7 +102,7 @@ def score_fidelity(
         built_in = load_twin(name)
         same = twin is not None and built_in.digest == twin.digest
         baselines[name] = scored if same else _compare(source, built_in, progress)
-    if twin is not None and (sides := _compare_sides(source)):
+    if twin is not None and (sides := compare_sides(source)):
         baselines["sim_side"] = sides
     known = {word for fitted in twin.fitted_on for word in fitted.fingerprints.split()} if twin else set()
     also_fitted = sorted({episode.index for episode in episodes if screening.fingerprint(episode) in known})
@@ -128,7 +128,7 @@ def score_fidelity(
 def _compare(source: Source, twin: Twin | None, progress: bool) -> PredictionErrors:
     if twin is not None:
         return PredictionErrors.of(source.episodes, replay(twin, source, progress=progress))
-    if (sides := _compare_sides(source)) is None:
+    if (sides := compare_sides(source)) is None:
         raise InputError(
             f"{source.path} has no sim side for the times of its real side. Give a --twin to score."
         )
@@ -151,7 +151,7 @@ def _warnings(source: Source, twin: Twin | None, also_fitted: list[int]) -> list
     return found
 
 
-def _compare_sides(source: Source) -> PredictionErrors | None:
+def compare_sides(source: Source) -> PredictionErrors | None:
     """Compare a pair's sim side with its real side, where they overlap in time."""
     episodes, predictions = [], []
     for real in source.episodes:

@@ -10,6 +10,7 @@ from rosbags.highlevel import AnyReader
 from simreal_ros.arm.joints import HOME
 from simreal_ros.episodes.bags.storage import Bag
 from simreal_ros.episodes.source import load_source
+from simreal_ros.panels.scores import read_scores
 from support import simreal
 from support.graph import Probe, background, seconds
 
@@ -64,6 +65,7 @@ def test_log_times_never_go_back_while_several_topics_are_busy(tmp_path):
 @pytest.mark.parametrize("mode", ["shadow", "closed_loop"])
 def test_a_paired_run_has_both_sides_in_one_bag(tmp_path, mode):
     flags = ["--mode", mode, "--duration", 2, "--seed", 3, "--no-use-cameras", "--out", tmp_path / "pair"]
+    flags += ["--task", "reach"] if mode == "shadow" else []
     with background(tmp_path, "ab", *flags, "--no-auto-enable") as ab, Probe("/real") as real:
         ab.wait_for_log("Waiting for real/follower/enable")
         assert not real.connect().applied
@@ -90,6 +92,11 @@ def test_a_paired_run_has_both_sides_in_one_bag(tmp_path, mode):
     if mode == "shadow":
         copied = {tuple(goal) for goal in twin.command}
         assert np.mean([tuple(goal) in copied for goal in arm.command]) > 0.8
+        assert {"/sim/evaluation/score", "/real/evaluation/score"} <= topics
+        assert abs(arm.metadata["progress"] - twin.metadata["progress"]) < 0.2
+        assert "Shadow twin: 0 successes in 1" in ab.log
+        assert [row.backend for row in read_scores(tmp_path / "pair" / "scores.csv")] == ["emulated"]
+    assert "Tracking gap" in ab.log
 
 
 def test_a_paired_run_needs_an_arm(tmp_path):

@@ -16,6 +16,7 @@ from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import JOINTS, FloatArray
 from simreal_ros.episodes import naming
 from simreal_ros.episodes.bags import messages, topics
+from simreal_ros.episodes.bags.scores import with_stored_score
 from simreal_ros.episodes.bags.storage import Bag
 from simreal_ros.episodes.bags.streams import UNDECODABLE, Clock, Scan, Stream
 from simreal_ros.episodes.bags.topics import ArmTopics, Channel
@@ -25,6 +26,7 @@ from simreal_ros.episodes.selection import ReadOptions
 from simreal_ros.errors import InputError
 
 _OBJECT_POSE = "scene/object_pose"
+_GOAL_POSE = "scene/goal_pose"
 
 
 class _NoEpisodeError(InputError):
@@ -109,7 +111,12 @@ def _raw_episode(scan: Scan, index: int, name: str, arm: ArmTopics) -> RawEpisod
     bag, namespace = scan.bag, arm.states.base.removesuffix("follower/")
     side = bag.metadata.get(name.rpartition("/")[2])
     shared = {key: value for key, value in bag.metadata.items() if key not in ("sim", "real", "version")}
-    has_poses = scan.types.get(poses := namespace + _OBJECT_POSE) == messages.POSE
+    metadata = {"origin_ns": clock.origin} | shared | (side if isinstance(side, dict) else {})
+    poses = {
+        topic: functools.partial(_object_poses, bag.path, namespace + topic, clock)
+        for topic in (_OBJECT_POSE, _GOAL_POSE)
+        if scan.types.get(namespace + topic) == messages.POSE
+    }
     return RawEpisode(
         index=index,
         time=states[0],
@@ -120,11 +127,11 @@ def _raw_episode(scan: Scan, index: int, name: str, arm: ArmTopics) -> RawEpisod
         applied=bool(arm.applied),
         cameras=_cameras(scan, namespace, clock),
         seen=seen,
-        object_poses=functools.partial(_object_poses, bag.path, poses, clock) if has_poses else None,
-        metadata={"origin_ns": clock.origin}
-        | shared
-        | (side if isinstance(side, dict) else {})
-        | bag.marks(),
+        object_poses=poses.get(_OBJECT_POSE),
+        goal_poses=poses.get(_GOAL_POSE),
+        bag=bag.path,
+        arm=name,
+        metadata=with_stored_score(metadata, bag.path, name) | bag.marks(),
     )
 
 
