@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 
 PACKAGE = "simreal_ros"
 SHARE = f"share/{PACKAGE}"
-MESSAGES = ("std-msgs", "std-srvs", "sensor-msgs", "geometry-msgs", "diagnostic-msgs")
+MESSAGES = ("std-msgs", "std-srvs", "sensor-msgs", "geometry-msgs", "diagnostic-msgs", "trajectory-msgs")
 
 
 def ros_wheels(rclpy: str, messages: str) -> list[str]:

@@ -75,5 +75,7 @@ jobs:
       - run: |
           # shellcheck source=/dev/null
           source "/opt/ros/$ROS_DISTRO/setup.bash"
+          # rosdep has installed these. Without them, the tests of actions and transforms would skip.
+          python3 -c 'import tf2_msgs.msg; from control_msgs.action import ParallelGripperCommand'
           ./run up --policy sweep --duration 1
           ./run test test/graph test/nodes

@@ -58,22 +58,28 @@ class Controller:
         """How often each of ``refused``, ``floor``, ``collision`` and ``stall`` began."""
         self.dropped_cycles = 0
         self._last_state: ArmState | None = None
-        self._target = self._goal = self._applied = np.zeros(len(JOINTS))
+        self.mode_changes = 0
+        self._target = self.goal = self.applied = np.zeros(len(JOINTS))
+        """What was commanded, how far the envelope has let it come, and that with stalls backed off."""
         self._commanded = False
         self._steady_s = self._stalled_s = 0.0
-        self._hindrance: Hindrance | None = None
+        self.hindrance: Hindrance | None = None
         self._move: SlowMove | None = None
         self._move_s = 0.0
 
     @property
+    def stalled(self) -> list[str]:
+        return self._guard.stalled
+
+    @property
     def warnings(self) -> dict[str, str]:
         found = dict(self._health.warnings)
-        if self._hindrance is Hindrance.STALL:
+        if self.hindrance is Hindrance.STALL:
             stalled = ", ".join(self._guard.stalled)
             found["stall"] = f"{stalled} stalled and is backed off. Is something in the way?"
-        elif self._hindrance:
-            obstacle = "the floor" if self._hindrance is Hindrance.FLOOR else "a collision with itself"
-            found[self._hindrance.value] = f"The arm is held short of {obstacle}."
+        elif self.hindrance:
+            obstacle = "the floor" if self.hindrance is Hindrance.FLOOR else "a collision with itself"
+            found[self.hindrance.value] = f"The arm is held short of {obstacle}."
         return found
 
     def cycle(self, dt: float) -> JointVector | None:
@@ -106,7 +112,7 @@ class Controller:
                 return None if self.mode is Mode.OFF else self._write(state, dt, None)
             obstacle = None
             if self._commanded:
-                self._goal, obstacle = self.envelope.step(self._goal, self._target, dt)
+                self.goal, obstacle = self.envelope.step(self.goal, self._target, dt)
             return self._write(state, dt, obstacle)
         except BusError as error:
             self._fail(error)
@@ -122,6 +128,12 @@ class Controller:
             self.interventions["refused"] += 1
             raise
         self._commanded = True
+
+    def hold(self, joints: Sequence[int]) -> None:
+        """Keep these joints where they are, as ``stop`` does, but go on following commands."""
+        if self.mode is Mode.ACTIVE and self._last_state is not None:
+            held, frozen = np.isin(range(len(JOINTS)), joints), self._frozen(self._last_state)
+            self.goal, self._target = np.where(held, frozen, self.goal), np.where(held, frozen, self._target)
 
     def enable(self) -> None:
         """Hold the present position, and ramp to the first command."""
@@ -160,9 +172,9 @@ class Controller:
         self._latch(cause, self.reason)
         state = self._sense_with_retries(3) or self._last_state
         if state is not None and self.mode is Mode.STOPPED:
-            self._goal = self._applied = self._frozen(state)
+            self.goal = self.applied = self._frozen(state)
             try:
-                self._backend.write(self._goal)
+                self._backend.write(self.goal)
             except BusError as error:
                 self._fail(error)
 
@@ -212,12 +224,13 @@ class Controller:
 
     def _enter(self, mode: Mode, reason: str) -> None:
         self.mode, self.reason = mode, reason
-        self._move = self._hindrance = None
+        self.mode_changes += 1
+        self._move = self.hindrance = None
         self._commanded, self._stalled_s = False, 0.0
 
     def _activate(self) -> None:
         self._enter(Mode.ACTIVE, "The arm follows commands.")
-        self.fault, self._target = None, self._goal
+        self.fault, self._target = None, self.goal
         self.envelope.ramp()
 
     def _fail(self, error: BusError) -> None:
@@ -244,10 +257,10 @@ class Controller:
         settings, found_holding = self._backend.settings, self._backend.torque_on
         self._backend.set_torque(True)
         self._guard = StallGuard(settings)
-        self._goal = self._applied = state.position.copy()
+        self.goal = self.applied = state.position.copy()
         if found_holding:
             # Another program's goal shows in the load: keep the error that carries the arm and its grip.
-            self._goal += np.clip(state.load / (DUTY_PER_RAD * settings.p_gain), -SAG_RAD, SAG_RAD)
+            self.goal += np.clip(state.load / (DUTY_PER_RAD * settings.p_gain), -SAG_RAD, SAG_RAD)
 
     def _frozen(self, state: ArmState) -> JointVector:
         """The goal that keeps the arm where it is.
@@ -259,19 +272,19 @@ class Controller:
         lead = np.where(still & (self._steady_s >= STEADY_S), SAG_RAD, 0.0)
         lead[[JOINTS.index(joint) for joint in self._guard.stalled]] = 0.0
         lead[GRIPPER] = self._guard.safe_lead_rad[GRIPPER] if still[GRIPPER] else 0.0
-        return np.clip(self._applied, state.position - lead, state.position + lead)
+        return np.clip(self.applied, state.position - lead, state.position + lead)
 
     def _write(self, state: ArmState, dt: float, obstacle: Hindrance | None) -> JointVector:
-        applied = self._guard.limit(self._goal, state, dt)
+        applied = self._guard.limit(self.goal, state, dt)
         hindrance = obstacle or (Hindrance.STALL if self._guard.stalled else None)
-        if hindrance and hindrance != self._hindrance:
+        if hindrance and hindrance != self.hindrance:
             self.interventions[hindrance.value] += 1
-        self._hindrance = hindrance
+        self.hindrance = hindrance
         self._stalled_s = self._stalled_s + dt if hindrance and self._guard.stalled else 0.0
-        steady = applied.tolist()[:GRIPPER] == self._applied.tolist()[:GRIPPER]
+        steady = applied.tolist()[:GRIPPER] == self.applied.tolist()[:GRIPPER]
         self._steady_s = self._steady_s + dt if steady else 0.0
         self._backend.write(applied)
-        self._applied = applied
+        self.applied = applied
         return applied
 
     def _protect(self, state: ArmState) -> None:
@@ -300,7 +313,7 @@ class Controller:
             self._latch(Cause.HEAT, self.reason)
 
     def _route(self, end: JointVector, via: JointVector) -> list[JointVector]:
-        return route(self._applied, end, via=via, geometry=self.envelope.geometry)
+        return route(self.applied, end, via=via, geometry=self.envelope.geometry)
 
     def _start_move(self, mode: Mode, reason: str, poses: list[JointVector]) -> None:
         self._enter(mode, reason)
@@ -308,7 +321,7 @@ class Controller:
 
     def _follow_move(self, move: SlowMove, state: ArmState, dt: float) -> None:
         self._move_s += dt
-        self._goal = move.at(self._move_s)
+        self.goal = move.at(self._move_s)
         if stalled := self._guard.stalled:
             self.stop(
                 f"{', '.join(stalled)} stalled during a slow move. Is something in the way?", Cause.BLOCKED

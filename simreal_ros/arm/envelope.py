@@ -9,7 +9,15 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
-from simreal_ros.arm.joints import GRIPPER, JOINTS, STOCK_LOWER, STOCK_UPPER, WRIST_ROLL, JointVector
+from simreal_ros.arm.joints import (
+    GRIPPER,
+    JOINTS,
+    STOCK_LOWER,
+    STOCK_UPPER,
+    WRIST_ROLL,
+    FloatArray,
+    JointVector,
+)
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import SimrealError
@@ -103,15 +111,17 @@ class Envelope:
 
     def admit_pose(self, values: ArrayLike) -> JointVector:
         """A pose to start from or move to, clamped to the limits as a goal is, or a Refusal."""
-        pose = np.zeros(len(JOINTS))
-        for joint, angle in _by_joint(values, ()):
-            pose[joint] = self._clamped(joint, angle)
+        pose = self.clamp(values)
         height, gap = self._clearance(pose)
         if height < self.floor:
             raise Refusal(f"It puts the arm {1000 * (self.floor - height):.0f} mm below its floor. Raise it.")
         if gap < -FOLD_OVERLAP_M:
             raise Refusal(f"It folds the arm {-1000 * gap:.0f} mm into itself. Open it out.")
         return pose
+
+    def clamp(self, values: ArrayLike, *, names: Sequence[str] = ()) -> FloatArray:
+        """The values within their joints' limits, or a Refusal if one is far outside them."""
+        return np.array([self._clamped(joint, angle) for joint, angle in _by_joint(values, names)])
 
     def _clamped(self, joint: int, angle: float) -> float:
         low, high = self._ranges[joint]
@@ -171,11 +181,16 @@ def _by_joint(values: ArrayLike, names: Sequence[str]) -> list[tuple[int, float]
         raise Refusal(f"It has {angles.size} values for {expected}.")
     if not names:
         return list(enumerate(angles.tolist()))
+    return list(zip(joint_indices(names), angles.tolist(), strict=True))
+
+
+def joint_indices(names: Sequence[str]) -> list[int]:
+    """Where the names stand in ``JOINTS``, or a Refusal."""
     if unknown := [name for name in names if name not in JOINTS]:
         raise Refusal(f"It names the unknown joint {unknown[0]!r}. The joints are {', '.join(JOINTS)}.")
     if len(set(names)) < len(names):
         raise Refusal("It names a joint twice.")
-    return list(zip(map(JOINTS.index, names), angles.tolist(), strict=True))
+    return [JOINTS.index(name) for name in names]
 
 
 def _out_of_range(joint: str, angle: float, low: float, high: float) -> str:
