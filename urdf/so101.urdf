@@ -566,7 +566,7 @@
   <joint name="shoulder_pan" type="revolute">
     <parent link="base_link" />
     <child link="shoulder_link" />
-    <origin xyz="0.0388353 -9e-09 0.0624" rpy="3.141592654 0 3.141592654" />
+    <origin xyz="0.0388353 -9e-09 0.0624" rpy="-3.141592654 0 3.141592654" />
     <axis xyz="0 0 1" />
     <limit lower="-1.920543946" upper="1.920543946" effort="2.94" velocity="4.7" />
   </joint>
@@ -609,6 +609,6 @@
   <joint name="gripper_frame_joint" type="fixed">
     <parent link="gripper_link" />
     <child link="gripper_frame_link" />
-    <origin xyz="-0.0079 -0.000218121 -0.0981274" rpy="3.141592654 0 3.141592654" />
+    <origin xyz="-0.0079 -0.000218121 -0.0981274" rpy="-3.141592654 0 3.141592654" />
   </joint>
 </robot>

@@ -5,7 +5,6 @@ in recordings and in observations are always readings. A geometry turns them int
 """
 
 import contextlib
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated
@@ -86,7 +85,5 @@ def link_origins(geometry: Geometry) -> tuple[tuple[links.Vector, links.Quaterni
     """Each link's frame in its parent's, while its joint reads zero. The base's is above the table."""
     origins = [((0.0, 0.0, 0.0 - geometry.table), links.LINKS[0].quaternion)]
     for link, offset in zip(links.LINKS[1:], geometry.offsets.tolist(), strict=True):
-        (w, x, y, z), cos, sin = link.quaternion, math.cos(offset / 2), math.sin(offset / 2)
-        turned = (w * cos - z * sin, x * cos + y * sin, y * cos - x * sin, z * cos + w * sin)
-        origins.append((link.position, turned))
+        origins.append((link.position, links.turned_about_z(link.quaternion, offset)))
     return tuple(origins)

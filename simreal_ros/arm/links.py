@@ -62,6 +62,12 @@ def rotation_matrix(quaternion: ArrayLike) -> FloatArray:
     )
 
 
+def turned_about_z(quaternion: Quaternion, angle: float) -> Quaternion:
+    """A frame's quaternion after a turn about its own z axis, as by its joint."""
+    (w, x, y, z), cos, sin = quaternion, math.cos(angle / 2), math.sin(angle / 2)
+    return w * cos - z * sin, x * cos + y * sin, y * cos - x * sin, z * cos + w * sin
+
+
 def _box(x: _Span, y: _Span, z: _Span, material: Material = "plastic", **turn: float) -> Shape:
     """A box from its extents in millimetres, then turned about its centre: ``about_y=20`` is in degrees."""
     quaternion = [1.0, 0.0, 0.0, 0.0]
