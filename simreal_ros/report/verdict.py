@@ -114,6 +114,7 @@ def _cells(task: TaskVerdict, one: Estimate, score: str) -> dict[str, str]:
     }
     if kind:
         cells[f"{score} interval"] = answer.span(one.interval) if one.interval else "no claim"
+        cells["time to success"] = _time_to_success(one)
         cells[f"sim {score}"] = number(one.sim_mean, 2, "")
         cells["twin validated?"] = task.validation_status(name) if one.runs.sim else ""
         cells["race"] = race_wording.status(task.race, name) if task.race else ""
@@ -126,6 +127,13 @@ def _trials(one: Estimate) -> str:
     return f"{done}{planned}" + (f" ({one.unscored} unscored)" if one.unscored else "")
 
 
+def _time_to_success(one: Estimate) -> str:
+    if one.time_to_success is None:
+        return ""
+    timed, successes = one.timed_successes, len(one.success_times)
+    return f"{one.time_to_success:.1f} s" + (f" ({timed} of {successes} timed)" if timed < successes else "")
+
+
 def _notes(task: TaskVerdict) -> Iterator[str]:
     for name in task.ranking:
         one, label = task.estimates[name], task.label(name)
@@ -133,6 +141,11 @@ def _notes(task: TaskVerdict) -> Iterator[str]:
             yield full_name
         if one.interval and one.interval.note:
             yield f"{label}: {one.interval.note}"
+    if any(one.timed_successes for one in task.estimates.values()):
+        yield (
+            "Time to success is the median of the successes that the operator marked as done. It leaves out "
+            "the failures, and no difference in it is claimed."
+        )
 
 
 def _guarantees(task: TaskVerdict, verdict: Verdict) -> Iterator[str]:

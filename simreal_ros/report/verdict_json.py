@@ -34,6 +34,8 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
             "unscored": one.unscored,
             "repeated": one.repeated,
             "corrected": one.corrected,
+            "time_to_success": one.time_to_success,
+            "timed_successes": one.timed_successes,
             "trial_mean": one.trial_mean,
             "trial_means": one.trial_means,
             "sim_means": one.sim_means,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 
@@ -76,6 +76,23 @@ class Estimate:
     @property
     def failures(self) -> int:
         return sum(bool(one.failure) for one in self.runs.log.settled(self.runs.name)) if self.runs.log else 0
+
+    @property
+    def success_times(self) -> list[float | None]:
+        """Seconds for each success. None where the operator did not say when it was done."""
+        attempts = self.runs.log.settled(self.runs.name) if self.runs.log else []
+        successes = [one for one in attempts if one.status == "scored" and one.success]
+        return [one.duration if one.ended_by == "done" else None for one in successes]
+
+    @property
+    def timed_successes(self) -> int:
+        return sum(seconds is not None for seconds in self.success_times)
+
+    @property
+    def time_to_success(self) -> float | None:
+        """The median of the successes that were timed."""
+        timed = [seconds for seconds in self.success_times if seconds is not None]
+        return median(timed) if timed else None
 
     @property
     def gap(self) -> float | None:

@@ -113,3 +113,16 @@ def test_drift_is_found_where_it_is_and_seldom_elsewhere():
     rng = np.random.default_rng(0)
     assert sum(bool(find_shift(rng.random(30), 0.05)) for _ in range(100)) <= 10
     assert find_shift(np.append(rng.uniform(0.5, 1, 12), rng.uniform(0, 0.5, 28)), 0.005).after == 12
+
+
+def test_time_to_success_is_the_median_of_the_successes_that_were_marked_done(tmp_path):
+    means = {"good": 0.7}
+    log = play(planned_log(tmp_path / "t", means, 6), means)
+    assert "time to success" not in command("verdict", "t")
+    endings = [(True, "done", 4), (True, "done", 6), (True, "done", 17), (True, "limit", 20)]
+    endings += [(False, "done", 1), (False, "stop", 2)]
+    for one, (success, ended_by, duration) in zip(log.settled("good"), endings, strict=True):
+        log.update(replace(one, success=success, ended_by=ended_by, duration=duration))
+    policy = verdict("t")["policies"]["good"]
+    assert (policy["time_to_success"], policy["timed_successes"]) == (6, 3)
+    assert "6.0 s (3 of 4 timed)" in Path("t/verdict.html").read_text()

@@ -136,7 +136,7 @@ class PageOperator:
             "stopped": console.stopped.is_set(),
             "fault": "" if prompt and trouble in prompt.text else trouble,
             "guidance": console.guidance(),
-            "ghosts": list(console.ghosts) or (["top"] if console.start else []),
+            "ghosts": console.ghosted,
             "prompt": prompt and _shown(prompt, number),
         }
 

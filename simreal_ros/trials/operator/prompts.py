@@ -5,7 +5,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -123,7 +123,8 @@ class OperatorConsole:
     """Stop, Done, the pictures and the guidance, which the page and the terminal share. Thread-safe."""
 
     def __init__(self, rig: Rig, task: Task, camera: CameraCalibration | None) -> None:
-        self.rig, self.task, self._camera = rig, task, camera
+        self.rig, self.task = rig, task
+        self._calibrations: Mapping[str, CameraCalibration] = {"top": camera} if camera else {}
         self.start: Start | None = None
         """Where to put the object. None except while it is being placed."""
         self.ghosts: dict[str, Image] = {}
@@ -144,6 +145,12 @@ class OperatorConsole:
         """The rig's, with the fixed ones first."""
         cameras = self.rig.cameras
         return sorted(cameras, key=lambda name: cameras[name].on_wrist)
+
+    @property
+    def ghosted(self) -> list[str]:
+        """The cameras whose pictures now have a ghost."""
+        shown = self.ghosts or (self._calibrations if self.start else {})
+        return [camera for camera in self.cameras if camera in shown]
 
     @contextmanager
     def running_trial(self) -> Iterator[None]:
@@ -202,8 +209,8 @@ class OperatorConsole:
             return None
         if (ghost := self.ghosts.get(camera)) is not None:
             rgb = blend(ghost, rgb)
-        elif camera == "top" and (start := self.start) and self._camera:
-            rgb = draw_ghost(rgb, self._camera, self.task.target, start.pose)
+        elif (start := self.start) and camera in self._calibrations:
+            rgb = draw_ghost(rgb, self._calibrations[camera], self.task.target, start.pose)
         return encode_image(rgb)
 
     def misplacement(self) -> tuple[float, float] | None:

@@ -16,6 +16,8 @@ from simreal_ros.trials.operator.prompts import QUIET_S, Answer, OperatorConsole
 
 logger = logging.getLogger(__name__)
 
+REFRESH_S = 2.0
+
 _ABBREVIATIONS = {"q": "quit", "r": "redo", "d": "discard", "l": "look"}
 _SUCCESS = {"y": True, "yes": True, "1": True, "n": False, "no": False, "0": False}
 _HINTS = {
@@ -69,6 +71,17 @@ class TerminalOperator:
             time.sleep(wait)
         self._line, self._open = "", prompt
         say(question)
+        return self._await_line()
+
+    def _await_line(self) -> str | None:
+        """Meanwhile keep the advice and the pictures fresh, since a camera is lined up by them."""
+        told = self._console.guidance()
+        while self._console.advice:
+            with suppress(queue.Empty):
+                return self._lines.get(timeout=REFRESH_S)
+            self._save_pictures()
+            if not self._line and (latest := self._console.guidance()) != told:
+                say(told := latest)
         return self._lines.get()
 
     def _question(self, prompt: Prompt) -> Iterator[str]:
@@ -76,7 +89,8 @@ class TerminalOperator:
         yield prompt.text
         yield console.guidance()
         if prompt.kind == "place" or console.ghosts:
-            yield from self._save_pictures()
+            for camera, path in self._save_pictures().items():
+                yield f"The {camera} camera's view is in {path}."
         if prompt.photograph:
             yield f"A photograph of its end is in {prompt.photograph}."
         hints = [_HINTS[action] for action in prompt.actions]
@@ -93,13 +107,14 @@ class TerminalOperator:
             hints[0] = hints[0].replace("Enter", f"the word {prompt.actions[0]}", 1)
         yield f"[{'; '.join(hints)}]"
 
-    def _save_pictures(self) -> Iterator[str]:
-        for camera in self._console.ghosts or self._console.cameras[:1]:
+    def _save_pictures(self) -> dict[str, Path]:
+        cameras, saved = self._console.ghosted or self._console.cameras[:1], {}
+        for camera in cameras:
             if picture := self._console.picture(camera):
-                path = self._folder / ("ghost.jpg" if camera == "top" else f"ghost-{camera}.jpg")
-                with files.replacing(path) as scratch:
+                saved[camera] = self._folder / (f"ghost-{camera}.jpg" if len(cameras) > 1 else "ghost.jpg")
+                with files.replacing(saved[camera]) as scratch:
                     scratch.write_bytes(picture)
-                yield f"The {camera} camera's view is in {path}."
+        return saved
 
     def listen(self) -> None:
         """Queue each answer, or stop the arm, until ``closed`` is set or the input ends."""
@@ -125,7 +140,9 @@ class TerminalOperator:
             self._lines.put(line)
 
     def _take_key(self, key: str) -> None:
-        self._key_at, prompt, is_enter = time.monotonic(), self._open, key in "\r\n"
+        prompt, is_enter = self._open, key in "\r\n"
+        if key != " ":  # It answers no question, so the stage's key may follow it at once.
+            self._key_at = time.monotonic()
         if key == "\x1b" or (is_enter and not self._asking.is_set()):
             _press(self._console.stop)
         elif prompt is None:

@@ -2,7 +2,8 @@
 
 import re
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -10,9 +11,10 @@ import cv2
 import numpy as np
 import pytest
 
+from simreal_ros.arm.fault import Cause, Fault
 from simreal_ros.panels.folder import Panel
 from simreal_ros.trials.operator.page import page_operator
-from simreal_ros.trials.operator.prompts import OperatorConsole, Prompt
+from simreal_ros.trials.operator.prompts import OperatorConsole, Prompt, Stage
 from simreal_ros.trials.plan import read_plan
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.calibration import rendered_camera
@@ -57,7 +59,7 @@ class StillRig:
     hardware_type, stops, fault = "real", 0, None
 
     def __init__(self):
-        self.cameras = {"front": SimpleNamespace(on_wrist=False)}
+        self.cameras = {name: SimpleNamespace(on_wrist=name == "hand") for name in ("hand", "front", "side")}
 
     def image(self, camera):
         return np.full((48, 64, 3), 128, np.uint8)
@@ -96,6 +98,83 @@ def test_a_stalled_page_says_so_the_arm_freezes_and_a_typed_score_is_kept(page):
         page.unroute("**/*")
         page.wait_for_selector("figure img", state="visible")
         page.wait_for_selector("#stopped", state="visible")
+
+
+def picture_level(page, camera):
+    """The brightness of the picture that the browser shows."""
+    shown = page.locator(f"[data-camera={camera}] img").screenshot()
+    return np.median(cv2.imdecode(np.frombuffer(shown, np.uint8), cv2.IMREAD_GRAYSCALE))
+
+
+def test_keys_ghosts_slips_faults_and_the_end_in_a_small_window(page):
+    rig, task = StillRig(), SimpleNamespace(name="fold", instruction="Fold it.", time_limit=20)
+    console = OperatorConsole(rig, task, None)
+    stages = tuple(Stage(name=f"<i>{n}", meaning="", progress=n / 9, success=n == 9) for n in range(10))
+    page.set_viewport_size({"width": 375, "height": 600})
+
+    def ask(**prompt):
+        asked = Future()
+        threading.Thread(target=lambda: asked.set_result(operator.ask(Prompt(**prompt))), daemon=True).start()
+        page.wait_for_selector(f"#text:has-text('{prompt['text']}')")
+        return asked
+
+    with page_operator(console) as operator:
+        page.goto(operator.url)
+        console.ghosts, console.advice = {"side": np.zeros((24, 32, 3), np.uint8)}, lambda: "<b>9 px off"
+        asked = ask(kind="place", text="Place it.")
+        page.wait_for_selector("#guidance:has-text('<b>9 px off')")
+        wait_for(lambda: picture_level(page, "side") < 70, "the ghost")
+        assert picture_level(page, "front") > 120
+        assert page.locator("figcaption").all_inner_texts() == ["front", "side, with the ghost", "hand"]
+        page.wait_for_selector("#start[aria-disabled=false]")
+        page.keyboard.down("Enter")
+        assert asked.result(60).action == "start"
+
+        asked = ask(kind="place", text="It is misplaced.")
+        page.keyboard.down("Enter")  # It is still held.
+        page.keyboard.up("Enter")
+        page.wait_for_selector("#start[aria-disabled=false]")
+        assert not asked.done()
+        # Both clicks in one script, so that a slow machine cannot part them.
+        answers = page.evaluate("""() => {
+            const [send, paths] = [fetch, []];
+            window.fetch = (path, options) => paths.push(path) && send(path, options);
+            document.getElementById("start").click();
+            document.getElementById("start").click();
+            window.fetch = send;
+            return paths.length;
+        }""")
+        assert answers == 1 and asked.result(60).action == "start"
+
+        with console.running_trial():
+            page.wait_for_selector("#done")
+            page.keyboard.press("Space")
+            assert console.done.wait(60)
+        assert rig.stops == 1 and not console.stopped.is_set()
+        asked = ask(kind="review", text="Give the stage.", stages=stages)
+        for where in ("0", "document.body.scrollHeight"):
+            page.evaluate(f"scrollTo(0, {where})")
+            playwright.expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        page.wait_for_selector("#stage-3[aria-disabled=false]:has-text('<i>3')")
+        page.keyboard.press("3")
+        assert (asked.result(60).progress, asked.result().success) == (3 / 9, False)
+
+        asked = ask(kind="review", text="Type the score.")
+        page.select_option("#success", "false")
+        page.fill("#progress", "0,1")
+        page.click("#confirm")
+        assert asked.result(60).progress == 0.1
+
+        with console.running_trial():
+            operator.tell("a policy is running.")
+            page.wait_for_selector("#status:has-text('is running')")
+            rig.fault = Fault(Cause.LOST, "The port is gone.")
+            page.wait_for_selector("#fault:has-text('The port is gone.')")
+            assert "running" not in page.inner_text("#status") and not page.is_visible("#done")
+        operator.tell("Finished.")
+    page.wait_for_selector("#ending:has-text('close this page')")
+    assert page.inner_text("#status") == "Finished." and not page.is_visible("#lost")
 
 
 def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, page):
