@@ -35,6 +35,7 @@ from simreal_ros.report.trials import summarise_trials
 from simreal_ros.tasks import TASK_HELP
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.loader import KEEP_LOADED
 from simreal_ros.trials.session import SessionOptions, run_trials
 from simreal_ros.trials.study import Study, StudyRequest
 
@@ -110,6 +111,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="who puts the object on its start: a hand, which a virtual rig stands in for, or the arm itself "
         "(default: hand, or scripted when unattended)",
     )
+    operator.add_argument(
+        "--keep-loaded",
+        type=int,
+        default=KEEP_LOADED,
+        metavar="N",
+        help="with more than N checkpoints in play, each trial loads its own, and all wait equally long "
+        "(default: %(default)s)",
+    )
     add_rig_arguments(parser, without=("hardware_type", "twin", "calibration"))
     add_source_arguments(parser)
     add_loop_arguments(parser)
@@ -153,6 +162,7 @@ def run(args: argparse.Namespace) -> None:
         unattended=args.unattended,
         page_port=args.page_port,
         scripted_reset=args.reset == "scripted" if args.reset else args.unattended,
+        keep_loaded=args.keep_loaded,
     )
     require_ros()
     source: Panel | Study

@@ -44,10 +44,10 @@ def policy_digest(name: str, trained_on: TrainingData | None = None) -> str:
     return f"{digest}-{digest_files(further)}" if (further := further_weights(source)) else digest
 
 
-def expand_runs(names: Iterable[str]) -> list[str]:
+def expand_runs(names: Iterable[str], folder: Path = Path()) -> list[str]:
     """Replace each training run's folder by those of its checkpoints that are not named as well."""
     names = list(names)
-    steps = {name: names_in_run(name) for name in names}
+    steps = {name: names_in_run(name, folder) for name in names}
     return [each for name in names for each in steps[name] or [name] if not (steps[name] and each in names)]
 
 

@@ -79,12 +79,12 @@ def parse(name: str, folder: Path = Path(), trained_on: TrainingData | None = No
     raise InputError(f"{unknown_choice('policy', name, BUILT_IN)} Or give {_OTHER_FORMS}.")
 
 
-def names_in_run(name: str) -> list[str]:
+def names_in_run(name: str, folder: Path) -> list[str]:
     """A name for each checkpoint of a training run, with the run's options. Empty for any other name."""
     path, options = _split_options(name)
     if not path or path in BUILT_IN:
         return []
-    run = Path(os.path.expanduser(path))
+    run = folder / os.path.expanduser(path)
     return [",".join([str(path / step.relative_to(run)), *options]) for step in run_steps(run)]
 
 

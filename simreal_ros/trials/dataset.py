@@ -12,6 +12,7 @@ from simreal_ros.arm.cameras import camera_name
 from simreal_ros.episodes.raw import CameraFrames
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
+from simreal_ros.policies.checkpoints.source import TrainingData
 from simreal_ros.tasks.recorded import recorded_task
 from simreal_ros.trials.plan import DatasetEntry
 from simreal_ros.vision.images import Image, size_of
@@ -44,6 +45,10 @@ class Dataset:
         for index in sorted(raws):
             digest.update(raws[index].position.astype("<f4").tobytes())
         self.digest = digest.hexdigest()[:12]
+
+    @property
+    def as_training_data(self) -> TrainingData:
+        return TrainingData(str(self.path.resolve()), self._source.units)
 
     def task_keys(self) -> dict[str, Any]:
         return {key: value for key, value in recorded_task(self._source.episodes).items() if value}

@@ -75,6 +75,11 @@ class PolicyLoader:
         time.sleep(max(0.0, ready_at - time.monotonic()))
         return policy
 
+    def close(self) -> None:
+        with contextlib.ExitStack() as stack:
+            for policy in self._policies.values():
+                stack.callback(policy.close)
+
     def _in_turn(self, in_play: Collection[str]) -> list[str]:
         """The checkpoints that must take turns in memory: all of those in play, or none."""
         checkpoints = [name for name in self._checkpoints if name in in_play]

@@ -1,6 +1,6 @@
 """Running a plan's trials on a rig: make ready, place, run and score, logging each step before the next."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from simreal_ros.errors import SimrealError
@@ -8,12 +8,14 @@ from simreal_ros.trials.attempt import run_attempt
 from simreal_ros.trials.dialogue import Dialogue, Leave
 from simreal_ros.trials.ghosts import Ghosts
 from simreal_ros.trials.interlock import Interlock
+from simreal_ros.trials.loader import PolicyLoader
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
 from simreal_ros.trials.placing import place, set_scene
-from simreal_ros.trials.policy_process import PolicyProcess
 from simreal_ros.trials.review import score_old_trials, score_trial
-from simreal_ros.trials.schedule import Turn, most_trials_left, remaining_turns
+from simreal_ros.trials.schedule import Turn, most_trials_left, policies_to_load, remaining_turns
+
+_LOADING = "the policy is loading. Keep clear: the arm then moves by itself."
 
 
 class TrialRunner:
@@ -26,7 +28,7 @@ class TrialRunner:
         self,
         log: TrialLog,
         console: OperatorConsole,
-        policies: Mapping[str, PolicyProcess],
+        policies: PolicyLoader,
         *,
         operator: Operator | None,
         scripted_reset: bool,
@@ -68,23 +70,11 @@ class TrialRunner:
             if not turns:
                 return
             self._dialogue.heading = f"Run {done + 1} {of} {total}"
-            self._restart_policies()
+            self._policies.begin(turns[0].policy, policies_to_load(log))
             try:
                 self._run_turn(turns[0])
             except SimrealError as fault:
                 self._interlock.recover(fault)
-
-    def _restart_policies(self) -> None:
-        """All that have ended, and not just the next, or the wait would say whose turn it is."""
-        for policy in self._policies.values():
-            policy.start()
-        try:
-            for policy in self._policies.values():
-                policy.await_loaded()
-        except SimrealError:
-            raise Leave(
-                "A policy did not load again, or its server is gone or replaced. Check that all are served."
-            ) from None
 
     def _run_turn(self, turn: Turn) -> None:
         log, dialogue, interlock = self._log, self._dialogue, self._interlock
@@ -94,7 +84,9 @@ class TrialRunner:
             placed_by = place(seed, dialogue, interlock, scripted_reset=self._scripted_reset)
         else:
             placed_by = set_scene(turn.trial, self._ghosts, dialogue, interlock)
+        policy = self._policies.take(turn.policy, lambda: dialogue.tell(_LOADING))
+        interlock.resume()  # A stop during that wait costs no attempt.
         attempt = log.begin(turn.trial, turn.policy, placed_by, turn.lineup)
-        attempt, run = run_attempt(log, attempt, self._policies[turn.policy], dialogue)
+        attempt, run = run_attempt(log, attempt, policy, dialogue)
         interlock.retries = 0
         score_trial(log, attempt, run, dialogue, interlock, always_ask=not self._scripted_reset)

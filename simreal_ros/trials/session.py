@@ -14,11 +14,13 @@ from simreal_ros.errors import InputError
 from simreal_ros.graph.options import GraphOptions, RigOptions
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import TWIN_FILE_NAME
+from simreal_ros.policies.loading import as_checkpoint, expand_runs
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
 from simreal_ros.trials.ghosts import Ghosts
+from simreal_ros.trials.loader import KEEP_LOADED, PolicyLoader
 from simreal_ros.trials.log import TrialLog
 from simreal_ros.trials.operator.blinding import OUTPUT_FILE_NAME, divert_output, reserve_stdout
 from simreal_ros.trials.operator.prompts import Operator, OperatorConsole
@@ -46,8 +48,11 @@ class SessionOptions:
     unattended: bool = False
     page_port: int = 0
     scripted_reset: bool = False
+    keep_loaded: int = KEEP_LOADED
 
     def __post_init__(self) -> None:
+        if self.keep_loaded < 1:
+            raise InputError(f"--keep-loaded is a number of checkpoints from 1, not {self.keep_loaded}.")
         if self.unattended and not self.scripted_reset and self.rig.graph.hardware_type == "real":
             raise InputError(
                 "An unattended real arm has no hand to place the object. Leave out --reset hand."
@@ -67,6 +72,8 @@ def run_trials(
             "A task with no scene needs a person to set each start and score each trial. "
             f"Leave out {'--unattended' if options.unattended else '--reset scripted'}."
         )
+    if request.policies:
+        request = replace(request, policies=expand_runs(request.policies, source.directory))
     with trial_folder.claimed(folder), reserve_stdout(), contextlib.ExitStack() as stack:
         # Planning may run the policies in the twin. Its progress bar stays on the terminal.
         with divert_output(folder) as terminal, contextlib.redirect_stderr(terminal):
@@ -108,7 +115,7 @@ def _run_on_rig(
             _warn_of_differences(source, rig)
         if dataset and options.rig.attach:
             dataset.check_cameras(rig.cameras)
-        policies = stack.enter_context(_policies(source, log, names, rig))
+        policies = stack.enter_context(_policies(source, log, names, rig, options.keep_loaded))
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
         trial_folder.commit(log, rig.hardware_type)
@@ -154,8 +161,8 @@ def _panel_graph(panel: Panel, graph: GraphOptions) -> GraphOptions:
 
 @contextlib.contextmanager
 def _policies(
-    source: Panel | Study, log: TrialLog, names: Sequence[str], rig: Rig
-) -> Iterator[dict[str, PolicyProcess]]:
+    source: Panel | Study, log: TrialLog, names: Sequence[str], rig: Rig, keep: int
+) -> Iterator[PolicyLoader]:
     """Each in its process, loaded and checked against the rig."""
     setting = PolicySetting(
         task=source.task_name,
@@ -163,16 +170,18 @@ def _policies(
         geometry=driven_geometry(),
         directory=source.directory,
         output=log.folder / OUTPUT_FILE_NAME,
+        trained_on=source.trained_on if isinstance(source, Study) else None,
     )
     policies = {name: PolicyProcess(name, log.plan.policies[name], setting) for name in names}
-    with contextlib.ExitStack() as stack:
-        for policy in policies.values():
-            stack.enter_context(contextlib.closing(policy)).start()
-        for name, policy in policies.items():
-            for level, text in policy.await_loaded():
+    checkpoints = [name for name in names if as_checkpoint(name, source.directory)]
+    with contextlib.closing(PolicyLoader(policies, checkpoints, keep)) as loader:
+        if checkpoints:
+            logger.info("Loading each checkpoint, to see that it runs.")
+        for name, policy, logged in loader.load_each():
+            for level, text in logged:
                 logger.log(level, "%s", text)
             _check(rig, policy.spec, f"Policy {name} cannot run")
-        yield policies
+        yield loader
 
 
 def _warn_of_differences(panel: Panel, rig: Rig) -> None:

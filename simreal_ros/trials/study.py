@@ -10,7 +10,7 @@ from simreal_ros import files
 from simreal_ros.arm.cameras import CameraConfig, is_on_wrist, parse_camera
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import GraphOptions, RigOptions
-from simreal_ros.policies.loading import check_policy_name, policy_digest
+from simreal_ros.policies.loading import as_checkpoint, check_policy_name, expand_runs, policy_digest
 from simreal_ros.policies.names import parse
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.policies.remote import ServerSource
@@ -57,6 +57,11 @@ class Study:
         self.directory = Path(stored.directory) if stored and Path(stored.directory).is_dir() else Path.cwd()
         self.options = self._loop_options(request.loop)
         self.dataset = self._open_dataset(request)
+        self.trained_on = self.dataset.as_training_data if self.dataset else None
+        self.policies = dict(plan.policies) if plan else {}
+        self.checkpoints = dict(plan.checkpoints) if plan else {}
+        named = dict.fromkeys(expand_runs(request.policies, self.directory))
+        self._fresh = [name for name in named if name not in self.policies]
         self.graph = self._with_cameras(rig.graph)
         """The given options, with the study's cameras."""
         if self.dataset and not rig.attach:
@@ -65,9 +70,6 @@ class Study:
         self._keys: dict[str, Any] = {}
         self.task = self._find_task(request)
         self.dataset_entry = self._dataset_entry(attach=rig.attach)
-        self.policies = dict(plan.policies) if plan else {}
-        self.checkpoints = dict(plan.checkpoints) if plan else {}
-        self._fresh = [name for name in dict.fromkeys(request.policies) if name not in self.policies]
         self._given = request.task or (f"The task from {self.dataset.path}" if self.dataset else "The task")
 
     @property
@@ -111,10 +113,10 @@ class Study:
     def identify(self, name: str) -> tuple[str, str]:
         """A policy's digest, and the checkpoint that its server announces."""
         with files.inside(self.directory):
-            check_policy_name(name)
+            check_policy_name(name, self.trained_on)
             source = parse(name)
             served = source.announcement().checkpoint if isinstance(source, ServerSource) else ""
-            return policy_digest(name), served
+            return policy_digest(name, self.trained_on), served
 
     def check_policy(self, name: str) -> None:
         if name in self._fresh:
@@ -175,7 +177,13 @@ class Study:
     def _with_cameras(self, graph: GraphOptions) -> GraphOptions:
         if self._stored:
             graph = _with_last_cameras(graph, [*map(parse_camera, self._stored.cameras)])
-        return graph.with_cameras(self.dataset.sizes) if self.dataset else graph
+        if self.dataset:
+            return graph.with_cameras(self.dataset.sizes)
+        with files.inside(self.directory):
+            wanted = [one.cameras() for one in map(as_checkpoint, self._fresh) if one]
+        # Frames can be scaled down, so each camera takes the largest size that a checkpoint reads.
+        by_size = sorted((item for own in wanted for item in own.items()), key=lambda item: item[1] or ())
+        return graph.with_cameras(dict(by_size)) if by_size else graph
 
     def _find_task(self, request: StudyRequest) -> Task:
         keys = study_task.plain_keys(request.task) if request.task else {}

@@ -115,7 +115,7 @@ def test_the_checkpoint_drives_either_backend_to_what_it_was_shown(url, tmp_path
 
 def test_a_rig_without_its_cameras_is_refused_before_the_arm_moves(url, tmp_path):
     done = simreal("up", "--policy", url, "--duration", 1, "--no-use-cameras", "--record", tmp_path, expect=2)
-    assert "expects the top camera; the rig offers no camera" in done.stderr
+    assert "expects the top and wrist cameras; the rig offers no camera" in done.stderr
     assert not list(tmp_path.iterdir())
 
 

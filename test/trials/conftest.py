@@ -10,6 +10,7 @@ from simreal_ros.policies.loading import policy_digest
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.share import share_path
 from simreal_ros.tasks.loading import load_task
+from simreal_ros.trials.loader import PolicyLoader
 from simreal_ros.trials.operator.prompts import OperatorConsole
 from simreal_ros.trials.policy_process import PolicyProcess, PolicySetting
 from simreal_ros.trials.run import TrialRunner
@@ -48,7 +49,12 @@ class Bench:
         self._answer, self.prompts, self.status = answer, [], ""
         operator = answer and self
         return TrialRunner(
-            self.log, self.console, {"a": self.policy}, operator=operator, scripted_reset=False, real=True
+            self.log,
+            self.console,
+            PolicyLoader({"a": self.policy}),
+            operator=operator,
+            scripted_reset=False,
+            real=True,
         ).run()
 
     def tell(self, status):

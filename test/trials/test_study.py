@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,12 +13,14 @@ import pytest
 from simreal_ros import files
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.profile import ArmProfile
+from simreal_ros.policies.checkpoints.environment import PYTHON_VARIABLE
 from simreal_ros.rig.episode import start_pose
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials.plan import read_plan
 from support import SAMPLES
 from support.scores import command, play
+from support.stand_in_lerobot import save_checkpoint
 from support.study import SIZES, START, video_of, write_dataset
 
 MEANS = {"hold": 0.2, "sweep": 0.8, "mine.py:Mine": 0.5}
@@ -205,6 +208,32 @@ def test_each_command_that_the_verdict_gives_runs_as_printed(sitting):
     assert verdict()["policies"]["hold"]["trials"] == 30 and verdict("study-real")["hardware_type"] == "real"
     assert (real.study.dataset, real.study.options) == (rehearsed.study.dataset, rehearsed.study.options)
     assert sitting.task.stages == ("a", "b")
+
+
+def test_a_training_run_stands_for_its_checkpoints_and_a_later_one_joins(sitting, monkeypatch, tmp_path):
+    monkeypatch.setenv(PYTHON_VARIABLE, sys.executable)
+    steps = [f"run/checkpoints/{step}" for step in (10, 20, 30)]
+    for step in steps:
+        monkeypatch.setitem(MEANS, step, 0.5)
+    for step in steps[:2]:
+        save_checkpoint(Path(step), cameras=["front"])
+    trials("--policy", "run", "--dataset", "cubes", *CAMERAS, "--budget", 60, "--out", STUDY)
+    assert list(read_plan(STUDY).policies) == steps[:2]
+    save_checkpoint(Path(steps[2]), cameras=["front"])
+    monkeypatch.chdir("cubes")
+    trials(tmp_path / STUDY, "--policy", "run")
+    assert list(read_plan(tmp_path / STUDY).policies) == steps
+    (tmp_path / steps[0] / "pretrained_model/model.safetensors").write_text("retrained")
+    assert f"{steps[0]} has changed" in trials(tmp_path / STUDY, expect=2)
+
+
+def test_with_no_dataset_a_virtual_rig_gains_the_checkpoints_cameras(sitting, monkeypatch):
+    monkeypatch.setenv(PYTHON_VARIABLE, sys.executable)
+    monkeypatch.setitem(MEANS, name := "step,units=degrees,rate=30", 0.5)
+    save_checkpoint(Path("step"), cameras=["side"])
+    assert "units=degrees,rate=30" in begin(*FOLD, "--policy", "step", kind="emulated", expect=2)
+    begin(*FOLD, "--policy", name, kind="emulated")
+    assert sitting.source.graph.rig_cameras["side"].size == (64, 48)
 
 
 def test_the_sample_opens_without_its_dataset():
