@@ -90,6 +90,15 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     ]
 
 
+def test_an_object_that_cannot_be_tracked_falls_to_the_operator(tmp_path):
+    panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], colour="grey")
+    flags = ("--hardware-type=emulated", "--camera-fps=3", "--trials=1", "--terminal")
+    said = simreal("trials", panel, *flags, input="\n0,25 n\n").stderr
+    assert "a person must score each trial" in said
+    (row,) = logged(panel / "trials-emulated")
+    assert (row["status"], row["progress"], row["scored_by"]) == ("scored", "0.25", "operator")
+
+
 def test_a_slow_camera_gives_no_policy_away_refused_goals_are_logged_and_prints_spoil_no_json(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from simreal_ros import PolicySpec\n"
