@@ -35,7 +35,7 @@ def _rendered_rows(table: str, cases: int) -> list[Row]:
         return [
             _row(
                 f"Rendered, {table} table: a camera {'turned by 1°' if degrees else 'left alone'}",
-                [measure_shift(*picture_pair(world, seed, degrees)) for seed in range(cases)],
+                [measure_shift(*picture_pair(world, seed, degrees)) for seed in range(5000, 5000 + cases)],
                 turned=bool(degrees),
             )
             for degrees in (1, 0)

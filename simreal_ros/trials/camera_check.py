@@ -1,14 +1,22 @@
 """Catching a fixed camera that has moved since a study began, or since its dataset was recorded."""
 
+import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from simreal_ros.trials.dialogue import Dialogue
+from simreal_ros.trials.interlock import Interlock
+from simreal_ros.trials.operator.prompts import Prompt
 from simreal_ros.vision.images import Image, read_image, write_image
 from simreal_ros.vision.shift import LEAST_SHIFT, CameraShift, measure_shift
+
+logger = logging.getLogger(__name__)
 
 FOLDER_NAME = "cameras"
 
@@ -93,17 +101,59 @@ class CameraCheck:
         return now.moved and (not before.moved or change > 2 * LEAST_SHIFT)
 
     def accept(self, findings: Sequence[CameraFinding]) -> None:
-        """A trial begins with the cameras as found. Those without a first picture get it now."""
-        self._accepted = {one.camera: one.shift for one in findings if one.camera in self._first}
+        self._accepted |= {one.camera: one.shift for one in findings}
+
+    def keep_first_pictures(self) -> None:
+        """Photograph the cameras that have no first picture yet. Call it as a trial begins."""
         for camera, path in self._paths.items():
             # A dark or covered camera's picture could never be found again.
             picture = None if camera in self._first else self._live(camera)
             if picture is not None and measure_shift(picture, picture):
                 write_image(path, picture)
                 self._first[camera] = picture
+                self._accepted.pop(camera, None)
 
 
-def log_cells(findings: Sequence[CameraFinding]) -> dict[str, object]:
+def line_up(check: CameraCheck, dialogue: Dialogue, interlock: Interlock) -> list[CameraFinding]:
+    """Measure the cameras, and have the operator put back any that has moved. Returns how they then stand."""
+    findings = check.measure()
+    news = [one for one in findings if check.is_news(one)]
+    if news and dialogue.attended:
+        _ask_to_line_up(news, check, dialogue)
+        interlock.resume()
+        findings = check.measure()
+    else:
+        for one in news:
+            logger.warning("%s", one)
+    check.accept(findings)
+    return findings
+
+
+def _ask_to_line_up(news: Sequence[CameraFinding], check: CameraCheck, dialogue: Dialogue) -> None:
+    console, cameras = dialogue.console, [one.camera for one in news]
+    # Measured in the background, since a page that waited for it would seem stalled.
+    with ThreadPoolExecutor(1) as background:
+        latest, measuring = news, background.submit(check.measure)
+
+        def advice() -> str:
+            nonlocal latest, measuring
+            if measuring.done():
+                latest, measuring = measuring.result(), background.submit(check.measure)
+            return " ".join(str(one) for one in latest if one.camera in cameras)
+
+        console.ghosts, console.advice = {one.camera: one.reference for one in news}, advice
+        try:
+            dialogue.tell("waiting for a camera to be lined up.")
+            text = (
+                "The ghost is the earlier picture. Turn the camera until still things no longer look double, "
+                "or continue as it is: the log keeps the shift. Then keep clear."
+            )
+            dialogue.ask(Prompt(kind="pause", text=text))
+        finally:
+            console.ghosts, console.advice = {}, None
+
+
+def log_cells(findings: Sequence[CameraFinding]) -> dict[str, Any]:
     """The ``camera_shift`` and ``camera_notes`` of an attempt."""
     measured = [round(one.shift.pixels, 1) for one in findings if one.shift]
     notes = " ".join(str(one) for one in findings if one.moved or one.shift is None)

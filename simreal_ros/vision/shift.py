@@ -84,8 +84,9 @@ def _compare(reference: NDArray, live: NDArray, scale: float) -> CameraShift | N
     moved = votes[at_move]
     stayed = (in_place > _MATCH) & (in_place > nearby[at_move] + _BETTER)
     pixels = float(np.linalg.norm(moves[moved], axis=1).mean()) if moved.any() else 0.0
-    # Some edges always happen to lie where others did.
-    enough, by_chance = max(_FEWEST_PATCHES, 0.08 * len(points)), min(4 + 0.15 * moved.sum(), 25)
+    enough = max(_FEWEST_PATCHES, 0.08 * len(points))
+    # After a shift of a patch's radius or more, some edges happen to lie where others did.
+    by_chance = 4 + min(0.15 * moved.sum(), 20) * min(pixels / _PATCH, 1) ** 2
     if moved.sum() >= enough and stayed.sum() < by_chance and pixels >= LEAST_SHIFT:
         right, down = (step * scale).tolist()
         return CameraShift(right, down, math.degrees(roll), pixels * scale)

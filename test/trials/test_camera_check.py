@@ -16,6 +16,8 @@ def test_the_first_check_is_against_the_dataset_and_later_ones_against_the_study
     assert str(finding).endswith("since the dataset was recorded: its picture is 7 px right.")
     assert check.is_news(finding)
     check.accept([finding])
+    assert not check.is_news(finding)
+    check.keep_first_pictures()
     assert log_cells(check.measure()) == {"camera_shift": 0, "camera_notes": ""}
     live["front"] = moved(BENCH, 7, -5)
     resumed = log_cells(CameraCheck(tmp_path, ["front"], live.get).measure())
@@ -27,10 +29,10 @@ def test_the_first_check_is_against_the_dataset_and_later_ones_against_the_study
 def test_a_shift_or_a_dark_camera_is_news_once(tmp_path):
     live = {"front": np.zeros_like(BENCH)}
     check, news = CameraCheck(tmp_path, ["front"], live.get), []
-    check.accept([])
+    check.keep_first_pictures()
     assert not check.measure(), "a dark picture must not become the reference"
     live["front"] = BENCH
-    check.accept([])
+    check.keep_first_pictures()
     for picture in (BENCH, *[moved(BENCH, 6, 0)] * 2, moved(BENCH, 20, 0), None, None, BENCH):
         live["front"] = picture
         (finding,) = check.measure()
