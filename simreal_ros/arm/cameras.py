@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +56,11 @@ class CameraConfig:
 def is_on_wrist(name: str) -> bool:
     """Whether a name, such as ``left_wrist`` or ``handeye``, is that of a camera on the hand."""
     return bool(_ON_WRIST.search(name.lower()))
+
+
+def fixed_cameras(cameras: Mapping[str, CameraConfig]) -> list[str]:
+    """The names of those that do not move with the hand."""
+    return [name for name, camera in cameras.items() if not camera.on_wrist]
 
 
 def camera_name(text: str) -> str:

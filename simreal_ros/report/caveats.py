@@ -1,11 +1,11 @@
 """What a verdict leaves unknown, and the trials that did not simply run and get a score."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from simreal_ros.report import counted, listed
 from simreal_ros.report import race as race_wording
-from simreal_ros.trials.log import Attempt
+from simreal_ros.trials.log import SETTLED, Attempt
 from simreal_ros.verdict.claims import TaskVerdict
 from simreal_ros.verdict.estimates import Estimate
 from simreal_ros.verdict.validation import SPOT_CHECK_TRIALS
@@ -37,6 +37,30 @@ def irregularities(task: TaskVerdict) -> Iterator[str]:
         yield f"{task.label(policy)}, {which}, {status}: {reason}."
 
 
+def moved_cameras(task: TaskVerdict) -> Iterator[str]:
+    """Cautions on the trials that began with a fixed camera out of place."""
+    for log in task.evidence.logs:
+        # The first attempt alone is compared with the dataset, and later ones with it.
+        if log.attempts and (first := log.attempts[0]).camera_shift:
+            yield (
+                f"The study began with a camera out of place. {first.camera_notes} A policy that reads it "
+                "may do better with it put back."
+            )
+    later = (one for one in _counted_attempts(task) if one.attempt > 1)
+    if moved := [one for one in later if one.camera_shift]:
+        each = Counter(one.policy for one in moved)
+        trials = listed([f"{counted(count, 'trial')} of {task.label(name)}" for name, count in each.items()])
+        yield (
+            f"A fixed camera was up to {max(one.camera_shift or 0 for one in moved):.0f} px from where the "
+            f"study began in {trials}. That can break a policy, yet every trial counts. See camera_notes in "
+            "the log."
+        )
+
+
+def _counted_attempts(task: TaskVerdict) -> list[Attempt]:
+    return [one for log in task.evidence.logs for one in log.attempts if one.status in SETTLED]
+
+
 def unknowns(task: TaskVerdict) -> Iterator[str]:
     hardware_type = task.evidence.hardware_type
     if hardware_type != "real":
@@ -60,6 +84,11 @@ def unknowns(task: TaskVerdict) -> Iterator[str]:
         )
     for name, one in task.estimates.items():
         yield from _of_policy(task.label(name), one)
+    if unmeasured := [one for one in _counted_attempts(task) if one.camera_notes and not one.camera_shift]:
+        yield (
+            f"Whether the fixed cameras were in place in {counted(len(unmeasured), 'trial')}, where that "
+            "could not be measured."
+        )
     if unused := task.evidence.unused:
         yield (
             f"What the trials in {', '.join(map(str, unused))} show. Each plan takes its own risk, so report "

@@ -13,12 +13,14 @@ import numpy as np
 from simreal_ros.trials.dialogue import Dialogue
 from simreal_ros.trials.interlock import Interlock
 from simreal_ros.trials.operator.prompts import Prompt
-from simreal_ros.vision.images import Image, read_image, write_image
+from simreal_ros.vision.images import Image, fit_image, read_image, size_of, write_image
 from simreal_ros.vision.shift import LEAST_SHIFT, CameraShift, measure_shift
 
 logger = logging.getLogger(__name__)
 
 FOLDER_NAME = "cameras"
+DATASET_FRAMES = 9
+"""How many of a dataset's first frames make its picture of the bench."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +80,22 @@ class CameraCheck:
         self._first = {camera: read_image(path) for camera, path in self._paths.items() if path.is_file()}
         # The median of several starts shows the bench without the objects.
         self._dataset = {
-            camera: np.median(frames, axis=0).astype(np.uint8) for camera, frames in (dataset or {}).items()
+            camera: np.median([fit_image(one, size_of(frames[0])) for one in frames], axis=0).astype(np.uint8)
+            for camera, frames in (dataset or {}).items()
+            if camera in self._paths
         }
         self._accepted: dict[str, CameraShift | None] = {}
+        self.findings: Sequence[CameraFinding] = ()
+        """The last that were accepted."""
 
     def measure(self) -> list[CameraFinding]:
         findings = []
         for camera in self._paths:
-            since = "the study began" if camera in self._first else "the dataset was recorded"
-            if (reference := self._first.get(camera, self._dataset.get(camera))) is not None:
-                picture = self._live(camera)
+            of_dataset = camera in self._dataset and camera not in self._first
+            since = "the dataset was recorded" if of_dataset else "the study began"
+            picture = self._live(camera)
+            # With nothing earlier, a picture is tried against itself, which a dark or blank one fails.
+            if (reference := self._first.get(camera, self._dataset.get(camera, picture))) is not None:
                 shift = None if picture is None else measure_shift(reference, picture)
                 findings.append(CameraFinding(camera, reference, since, shift))
         return findings
@@ -101,6 +109,7 @@ class CameraCheck:
         return now.moved and (not before.moved or change > 2 * LEAST_SHIFT)
 
     def accept(self, findings: Sequence[CameraFinding]) -> None:
+        self.findings = findings
         self._accepted |= {one.camera: one.shift for one in findings}
 
     def keep_first_pictures(self) -> None:
@@ -114,11 +123,11 @@ class CameraCheck:
                 self._accepted.pop(camera, None)
 
 
-def line_up(check: CameraCheck, dialogue: Dialogue, interlock: Interlock) -> list[CameraFinding]:
-    """Measure the cameras, and have the operator put back any that has moved. Returns how they then stand."""
+def line_up(check: CameraCheck, dialogue: Dialogue, interlock: Interlock) -> bool:
+    """Measure the cameras, and have the operator put back any that has moved. Returns whether it asked."""
     findings = check.measure()
     news = [one for one in findings if check.is_news(one)]
-    if news and dialogue.attended:
+    if asks := bool(news) and dialogue.attended:
         _ask_to_line_up(news, check, dialogue)
         interlock.resume()
         findings = check.measure()
@@ -126,7 +135,7 @@ def line_up(check: CameraCheck, dialogue: Dialogue, interlock: Interlock) -> lis
         for one in news:
             logger.warning("%s", one)
     check.accept(findings)
-    return findings
+    return asks
 
 
 def _ask_to_line_up(news: Sequence[CameraFinding], check: CameraCheck, dialogue: Dialogue) -> None:
@@ -155,6 +164,6 @@ def _ask_to_line_up(news: Sequence[CameraFinding], check: CameraCheck, dialogue:
 
 def log_cells(findings: Sequence[CameraFinding]) -> dict[str, Any]:
     """The ``camera_shift`` and ``camera_notes`` of an attempt."""
-    measured = [round(one.shift.pixels, 1) for one in findings if one.shift]
+    measured = [round(one.shift.pixels, 1) for one in findings if one.shift is not None]
     notes = " ".join(str(one) for one in findings if one.moved or one.shift is None)
     return {"camera_shift": max(measured, default=None), "camera_notes": notes}

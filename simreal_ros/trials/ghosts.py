@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from simreal_ros.arm.cameras import fixed_cameras
 from simreal_ros.errors import SimrealError
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials.log import TrialLog
@@ -24,7 +25,7 @@ class Ghosts:
         self._log, self._rig, self._dataset = log, rig, dataset
 
     def _fixed_cameras(self) -> list[str]:
-        return [name for name, camera in self._rig.cameras.items() if not camera.on_wrist]
+        return fixed_cameras(self._rig.cameras)
 
     def _is_begun(self, trial: int) -> bool:
         return any(attempt.trial == trial for attempt in self._log.attempts)

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from simreal_ros import tables
 from simreal_ros.errors import InputError
@@ -55,6 +56,10 @@ class Attempt:
     """Seconds for which the policy had the arm."""
     ended_by: str = ""
     """``done`` or ``stop`` from the operator, the policy's ``failure``, or the time ``limit``."""
+    camera_shift: float | None = None
+    """Pixels by which the worst fixed camera was out of place as it began. None if none was measured."""
+    camera_notes: str = ""
+    """Which fixed cameras had moved, or could not be measured."""
 
     def value(self, score: str) -> float:
         """NaN without a score."""
@@ -101,7 +106,10 @@ class TrialLog:
     def lineup(self, attempt: Attempt) -> tuple[str, ...]:
         return _lineup(attempt, self.plan)
 
-    def begin(self, trial: int, policy: str, placed_by: str, lineup: Sequence[str] = ()) -> Attempt:
+    def begin(
+        self, trial: int, policy: str, placed_by: str, lineup: Sequence[str] = (), **cells: Any
+    ) -> Attempt:
+        """``cells`` are further fields of the attempt."""
         seed, number = self.plan.starts[trial - 1], len(self.attempts) + 1
         places = "+".join(str(place) for place, name in enumerate(self.plan.policies, 1) if name in lineup)
         attempt = Attempt(
@@ -112,6 +120,7 @@ class TrialLog:
             policy=policy,
             placed_by=placed_by,
             lineup=places,
+            **cells,
         )
         self.attempts.append(attempt)
         self.save()
@@ -168,9 +177,9 @@ def _read_attempts(path: Path, plan: TrialPlan) -> list[Attempt]:
         kind = bool if name.endswith("success") else float
         values = scores.unit_scores(table, name, blanks=True)
         columns[name] = [None if math.isnan(value) else kind(value) for value in values]
-    if "duration" in columns:
-        seconds = table.numbers("duration", blanks=True).tolist()
-        columns["duration"] = [None if math.isnan(value) else value for value in seconds]
+    for name in columns.keys() & {"duration", "camera_shift"}:
+        numbers = table.numbers(name, blanks=True).tolist()
+        columns[name] = [None if math.isnan(value) else value for value in numbers]
     if "scored_late" in columns:
         columns["scored_late"] = [cell.lower() in ("1", "true") for cell in columns["scored_late"]]
     attempts = [Attempt(**{name: columns[name][row] for name in columns}) for row in range(len(table))]

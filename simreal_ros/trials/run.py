@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from simreal_ros.errors import SimrealError
 from simreal_ros.trials.attempt import run_attempt
+from simreal_ros.trials.camera_check import CameraCheck, line_up, log_cells
 from simreal_ros.trials.dialogue import Dialogue, Leave
 from simreal_ros.trials.ghosts import Ghosts
 from simreal_ros.trials.interlock import Interlock
@@ -34,9 +35,11 @@ class TrialRunner:
         scripted_reset: bool,
         real: bool,
         ghosts: Ghosts | None = None,
+        cameras: CameraCheck | None = None,
     ) -> None:
         self._log, self._policies, self._scripted_reset = log, policies, scripted_reset
         self._ghosts = ghosts or Ghosts(log, console.rig)
+        self._cameras = cameras or CameraCheck(log.folder, (), console.rig.image)
         self._dialogue = Dialogue(console, operator)
         self._interlock = Interlock(self._dialogue, real=real, hands_on=bool(operator) and not scripted_reset)
 
@@ -76,17 +79,32 @@ class TrialRunner:
             except SimrealError as fault:
                 self._interlock.recover(fault)
 
+    def _set_start(self, trial: int) -> str:
+        """Returns who set it. A ghost is only right in a camera that is in its place."""
+        if self._dialogue.attended:
+            line_up(self._cameras, self._dialogue, self._interlock)
+        while True:
+            placed_by = self._place(trial)
+            # Hands at the bench are what moves a camera.
+            if not line_up(self._cameras, self._dialogue, self._interlock):
+                return placed_by
+
+    def _place(self, trial: int) -> str:
+        dialogue, interlock = self._dialogue, self._interlock
+        if not dialogue.console.task.has_scene:
+            return set_scene(trial, self._ghosts, dialogue, interlock)
+        seed = self._log.plan.starts[trial - 1]
+        return place(seed, dialogue, interlock, scripted_reset=self._scripted_reset)
+
     def _run_turn(self, turn: Turn) -> None:
         log, dialogue, interlock = self._log, self._dialogue, self._interlock
         interlock.make_ready()
-        seed = log.plan.starts[turn.trial - 1]
-        if dialogue.console.task.has_scene:
-            placed_by = place(seed, dialogue, interlock, scripted_reset=self._scripted_reset)
-        else:
-            placed_by = set_scene(turn.trial, self._ghosts, dialogue, interlock)
+        placed_by = self._set_start(turn.trial)
         policy = self._policies.take(turn.policy, lambda: dialogue.tell(_LOADING))
         interlock.resume()  # A stop during that wait costs no attempt.
-        attempt = log.begin(turn.trial, turn.policy, placed_by, turn.lineup)
+        self._cameras.keep_first_pictures()
+        cells = log_cells(self._cameras.findings)
+        attempt = log.begin(turn.trial, turn.policy, placed_by, turn.lineup, **cells)
         attempt, run = run_attempt(log, attempt, policy, dialogue)
         interlock.retries = 0
         score_trial(log, attempt, run, dialogue, interlock, always_ask=not self._scripted_reset)

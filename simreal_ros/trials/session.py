@@ -5,9 +5,11 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
+from simreal_ros.arm.cameras import fixed_cameras
 from simreal_ros.arm.geometry import driven_geometry
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
@@ -19,6 +21,7 @@ from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
 from simreal_ros.trials import plan as trial_plan
+from simreal_ros.trials.camera_check import DATASET_FRAMES, CameraCheck
 from simreal_ros.trials.ghosts import Ghosts
 from simreal_ros.trials.loader import KEEP_LOADED, PolicyLoader
 from simreal_ros.trials.log import TrialLog
@@ -32,6 +35,9 @@ from simreal_ros.trials.study import Study
 from simreal_ros.twin.file import settings_warning
 from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
+
+if TYPE_CHECKING:
+    from simreal_ros.trials.dataset import Dataset
 
 logger = logging.getLogger(__name__)
 
@@ -93,8 +99,7 @@ def _run_on_rig(
     names = policies_to_load(log)
     if isinstance(source, Panel):
         graph, dataset = _panel_graph(source, options.rig.graph), None
-        wrist = graph.wrist_camera or any("wrist" in source.plan.policies[name].cameras for name in names)
-        cameras = list(graph.rig_cameras) if graph.cameras else ["top", "wrist"] if wrist else ["top"]
+        cameras = _cameras_to_record(source, names, graph)
         # The panel imposed a latency to stand for the one that is now real.
         loop = replace(source.options, latency=0.0)
     else:
@@ -118,6 +123,7 @@ def _run_on_rig(
         policies = stack.enter_context(_policies(source, log, names, rig, options.keep_loaded))
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
+        camera_check = _camera_check(log.folder, rig, dataset)
         trial_folder.commit(log, rig.hardware_type)
         logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
         camera = _top_camera(graph.bench, rig.hardware_type) if source.task.has_scene else None
@@ -141,6 +147,7 @@ def _run_on_rig(
             scripted_reset=options.scripted_reset,
             real=real,
             ghosts=Ghosts(log, rig, dataset),
+            cameras=camera_check,
         )
         try:
             return runner.run(show)
@@ -148,6 +155,19 @@ def _run_on_rig(
             if options.rig.attach:  # Now, since the operator's Stop button closes before the rig does.
                 rig.freeze()
             raise
+
+
+def _cameras_to_record(panel: Panel, names: Sequence[str], graph: GraphOptions) -> list[str]:
+    """The tracker's, the user's and the policies'. A virtual rig's others would be rendered for nothing."""
+    given = [camera.name for camera in graph.with_cameras({}).cameras if camera.name in graph.rig_cameras]
+    read = [camera for name in names for camera in panel.plan.policies[name].cameras]
+    return list(dict.fromkeys(["top", *given, *read]))
+
+
+def _camera_check(folder: Path, rig: Rig, dataset: "Dataset | None") -> CameraCheck:
+    # The twin's cameras cannot move.
+    fixed = [] if rig.hardware_type == "mujoco" else fixed_cameras(rig.cameras)
+    return CameraCheck(folder, fixed, rig.image, dataset.first_frames(DATASET_FRAMES) if dataset else None)
 
 
 def _panel_graph(panel: Panel, graph: GraphOptions) -> GraphOptions:

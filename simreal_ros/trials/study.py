@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simreal_ros import files
-from simreal_ros.arm.cameras import CameraConfig, is_on_wrist, parse_camera
+from simreal_ros.arm.cameras import CameraConfig, fixed_cameras, is_on_wrist, parse_camera
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import GraphOptions, RigOptions
 from simreal_ros.policies.loading import as_checkpoint, check_policy_name, expand_runs, policy_digest
@@ -172,7 +172,7 @@ class Study:
             return self._stored.dataset.model_copy(update={"path": str(self.dataset.path.resolve())})
         if attach:  # That graph's cameras are not known yet.
             return self.dataset.entry([name for name in self.dataset.sizes if not is_on_wrist(name)])
-        return self.dataset.entry([name for name, one in self.graph.rig_cameras.items() if not one.on_wrist])
+        return self.dataset.entry(fixed_cameras(self.graph.rig_cameras))
 
     def _with_cameras(self, graph: GraphOptions) -> GraphOptions:
         if self._stored:

@@ -44,7 +44,7 @@ class Bench:
         self.rig, self.log, self.policy = rig, log, policy
         self.console = OperatorConsole(rig, task, None)
 
-    def run(self, answer=None):
+    def run(self, answer=None, **options):
         """One sitting on a real arm. ``answer`` plays the operator; without it, the sitting is unattended."""
         self._answer, self.prompts, self.status = answer, [], ""
         operator = answer and self
@@ -55,6 +55,7 @@ class Bench:
             operator=operator,
             scripted_reset=False,
             real=True,
+            **options,
         ).run()
 
     def tell(self, status):
