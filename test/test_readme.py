@@ -11,8 +11,12 @@ from support.graph import background
 
 
 def readme_commands():
-    """But for `test`, which this is, and those that need a physical arm."""
+    """From the demo on, but for `test`, which this is, and those that need a physical arm.
+
+    The study before the demo needs an operator, and is in trials/test_study_in_browser.py.
+    """
     lines = re.findall(r"^\./run (.*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    lines = lines[lines.index("demo") :]
     return [shlex.split(line) for line in dict.fromkeys(lines) if line != "test" and "/dev/tty" not in line]
 
 
