@@ -1,11 +1,12 @@
 """Turn demonstrations into a twin of your arm and a task, and say how far to trust them.
 
 DIR gets twin.yaml and task.yaml, ready for `simreal panel` and `simreal trials`, and report.html. The task
-is short, and meant to be edited.
+is short, and meant to be edited. From the source's videos it also gets bench.yaml, with the cameras.
 
 Example:
   simreal mirror my-lerobot-dataset --out bench
-  simreal panel --task bench/task.yaml --twin bench/twin.yaml --policy scripted --out runs/bench
+  simreal panel --task bench/task.yaml --twin bench/twin.yaml --bench bench/bench.yaml \\
+      --policy scripted --out runs/bench
 """
 
 import argparse
@@ -13,22 +14,27 @@ from pathlib import Path
 
 from simreal_ros.cli._flags import SOURCE_HELP, add_source_arguments, check_output, read_source
 from simreal_ros.cli._output import add_json_argument, emit
-from simreal_ros.mirror.run import REPORT_FILE, TASK_FILE, TWIN_FILE, check_folder, mirror_bench
+from simreal_ros.mirror.run import BENCH_FILE, REPORT_FILE, TASK_FILE, TWIN_FILE, check_folder, mirror_bench
 from simreal_ros.report.mirror import as_json, as_text, write_mirror_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="SOURCE", help=SOURCE_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
-    parser.add_argument("--overwrite", action="store_true", help="replace the twin and the task in DIR")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace the twin, task and bench file in DIR"
+    )
+    parser.add_argument(
+        "--no-videos", action="store_true", help="read only the joints, and write no bench file"
+    )
     add_source_arguments(parser)
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    for name in (TWIN_FILE, TASK_FILE, REPORT_FILE):
+    for name in (TWIN_FILE, TASK_FILE, BENCH_FILE, REPORT_FILE):
         check_output(args.out / name, args.source, args.calibration)
-    check_folder(args.out, overwrite=args.overwrite)
-    mirror = mirror_bench(read_source(args.source, args), args.out, progress=True)
+    check_folder(args.out, overwrite=args.overwrite, videos=not args.no_videos)
+    mirror = mirror_bench(read_source(args.source, args), args.out, videos=not args.no_videos, progress=True)
     write_mirror_report(mirror)
     emit(args, as_json(mirror), *as_text(mirror))

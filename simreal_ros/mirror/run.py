@@ -1,4 +1,4 @@
-"""From demonstrations to a folder with a twin and a task, ready for panels and trials."""
+"""From demonstrations to a folder with a twin, a task and a bench file, ready for panels and trials."""
 
 import functools
 from collections.abc import Collection, Sequence
@@ -8,14 +8,17 @@ from pathlib import Path
 from simreal_ros import files
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError
+from simreal_ros.mirror.cameras.recover import RecoveredCameras, recover_cameras, with_roll_zero
+from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.task import MirroredTask, mirror_task
 from simreal_ros.mirror.validation import ContactFidelity, score_contacts
 from simreal_ros.sysid import fit
 from simreal_ros.sysid.plausibility import doubts
 from simreal_ros.sysid.rollouts import Example
 from simreal_ros.twin.file import Twin, save_twin
+from simreal_ros.vision.bench import Bench, save_bench
 
-TWIN_FILE, TASK_FILE, REPORT_FILE = "twin.yaml", "task.yaml", "report.html"
+TWIN_FILE, TASK_FILE, BENCH_FILE, REPORT_FILE = "twin.yaml", "task.yaml", "bench.yaml", "report.html"
 
 _SCENE_HEADER = """\
 # Edit this to match your bench. Lengths are metres from the arm's base: x ahead, y to its left.
@@ -35,32 +38,54 @@ class Mirror:
     task: MirroredTask
     contacts: ContactFidelity
     warnings: list[str]
+    cameras: Sequence[RecoveredCamera] = ()
+    bench: Path | None = None
+    """None where no video was read."""
 
 
-def check_folder(folder: Path, *, overwrite: bool) -> None:
+def check_folder(folder: Path, *, overwrite: bool, videos: bool = True) -> None:
     """The task is meant to be edited, so an earlier mirror is never replaced unasked."""
-    if not overwrite and (taken := [name for name in (TWIN_FILE, TASK_FILE) if (folder / name).exists()]):
+    names = (TWIN_FILE, TASK_FILE, BENCH_FILE) if videos else (TWIN_FILE, TASK_FILE)
+    if not overwrite and (taken := [name for name in names if (folder / name).exists()]):
         raise InputError(
             f"{folder} already has {' and '.join(taken)}, and any edits would be lost. "
             "Give another --out, or --overwrite."
         )
 
 
-def mirror_bench(source: Source, folder: Path, *, progress: bool = False) -> Mirror:
+def mirror_bench(source: Source, folder: Path, *, videos: bool = True, progress: bool = False) -> Mirror:
     """Fit the twin and the task on all episodes, and write them. Contacts are scored by cross-validation."""
     name = folder.resolve().name or "mirror"
     examples, unidentified = fit.prepare([source])
     prior = fit.prior_for([source])
     twin = fit.fit_examples([source], examples, unidentified, prior, name=name, progress=progress)
+    seen = recover_cameras(source, twin.geometry_on()) if videos else RecoveredCameras()
+    twin, prior = _with_roll_zero(twin, seen.roll_zero), _with_roll_zero(prior, seen.roll_zero)
     task = mirror_task(source, twin, name=name)
     refit = functools.partial(_fit_without, examples, prior)
     contacts = score_contacts(source, twin, refit=refit, progress=progress)
     save_twin(folder / TWIN_FILE, twin)
     header = _NO_SCENE_HEADER if task.no_scene else _SCENE_HEADER
     files.write_yaml(folder / TASK_FILE, task.document, header=header)
+    bench = folder / BENCH_FILE if any(camera.mount for camera in seen.cameras) else None
+    if bench:
+        save_bench(
+            bench, Bench(cameras={one.name: one.calibration for one in seen.cameras if one.calibration})
+        )
     return Mirror(
-        source=source, folder=folder, twin=twin, task=task, contacts=contacts, warnings=doubts(twin, [source])
+        source=source,
+        folder=folder,
+        twin=twin,
+        task=task,
+        contacts=contacts,
+        warnings=doubts(twin, [source]),
+        cameras=seen.cameras,
+        bench=bench,
     )
+
+
+def _with_roll_zero(twin: Twin, roll_zero: float | None) -> Twin:
+    return twin.model_copy(update={"geometry": with_roll_zero(twin.geometry_on(), roll_zero)})
 
 
 def _fit_without(examples: Sequence[Example], prior: Twin, left_out: Collection[int]) -> Twin:

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon, Rectangle
 
 from simreal_ros.episodes.selection import describe
-from simreal_ros.mirror.run import REPORT_FILE, TASK_FILE, TWIN_FILE, Mirror
+from simreal_ros.mirror.run import BENCH_FILE, REPORT_FILE, TASK_FILE, TWIN_FILE, Mirror
 from simreal_ros.mirror.task import NO_INSTRUCTION, MirroredTask
-from simreal_ros.report import Block, contacts, fit
+from simreal_ros.report import Block, cameras, contacts, fit, listed
 from simreal_ros.report.geometry import geometry_text
 from simreal_ros.report.page import COLOURS, figure_uri, write_page
 from simreal_ros.tasks.checks import BASE_OUTLINE
@@ -29,6 +29,8 @@ def as_json(mirror: Mirror) -> dict[str, Any]:
         "emulated": mirror.twin.emulated,
         "twin": fit.as_json(mirror.twin, folder / TWIN_FILE),
         "task": {"out": folder / TASK_FILE, "no_scene": mirror.task.no_scene, **mirror.task.document},
+        "bench": mirror.bench,
+        "cameras": cameras.as_json(mirror.cameras),
         "replay": mirror.contacts.summary(),
         "failures": [
             {"episode": one.episode, "cause": one.outcome.value} for one in mirror.contacts.failures
@@ -45,7 +47,9 @@ def as_text(mirror: Mirror) -> Iterator[Block]:
     yield "\n".join(task_sentences(mirror.task))
     yield arm_sentence(mirror)
     yield from geometry_text(mirror.twin)
-    written = f"Wrote {TWIN_FILE}, {TASK_FILE} and {REPORT_FILE} in {mirror.folder}. Edit the task, then:"
+    yield from cameras.as_text(mirror.cameras)
+    names = [TWIN_FILE, TASK_FILE, *([BENCH_FILE] if mirror.bench else []), REPORT_FILE]
+    written = f"Wrote {listed(names)} in {mirror.folder}. Edit the task, then:"
     yield "\n".join([written, *(f"  {command}" for command in next_commands(mirror))])
 
 
@@ -91,7 +95,9 @@ def arm_sentence(mirror: Mirror) -> str:
 def next_commands(mirror: Mirror) -> list[str]:
     task, twin = (shlex.quote(str(mirror.folder / name)) for name in (TASK_FILE, TWIN_FILE))
     trials = f"simreal trials --task {task} --policy A --policy B --hardware-type real --out study"
-    panel = f"simreal panel --task {task} --twin {twin} --policy A --policy B --out panel"
+    placed = any(camera.calibration for camera in mirror.cameras)
+    bench = f" --bench {shlex.quote(str(mirror.bench))}" if placed else ""
+    panel = f"simreal panel --task {task} --twin {twin}{bench} --policy A --policy B --out panel"
     return [trials] if mirror.task.no_scene else [panel, trials]
 
 
@@ -104,6 +110,7 @@ def write_mirror_report(mirror: Mirror) -> None:
         episodes=describe(episode.index for episode in mirror.source.episodes),
         contacts=mirror.contacts,
         words=contacts,
+        camera_words=cameras,
         task_sentences=list(task_sentences(mirror.task)),
         task_text=(mirror.folder / TASK_FILE).read_text(encoding="utf-8"),
         table_map=None if mirror.task.no_scene else figure_uri(_table_map(mirror)),

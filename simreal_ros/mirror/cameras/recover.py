@@ -1,0 +1,76 @@
+"""Every camera of a source, each by the method that suits where its pictures show it to be."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+from simreal_ros.arm.cameras import MAX_CAMERAS, is_on_wrist
+from simreal_ros.arm.geometry import Geometry
+from simreal_ros.episodes.source import Source
+from simreal_ros.mirror.cameras.footage import Footage, find_footage
+from simreal_ros.mirror.cameras.mount import SURELY_FIXED, SURELY_WRIST, moving_share
+from simreal_ros.mirror.cameras.recovered import RecoveredCamera
+from simreal_ros.mirror.cameras.wrist.fit import WristFit, fit_wrist
+from simreal_ros.mirror.cameras.wrist.model import rolled_calibration
+
+
+@dataclass(frozen=True, eq=False)
+class RecoveredCameras:
+    cameras: tuple[RecoveredCamera, ...] = ()
+    roll_zero: float | None = None
+    """The zero of ``wrist_roll``, if a wrist camera showed it. The cameras' poses assume it."""
+
+
+def with_roll_zero(geometry: Geometry, roll_zero: float | None) -> Geometry:
+    if roll_zero is None:
+        return geometry
+    return geometry.model_copy(update={"zeros": geometry.zeros.model_copy(update={"wrist_roll": roll_zero})})
+
+
+def recover_cameras(source: Source, geometry: Geometry) -> RecoveredCameras:
+    """Wrist cameras come first, since a fixed one is fitted to a hand whose roll they correct."""
+    everything = find_footage(source)
+    found: dict[str, RecoveredCamera] = {}
+    wrists: list[WristFit] = []
+    fixed: list[Footage] = []
+    for footage in everything:
+        if not footage.clips:
+            found[footage.name] = _unplaced(footage, "It has no video. Download the source's videos.")
+        elif len(wrists) + len(fixed) == MAX_CAMERAS:
+            found[footage.name] = _unplaced(footage, f"A bench has at most {MAX_CAMERAS} cameras.")
+        elif (share := moving_share(footage, geometry)) is None:
+            found[footage.name] = _unplaced(footage, "The arm hardly moves, or the pictures are blank.")
+        elif (
+            share > SURELY_FIXED and (fit := fit_wrist(footage, geometry)).explained
+        ) or share > SURELY_WRIST:
+            wrists.append(fit)
+        else:
+            fixed.append(footage)
+    roll = next((fit.roll for fit in wrists if fit.roll is not None), None)
+    roll_zero = None if roll is None else math.remainder(geometry.zeros.wrist_roll + roll, math.tau)
+    for camera in (fit.camera for fit in wrists):
+        calibration = camera.calibration and rolled_calibration(camera.calibration, roll or 0.0)
+        found[camera.name] = dataclasses.replace(camera, calibration=calibration)
+    for footage in fixed:
+        found[footage.name] = _fit_fixed(footage, with_roll_zero(geometry, roll_zero))
+    return RecoveredCameras(tuple(_with_name_checked(found[one.name]) for one in everything), roll_zero)
+
+
+def _fit_fixed(footage: Footage, geometry: Geometry) -> RecoveredCamera:
+    return RecoveredCamera(
+        footage=footage, mount="fixed", doubts=("Place it with `simreal camera calibrate`.",)
+    )
+
+
+def _unplaced(footage: Footage, why: str) -> RecoveredCamera:
+    return RecoveredCamera(footage=footage, mount=None, doubts=(why,))
+
+
+def _with_name_checked(camera: RecoveredCamera) -> RecoveredCamera:
+    if camera.mount is None or is_on_wrist(camera.name) == (camera.mount == "wrist"):
+        return camera
+    doubt = (
+        f"Its name does not suggest a {camera.mount} camera, as its pictures do. Check that the cameras were "
+        f"not swapped, and give the real one as --camera {camera.name}=SOURCE,mount={camera.mount}."
+    )
+    return dataclasses.replace(camera, doubts=(*camera.doubts, doubt))
