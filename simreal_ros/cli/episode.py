@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("panel", type=Path, metavar="PANEL_DIR")
     parser.add_argument("--policy", metavar="NAME", help="needed where the panel has several")
     parser.add_argument("--seed", type=int, required=True)
-    parser.add_argument("--video", type=Path, metavar="F.mp4", help="the top and wrist views, side by side")
+    parser.add_argument("--video", type=Path, metavar="F.mp4", help="the cameras' views, side by side")
     parser.add_argument("--bag", type=Path, metavar="DIR", help="a new folder, for a rosbag2 recording")
     change = parser.add_mutually_exclusive_group()
     change.add_argument("--factor", choices=FACTORS, metavar="FACTOR", help="a factor of the ramps")

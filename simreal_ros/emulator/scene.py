@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mujoco
 
@@ -10,6 +10,10 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.errors import InputError
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.task import OBJECT
+from simreal_ros.twin.poses import Poses
+
+if TYPE_CHECKING:
+    from simreal_ros.vision.bench import Bench
 
 
 class Scene:
@@ -17,21 +21,25 @@ class Scene:
 
     model: mujoco.MjModel
 
-    def __init__(self, task: str | None = None, seed: int = 0) -> None:
+    def __init__(self, task: str | None = None, seed: int = 0, bench: "Bench | None" = None) -> None:
+        self.bench = bench
         loaded = None if task is None else load_task(task)
         self.task = loaded if loaded and loaded.has_scene else None
-        self._seed = seed
+        self.seed = seed
+        """That of the latest start, which also chooses a bench's backgrounds."""
         self._lock: AbstractContextManager[Any] = threading.Lock()
 
     def add_to(self, spec: mujoco.MjSpec) -> None:
         if self.task is not None:
             self.task.add_to(spec)
+        if self.bench is not None:
+            self.bench.apply(spec)
 
     def attach(self, model: mujoco.MjModel, data: mujoco.MjData, lock: AbstractContextManager[Any]) -> None:
         """``lock`` is the one that is held while ``data`` is stepped."""
         self.model, self._data, self._lock = model, data, lock
         if self.task is not None:
-            self.place(self._seed)
+            self.place(self.seed)
 
     def place(self, seed: int) -> None:
         """Put everything on this seed's start, as an operator would."""
@@ -39,6 +47,7 @@ class Scene:
             raise InputError("The table is empty. Start the emulator with a --task that has a scene.")
         with self._lock:
             self.task.place(self.model, self._data, seed)
+            self.seed = seed
 
     def object_pose(self) -> FloatArray | None:
         if self.task is None:
@@ -46,8 +55,7 @@ class Scene:
         with self._lock:
             return self._data.joint(OBJECT).qpos.copy()
 
-    def copy_poses(self, into: mujoco.MjData) -> None:
-        """Copy the poses for rendering, so that the physics does not wait for it."""
+    def poses(self) -> Poses:
+        """A copy for rendering, so that the physics does not wait for it."""
         with self._lock:
-            into.qpos[:] = self._data.qpos
-            into.mocap_pos[:], into.mocap_quat[:] = self._data.mocap_pos, self._data.mocap_quat
+            return Poses.of(self._data)

@@ -23,8 +23,10 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from simreal_ros.arm.cameras import CAMERAS, parse_size
 from simreal_ros.emulator.scene import Scene
 from simreal_ros.errors import InputError
-from simreal_ros.twin.render import Renderer, Size, check_size, gl_problem, update_poses
+from simreal_ros.twin.poses import PoseHistory
+from simreal_ros.twin.render import Size, check_size, gl_problem, update_poses
 from simreal_ros.vision.images import encode_image
+from simreal_ros.vision.matching import BenchView
 
 SIZE = (640, 480)
 RATE = 30.0
@@ -42,14 +44,16 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._problem = scene, gl_problem()
+        self._lenses = scene.bench.cameras if scene.bench else {}
         self._closing, self._rendering = threading.Event(), threading.Lock()
         self._gl_thread = ThreadPoolExecutor(max_workers=1)
         if self._problem:
             logger.warning("%s", self._problem)
         else:
-            self._renderer = self._gl_thread.submit(Renderer, scene.model).result()
+            self._renderer = self._gl_thread.submit(BenchView, scene.model, scene.bench).result()
             # The first frame compiles shaders, which is better done before the servos must answer on time.
-            next(self.frames(CAMERAS[0]))
+            for camera in dict.fromkeys([CAMERAS[0], *self._lenses]):
+                next(self.frames(camera))
         app = flask.Flask(__name__, static_folder=None)
         for status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
             app.register_error_handler(status, lambda _: _UNKNOWN)
@@ -65,15 +69,18 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
     def frames(self, camera: str, size: Size = SIZE, rate: float = RATE) -> Iterator[bytes]:
         """JPEGs from now on. A viewer that is slow misses frames, and holds up nobody."""
         data, drawn, due = mujoco.MjData(self._scene.model), None, time.monotonic()
+        past = PoseHistory(self._lenses[camera].lag if camera in self._lenses else 0.0)
         while not self._closing.wait(due - time.monotonic()):
-            self._scene.copy_poses(data)
+            now, present, seed = time.monotonic(), self._scene.poses(), self._scene.seed
+            past.ago(past.span, now, present).write(data)
+            past.record(now, present)
             poses = np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
             if drawn is None or np.abs(poses - drawn).max() > _MIN_MOTION:
                 update_poses(self._scene.model, data)
                 with self._rendering:
                     if self._closing.is_set():
                         return
-                    rgb = self._gl_thread.submit(self._renderer.render, data, camera, size).result()
+                    rgb = self._gl_thread.submit(self._renderer.render, data, camera, size, seed).result()
                 jpeg, drawn = encode_image(rgb), poses
             yield jpeg
             due = max(due + 1 / rate, time.monotonic())
@@ -91,7 +98,8 @@ class Streams(contextlib.AbstractContextManager["Streams"]):
         if self._problem:
             return {"error": self._problem}, HTTPStatus.SERVICE_UNAVAILABLE
         options = flask.request.args
-        size = parse_size(options["size"], smallest=1) if "size" in options else SIZE
+        size = self._lenses[camera].size if camera in self._lenses else SIZE
+        size = parse_size(options["size"], smallest=1) if "size" in options else size
         if not 1 <= (rate := float(options.get("fps", RATE))) <= MAX_RATE:
             raise InputError(f"Ask as in ?size=320x240&fps=10, for 1 to {MAX_RATE:g} frames a second.")
         check_size(size)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any
 
 from simreal_ros.arm.cameras import CAMERAS, MAX_CAMERAS, CameraConfig, parse_cameras, parse_size, turned
@@ -110,12 +111,31 @@ class GraphOptions:
         """The cameras that this rig has, by name, each with its size and rate.
 
         A real rig has those that were named. So has the emulated one, or else ``top`` and ``wrist``. The twin
-        has those two alone.
+        has those two, and its bench file's.
         """
         named = {camera.name: camera for camera in self._named_cameras()}
         if self.hardware_type == "mujoco" or (self.hardware_type == "emulated" and not self.cameras):
-            named = {name: named.get(name, CameraConfig(name=name)) for name in CAMERAS}
+            drawn = {name: CameraConfig(name=name) for name in CAMERAS} | self._bench_cameras()
+            named = {
+                name: replace(given := named.get(name, camera), size=given.size or camera.size)
+                for name, camera in drawn.items()
+            }
         return {name: self._completed(camera) for name, camera in named.items()}
+
+    def _bench_cameras(self) -> dict[str, CameraConfig]:
+        """Those that the twin draws, at their own sizes unless ``camera_size`` was changed."""
+        path = Path(self.bench).expanduser()
+        if self.hardware_type != "mujoco" or not path.is_file():
+            return {}
+        from simreal_ros.vision.bench_file import read_bench_file  # which loads OpenCV
+
+        bench = read_bench_file(path)
+        own_sizes = self.camera_size == OPTIONS["camera_size"].default
+        return {
+            name: CameraConfig(name=name, mount=camera.mount, size=camera.size if own_sizes else None)
+            for name, camera in bench.cameras.items()
+            if bench.version > 1
+        }
 
     def _completed(self, camera: CameraConfig) -> CameraConfig:
         size = camera.size or turned(parse_size(self.camera_size), camera.rotation)

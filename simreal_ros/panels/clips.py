@@ -29,7 +29,8 @@ EPOCH_NS = 10**9
 class Outputs:
     video: str | None = None
     bag: str | None = None
-    cameras: tuple[str, ...] = ("top", "wrist")
+    views: int | None = None
+    """How many of the world's to show. None is all."""
     size: tuple[int, int] = (640, 480)
     fps: int = 30
     quality: int = 20
@@ -64,7 +65,8 @@ def _filming(
     stream: Any = container.add_stream(
         "h264", outputs.fps, options={"crf": str(outputs.quality), "preset": "faster"}
     )
-    stream.width, stream.height = outputs.size[0] * len(outputs.cameras), outputs.size[1]
+    cameras = world.views[: outputs.views]
+    stream.width, stream.height = outputs.size[0] * len(cameras), outputs.size[1]
     stream.pix_fmt = "yuv420p"
     stack.callback(lambda: container.mux(stream.encode()))
     written = 0
@@ -73,7 +75,7 @@ def _filming(
         nonlocal written
         due = math.ceil((tick.time + period) * outputs.fps - 1e-6)
         if due > written:
-            views = np.hstack([world.image(camera, outputs.size) for camera in outputs.cameras])
+            views = np.hstack([world.image(camera, outputs.size) for camera in cameras])
             for _ in range(due - written):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(views, format="rgb24")))
             written = due
@@ -82,7 +84,7 @@ def _filming(
 
 
 def _recording(bag: BagWriter, world: World, outputs: Outputs) -> Callable[[Tick], None]:
-    cameras = outputs.cameras if outputs.cameras and not gl_problem() else ()
+    cameras = [] if gl_problem() else world.views[: outputs.views]
 
     def watch(tick: Tick) -> None:
         stamp, state = EPOCH_NS + round(tick.time * 1e9), tick.state
@@ -99,7 +101,7 @@ def _recording(bag: BagWriter, world: World, outputs: Outputs) -> Callable[[Tick
         for camera in cameras:
             picture = messages.encode_image(stamp, world.image(camera, outputs.size))
             bag.write(
-                f"/{messages.CAMERA_TOPICS[camera]}/compressed", messages.COMPRESSED_IMAGE, stamp, picture
+                f"/{messages.camera_topic(camera)}/compressed", messages.COMPRESSED_IMAGE, stamp, picture
             )
         for topic, goal in (("joint_commands", tick.command), ("applied_commands", tick.applied)):
             if goal is not None:

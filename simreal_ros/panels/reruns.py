@@ -16,7 +16,7 @@ from simreal_ros.twin.render import gl_problem
 
 logger = logging.getLogger(__name__)
 
-_CLIP = {"cameras": ["top"], "size": [384, 288], "fps": 10, "quality": 28}
+_CLIP = {"views": 1, "size": [384, 288], "fps": 10, "quality": 28}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import Any
 
 from simreal_ros.arm.calibration import Calibration
-from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.geometry import driving
 from simreal_ros.errors import InputError, ServerError, SimrealError
 from simreal_ros.panels.plan import Run, Setup
@@ -80,7 +79,7 @@ class PanelWorker:
         spec = loop.spec
         if spec.cameras and (problem := gl_problem()):
             raise SimrealError(f"Policy {policy} reads cameras. {problem}")
-        check_rig(spec, Offered(cameras=dict.fromkeys(CAMERAS), object_pose=True))
+        check_rig(spec, Offered(cameras=dict.fromkeys(self._world.cameras), object_pose=True))
         return {
             "digest": digest,
             "checkpoint": loop.policy.checkpoint if isinstance(loop.policy, Adapted) else "",

@@ -63,7 +63,8 @@ def _missing_cameras(missing: list[str], spec: PolicySpec, offered: Offered) -> 
         remedy = f"Give {flags}. If you have, check that each is connected and that cameras are on."
     elif unknown := [camera for camera in missing if camera not in CAMERAS]:
         remedy = (
-            f"The twin draws only {_listed([*CAMERAS])}: it does not know the view of {_listed(unknown)}. "
+            f"The twin draws only {_listed([*CAMERAS])}, and the cameras of its --bench: it does not know "
+            f"the view of {_listed(unknown)}. `simreal mirror` makes a bench file from your dataset. "
             "Real trials need no twin, and the emulated rig takes any camera."
         )
     else:

@@ -104,10 +104,12 @@ def change_scene(spec: mujoco.MjSpec, task: Task | None, change: Perturbation) -
             for light in spec.lights:
                 mujoco.mju_rotVecQuat(light.dir, light.dir.copy(), turn)
         case "camera_pose":
-            for name in CAMERAS:
+            for name in dict.fromkeys([*CAMERAS, *sorted(camera.name for camera in spec.cameras)]):
                 camera = spec.camera(name)
                 # The wrist camera is on a short bracket, and can only slip a little.
-                camera.pos += direction(stream, 3) * change.amount / (100 if name == "top" else 1000)
+                camera.pos += (
+                    direction(stream, 3) * change.amount / (1000 if camera.parent.name == "gripper" else 100)
+                )
                 turn = _rotation(direction(stream, 3), math.radians(change.amount))
                 mujoco.mju_mulQuat(camera.quat, camera.quat.copy(), turn)
         case "background":

@@ -21,6 +21,7 @@ from simreal_ros.tasks.factors import Perturbation
 from simreal_ros.tasks.task import OBJECT, Task, random_stream
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
+from simreal_ros.twin.poses import Poses
 from simreal_ros.twin.render import Image, Size
 
 if TYPE_CHECKING:
@@ -125,5 +126,7 @@ class PerturbedWorld(World):
         else:
             write()
 
-    def image(self, camera: str, size: Size = (640, 480), data: mujoco.MjData | None = None) -> Image:
-        return perturbations.change_image(super().image(camera, size, data), camera, self.time, self._change)
+    def image(
+        self, camera: str, size: Size = (640, 480), poses: Poses | mujoco.MjData | None = None
+    ) -> Image:
+        return perturbations.change_image(super().image(camera, size, poses), camera, self.time, self._change)

@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from simreal_ros.arm.backend import ArmState
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
+from simreal_ros.arm.cameras import CAMERAS
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import HOME, JOINTS, FloatArray, JointVector
 from simreal_ros.arm.kinematics import clearance
 from simreal_ros.tasks.task import OBJECT, Task
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.model import build_spec
+from simreal_ros.twin.poses import PoseHistory, Poses
 from simreal_ros.twin.render import Image, Renderer, Size, update_poses
 from simreal_ros.twin.simulation import Simulation
 
@@ -41,6 +43,10 @@ class World(Simulation):
         geometry: Geometry | None = None,
     ) -> None:
         self.task, self._bench = task, bench
+        self._lags = {name: camera.lag for name, camera in bench.cameras.items()} if bench else {}
+        self._past = PoseHistory(max([0.0, *self._lags.values()]))
+        self.cameras = tuple(dict.fromkeys([*CAMERAS, *self._lags]))
+        """All that it can draw."""
         self.geometry = geometry or twin.geometry_on()
         super().__init__(twin, self._scene(), calibration=calibration, geometry=self.geometry)
         self._pose = self.data.joint(OBJECT).qpos if task and task.has_scene else None
@@ -60,10 +66,20 @@ class World(Simulation):
     def instruction(self) -> str:
         return self.task.instruction if self.task else ""
 
+    @property
+    def views(self) -> list[str]:
+        """The cameras worth showing: the bench's fixed ones or else ``top``, then likewise on the wrist."""
+        placed = self._bench.cameras if self._bench else {}
+        on_wrist = [name for name, camera in placed.items() if camera.on_wrist]
+        fixed = [name for name in placed if name not in on_wrist]
+        return list(dict.fromkeys([*(fixed or ["top"]), *(on_wrist or ["wrist"])]))
+
     def reset(self, seed: int, position: ArrayLike = HOME) -> None:
         """Time zero, with the arm at ``position`` and the scene settled on this seed's start."""
         if self.task is not None and self.task.arm_start is not None:
             position = self._out_of_the_table(np.asarray(position, float))
+        self._seed = seed
+        self._past.clear()
         self.restart(position)
         if self.task is None or not self.task.has_scene:
             return
@@ -77,6 +93,11 @@ class World(Simulation):
         self._place(self.task, seed)
         self.data.qpos[_ARM:] = settled
         mujoco.mj_forward(self.model, self.data)
+
+    def advance(self, seconds: float) -> None:
+        if self._past.span:
+            self._past.record(self.time, Poses.of(self.data))
+        super().advance(seconds)
 
     def _out_of_the_table(self, position: JointVector) -> JointVector:
         """The pose, unfolded just enough. A real hand that lies on the table often computes as inside it."""
@@ -103,15 +124,23 @@ class World(Simulation):
         """The latest sample, ``state.position``, without any encoder drift."""
         return state.position
 
-    def image(self, camera: str, size: Size = (640, 480), data: mujoco.MjData | None = None) -> Image:
-        """RGB of the present state, or of the ``qpos`` and mocap poses in ``data``. Neither is changed."""
-        source, posed = self.data if data is None else data, self._posed
+    def seen_by(self, camera: str) -> Poses:
+        """The poses that a frame taken now shows: those of the camera's lag ago."""
+        return self._past.ago(self._lags.get(camera, 0.0), self.time, Poses.of(self.data))
+
+    def image(
+        self, camera: str, size: Size = (640, 480), poses: Poses | mujoco.MjData | None = None
+    ) -> Image:
+        """RGB of what the camera sees now, or of ``poses``. The simulation is not changed."""
         # After a step, MuJoCo's own poses are one step behind its joints.
+        source, posed = poses or self.seen_by(camera), self._posed
         posed.qpos, posed.mocap_pos, posed.mocap_quat = source.qpos, source.mocap_pos, source.mocap_quat
         update_poses(self.model, posed)
         if self._view is None:
             self._view = self._open_view()
-        return self._view.render(posed, camera, size)
+        if isinstance(self._view, Renderer):
+            return self._view.render(posed, camera, size)
+        return self._view.render(posed, camera, size, self._seed)
 
     def _open_view(self) -> "Renderer | BenchView":
         if self._bench is None:

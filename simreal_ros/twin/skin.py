@@ -5,6 +5,7 @@ from pathlib import Path
 import mujoco
 
 from simreal_ros.errors import InputError
+from simreal_ros.twin.decimation import decimated_stl
 from simreal_ros.twin.model import LOOKS_GROUP
 
 MENAGERIE = "menagerie"
@@ -31,6 +32,9 @@ _PARTS = (
     ("gripper", "wrist_roll_follower_so101_v1", (0, -0.0002182, 0.0009497), (0, 1, 0, 0)),
     ("moving_jaw", "moving_jaw_so101_v1", (0, 0, 0.0189), (1, 0, 0, 0)),
 )
+_CELL = 0.005
+_FINER_CELLS = {"wrist_roll_follower_so101_v1": 0.002, "moving_jaw_so101_v1": 0.002}
+"""Metres of detail that decimation merges. A wrist camera sees the fingers from close by."""
 _MESHES = tuple(sorted({mesh for _, mesh, _, _ in _PARTS}))
 _BELOW = ("", "assets", "Simulation/SO101/assets", "robotstudio_so101/assets")
 
@@ -71,21 +75,26 @@ def _menagerie() -> Path:
         raise InputError(f"Cannot get Menagerie's meshes ({error}). Name a folder of them instead.") from None
 
 
-def apply_skin(spec: mujoco.MjSpec, meshes: dict[str, Path]) -> None:
+def apply_skin(spec: mujoco.MjSpec, meshes: dict[str, Path], *, decimated: bool = True) -> None:
     """Replace the primitives that are drawn in a spec from ``build_spec``."""
     for link in {link for link, *_ in _PARTS}:
         for geom in list(spec.body(link).geoms):
             if geom.group == LOOKS_GROUP:
                 spec.delete(geom)
     for name, path in meshes.items():
-        spec.add_mesh(name=name, file=str(path))
-    for link, mesh, position, quaternion in _PARTS:
+        if decimated:
+            vertices, faces = decimated_stl(path, _FINER_CELLS.get(name, _CELL))
+            mesh = spec.add_mesh(name=name, uservert=vertices.ravel(), userface=faces.ravel())
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # It may no longer be closed.
+        else:
+            spec.add_mesh(name=name, file=str(path))
+    for link, name, position, quaternion in _PARTS:
         spec.body(link).add_geom(
             type=mujoco.mjtGeom.mjGEOM_MESH,
-            meshname=mesh,
+            meshname=name,
             pos=position,
             quat=quaternion,
-            material="servo" if mesh.startswith("sts3215") else "plastic",
+            material="servo" if name.startswith("sts3215") else "plastic",
             group=LOOKS_GROUP,
             contype=0,
             conaffinity=0,

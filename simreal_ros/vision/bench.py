@@ -24,11 +24,8 @@ from simreal_ros.vision.bench_file import (
 )
 from simreal_ros.vision.calibration import OPTICAL_FROM_MUJOCO, CameraCalibration
 from simreal_ros.vision.images import Image, fit_image, read_image, size_of, write_image
+from simreal_ros.vision.surroundings import ROOM_SIZE, TABLE_CENTRE, TABLE_PIXELS, TABLE_SIDE
 
-TABLE_CENTRE = (0.15, 0.0)
-TABLE_SIDE = 1.2
-TABLE_PIXELS = 1024
-"""The square that the table's texture covers, in metres, seen from above with x to the right and y up."""
 BACKGROUND_GEOMS = ("table", "table_beyond")
 
 _FACE_PIXELS = 256
@@ -45,6 +42,8 @@ class Bench:
     colours: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     textures: dict[str, Image] = field(default_factory=dict)
     meshes: dict[str, Path] = field(default_factory=dict)
+    pictured: tuple[str, ...] = ()
+    """Props that the backgrounds already show, and that are not drawn over them."""
     version: int = VERSION
     """Of its file. Version 1 is drawn and hashed as it always was, so that its panels still repeat."""
 
@@ -56,7 +55,12 @@ class Bench:
             cameras: object = top and top.model_dump(exclude={"fisheye", "mount", "lag"})
         else:
             counts = {name: len(pictures) for name, pictures in self.backgrounds.items()}
-            cameras = [{name: c.model_dump() for name, c in self.cameras.items()}, counts, self.colour_maps]
+            cameras = [
+                {name: c.model_dump() for name, c in self.cameras.items()},
+                counts,
+                self.colour_maps,
+                self.pictured,
+            ]
         settings = [cameras, self.colours, sorted(self.textures)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         backgrounds = [picture for name in sorted(self.backgrounds) for picture in self.backgrounds[name]]
@@ -71,7 +75,7 @@ class Bench:
         for name, camera in self.cameras.items():
             _mount(spec, name, camera)
         if self.meshes:
-            apply_skin(spec, self.meshes)
+            apply_skin(spec, self.meshes, decimated=self.version > 1)
         geoms = {geom.name: geom for geom in spec.geoms}
         for name, colour in self.colours.items():
             if name in _MATERIALS:
@@ -126,8 +130,8 @@ def _paint(spec: mujoco.MjSpec, geom: mujoco.MjsGeom, picture: Image) -> None:
 
 
 def fit_texture(surface: str, picture: Image) -> Image:
-    side = TABLE_PIXELS if surface == "table" else _FACE_PIXELS
-    return fit_image(picture, (side, side))
+    sizes = {"table": (TABLE_PIXELS, TABLE_PIXELS), "room": ROOM_SIZE}
+    return fit_image(picture, sizes.get(surface, (_FACE_PIXELS, _FACE_PIXELS)))
 
 
 def load_bench(path: str | Path) -> Bench:
@@ -157,6 +161,7 @@ def load_bench(path: str | Path) -> Bench:
         },
         colour_maps=document.colour_maps,
         colours=document.colours,
+        pictured=document.pictured,
         textures={
             surface: fit_texture(surface, picture(f"textures.{surface}", name))
             for surface, name in document.textures.items()
@@ -165,8 +170,8 @@ def load_bench(path: str | Path) -> Bench:
     )
 
 
-def save_bench(path: Path, bench: Bench) -> None:
-    """Write a bench file, with its pictures beside it. Meshes are named by their folder, and not copied."""
+def save_bench(path: Path, bench: Bench, *, skin: str | None = None) -> None:
+    """Write a bench file, with its pictures beside it. Meshes are named by ``skin``, or else their folder."""
 
     def saved(name: str, picture: Image) -> str:
         write_image(file := beside(path, f"{name}.png"), picture)
@@ -180,7 +185,8 @@ def save_bench(path: Path, bench: Bench) -> None:
         },
         colour_maps=bench.colour_maps,
         colours=bench.colours,
+        pictured=bench.pictured,
         textures={surface: saved(surface, picture) for surface, picture in bench.textures.items()},
-        skin=next((str(mesh.parent) for mesh in bench.meshes.values()), None),
+        skin=skin or next((str(mesh.parent) for mesh in bench.meshes.values()), None),
     )
     write_bench_file(path, document)

@@ -30,6 +30,8 @@ def check_surface(name: str) -> str:
 
 
 def check_textured(name: str) -> str:
+    if name.strip().lower() == "room":
+        return "room"
     if check_surface(name) in ("plastic", "servo", *PARTS):
         raise ValueError(f"{name} is of one colour, and takes no texture")
     return check_surface(name)
@@ -64,6 +66,7 @@ class BenchFile(_Surfaces):
     )
     """Each fixed camera's views of the bench, without the arm or the task's objects."""
     colour_maps: dict[_Name, ColourMap] = pydantic.Field(default_factory=dict)
+    pictured: tuple[Annotated[str, pydantic.Field(pattern="^(prop_.+|goal)$")], ...] = ()
 
     @pydantic.model_validator(mode="after")
     def _pictures_have_cameras(self) -> "BenchFile":

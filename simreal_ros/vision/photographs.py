@@ -8,10 +8,11 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from simreal_ros.vision.bench import TABLE_CENTRE, TABLE_PIXELS, TABLE_SIDE, Bench
+from simreal_ros.vision.bench import Bench
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.images import Image, size_of, warp
 from simreal_ros.vision.matching import BenchView
+from simreal_ros.vision.surroundings import TABLE_PIXELS, table_points
 
 Mask = NDArray[np.bool_]
 Colour = tuple[float, float, float]
@@ -35,13 +36,13 @@ def surface_masks(model: mujoco.MjModel, ids: NDArray[np.int32]) -> dict[str, Ma
     return {name: np.isin(ids, members) for name, members in geoms.items()}
 
 
-def _grown(mask: Mask, share: float) -> Mask:
+def grown(mask: Mask, share: float) -> Mask:
     side = 2 * max(1, round(share * mask.shape[0])) + 1
     return cv2.dilate(mask.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))) > 0
 
 
 def _inside(mask: Mask) -> Mask:
-    return mask & ~_grown(~mask, _RIM)
+    return mask & ~grown(~mask, _RIM)
 
 
 def sample_colours(
@@ -72,15 +73,13 @@ def _rounded(colour: NDArray[np.floating]) -> Colour:
 
 def paint_out(photograph: Image, foreground: Mask) -> Image:
     """The photograph with the arm and the objects filled in from around them."""
-    halo = _grown(foreground, _HALO).astype(np.uint8)
+    halo = grown(foreground, _HALO).astype(np.uint8)
     return np.asarray(cv2.inpaint(photograph, halo, 5, cv2.INPAINT_TELEA))
 
 
 def table_from_above(camera: CameraCalibration, background: Image) -> tuple[Image, Colour]:
     """The table's texture, which the wrist camera sees, and its colour where the top camera does not look."""
-    steps = ((np.arange(TABLE_PIXELS) + 0.5) / TABLE_PIXELS - 0.5) * TABLE_SIDE
-    x, y = np.meshgrid(TABLE_CENTRE[0] + steps, TABLE_CENTRE[1] - steps)
-    points = np.stack([x, y, np.zeros_like(x)], axis=-1)
+    points = table_points((TABLE_PIXELS, TABLE_PIXELS))
     optical = camera.to_optical(points)
     # Far outside the view a lens model folds back into it.
     seen = np.all(np.abs(optical[..., :2]) < camera.half_view() * optical[..., 2:], axis=-1)

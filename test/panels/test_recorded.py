@@ -24,7 +24,7 @@ BOWL_TASK = str(ROOT / "examples" / "bowl_task.yaml")
 def record(folder, task, policy, seed):
     world = world_of(task)
     loop = PolicyLoop(load_policy(policy, task=world.task), simulated_time=True)
-    outputs = Outputs(bag=str(folder), cameras=())
+    outputs = Outputs(bag=str(folder), views=0)
     return record_episode(TwinArm(world, loop.spec, seed), loop, Run(policy, seed), outputs).score
 
 

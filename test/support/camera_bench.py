@@ -74,6 +74,37 @@ def wooden_bench(camera):
     return Bench(cameras={"top": camera} if camera else {}, colours=colours, textures={"table": wood})
 
 
+def clutter(rng, size, patches=120):
+    """Coloured patches on a blotchy ground."""
+    picture = cv2.resize(np.clip(rng.normal((140, 125, 105), 12, (12, 12, 3)), 0, 255).astype(np.uint8), size)
+    for _ in range(patches):
+        corners = rng.uniform(0, size) + rng.normal(0, size[0] / 40, (4, 2))
+        cv2.fillPoly(picture, [corners.astype(np.int32)], rng.uniform(30, 220, 3).tolist(), cv2.LINE_AA)
+    return picture
+
+
+def cluttered_bench(seed, size=(320, 240)):
+    """A rig to hide from the mirror: a fixed ``front`` and a fisheye ``wrist``, which lag and tint."""
+    rng = np.random.default_rng(seed)
+    front = webcam(eye=np.array([0.45, 0.2, 0.4]) + rng.normal(0, 0.04, 3), focal=rng.uniform(480, 620))
+    eye = np.array([-0.075, 0.055, 0.01]) + rng.normal(0, 0.004, 3)
+    rotation = links.rotation_matrix(look_at(eye, (0.04, 0, 0.01), up=(0, 1, 0))) @ OPTICAL_FROM_MUJOCO
+    matrix = np.array([[430.0, 0, 322], [0, 428, 237], [0, 0, 1]])
+    wrist = CameraCalibration.from_opencv(
+        (640, 480), matrix, [-0.02], rotation, eye, fisheye=True, mount="wrist", lag=0.05
+    )
+    tints = {"front": np.eye(3, 10, 1) * [[0.95], [0.9], [0.8]] + 0.04 * np.eye(1, 10)}
+    tints["wrist"] = 1.2 * np.eye(3, 10, 1) - 0.3 * np.eye(3, 10, 4)
+    ground = clutter(rng, size)
+    return Bench(
+        cameras={"front": front.resized(size).model_copy(update={"lag": 0.03}), "wrist": wrist.resized(size)},
+        backgrounds={"front": tuple(cv2.convertScaleAbs(ground, alpha=light) for light in (1, 0.9, 1.1))},
+        colour_maps={name: tuple(map(tuple, rows.tolist())) for name, rows in tints.items()},
+        colours={"plastic": (0.85, 0.85, 0.9), "moving_jaw": (0.9, 0.45, 0.1), "object": (0.1, 0.3, 0.85)},
+        textures={"table": clutter(rng, (1024, 1024), 300), "room": clutter(rng, (1024, 512))},
+    )
+
+
 class Studio:
     """Photographs a scene: oversampled, then through JPEG."""
 
