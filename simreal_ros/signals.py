@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
 """Ctrl-Z is among them: suspending a command would leave its nodes driving the arm."""
+LAUNCHED = "SIMREAL_LAUNCHED"
+"""A variable that is set for the processes of a launch file, all of which Ctrl-C reaches at once."""
 _PR_SET_PDEATHSIG = 1
 _LIBC = ctypes.CDLL(None)
 

@@ -12,6 +12,7 @@ import gc
 import importlib
 import inspect
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from typing import Any
 
 from simreal_ros import __version__
 from simreal_ros.errors import SimrealError, unknown_choice
+from simreal_ros.signals import LAUNCHED
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -52,9 +54,9 @@ def documented_by(command: object) -> dict[str, Any]:
 
 
 def _run(name: str, arguments: Sequence[str]) -> int:
-    if name not in commands():
+    if name not in (*commands(), "_launch"):
         raise unknown_choice("command", name, commands())
-    module = importlib.import_module(f"{__name__}.{commands()[name].stem}")
+    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
     parser = argparse.ArgumentParser(prog=f"simreal {name}", **documented_by(module))
     module.add_arguments(parser)
     return module.run(parser.parse_args(arguments)) or 0
@@ -84,6 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         logger.info("Interrupted.")
-        return INTERRUPTED
+        # Launch reports any other code as a death.
+        return 0 if LAUNCHED in os.environ else INTERRUPTED
     finally:
         logger.removeHandler(handler)

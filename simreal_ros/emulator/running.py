@@ -17,6 +17,7 @@ from simreal_ros.emulator import control
 from simreal_ros.emulator.faults import Fault
 from simreal_ros.emulator.rig import Emulator
 from simreal_ros.emulator.views import add_views
+from simreal_ros.signals import LAUNCHED
 from simreal_ros.twin.file import load_geometry
 from simreal_ros.twin.model import build_spec
 
@@ -48,6 +49,8 @@ def run_emulator(
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: stop.set())
+    if LAUNCHED in os.environ:  # Launch ends it after its driver, which would otherwise report a lost arm.
+        signal.signal(signal.SIGINT, lambda *_: None)
     # A reply must not wait the default 5 ms, at every system call, for a thread that serves pictures.
     sys.setswitchinterval(0.0005)
     link.parent.mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,11 @@ from simreal_ros.share import share_path
 PRIVATE_DOMAINS = range(215, 232)
 """Their ports lie above Linux's ephemeral range, and people rarely choose them."""
 _KILTED_RCLPY = 9
+_CYCLONE = (
+    "<CycloneDDS><Domain><Discovery><ParticipantIndex>auto</ParticipantIndex>"
+    "<MaxAutoParticipantIndex>63</MaxAutoParticipantIndex></Discovery></Domain></CycloneDDS>"
+)
+"""Without multicast, as on loopback, Cyclone allows ten processes by default. A pair with RViz has more."""
 
 
 def dds_environment(*, network: bool) -> dict[str, str]:
@@ -23,7 +28,10 @@ def dds_environment(*, network: bool) -> dict[str, str]:
         return {}
     if "fastrtps" not in (os.environ.get("RMW_IMPLEMENTATION") or "fastrtps"):
         humble = os.environ.get("ROS_DISTRO") == "humble"
-        return {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        local = {"ROS_LOCALHOST_ONLY": "1"} if humble else {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+        # Cyclone reads each entry in turn, so the user's own settings come last and prevail.
+        own = os.environ.get("CYCLONEDDS_URI", "").removeprefix(_CYCLONE).lstrip(",")
+        return local | {"CYCLONEDDS_URI": ",".join(filter(None, [_CYCLONE, own]))}
     return {
         **dict.fromkeys(_profile_variables(), str(share_path("config", "loopback.xml"))),
         # Any other range, like the older switch, adds a transport that listens on every interface.

@@ -1,9 +1,11 @@
 """Turns a planned graph into launch actions. The files in ``launch/`` are one call each to this."""
 
+import dataclasses
 import difflib
+import json
 import os
-import shlex
 import signal
+import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -24,11 +26,12 @@ from launch.logging import get_logger
 from launch_ros.actions import Node
 
 from simreal_ros.errors import SimrealError
-from simreal_ros.graph.isolation import check_unclaimed, dds_environment
-from simreal_ros.graph.options import OPTIONS, GraphOptions, parse_option
-from simreal_ros.graph.plan import plan_graph
+from simreal_ros.graph.isolation import check_unclaimed
+from simreal_ros.graph.launch_request import LaunchRequest
+from simreal_ros.graph.options import OPTIONS
 from simreal_ros.graph.process import Process, Stage
 from simreal_ros.graph.supervisor import STAGE_TIMEOUT_S, find_executable, simreal_command
+from simreal_ros.signals import LAUNCHED
 
 
 def describe_launch(
@@ -45,26 +48,52 @@ def describe_launch(
     ``record`` as ``--out``, and whatever the user puts in the ``flags`` argument.
     """
 
+    texts = {name: _text((defaults or {}).get(name, OPTIONS[name].default)) for name in names}
+    arguments = [*map(_argument, texts, texts.values()), *_own_arguments(command)]
+    given: dict[str, str] = {}
+
+    def note_given(context: LaunchContext) -> None:
+        """Runs before the declarations, after which a default looks like a choice."""
+        ours, found = [argument.name for argument in arguments], context.launch_configurations
+        _warn_of_misspellings(found, ours)
+        given.update({name: found[name] for name in ours if name in found})
+
     def start(context: LaunchContext) -> list[Any]:
-        given = context.launch_configurations
-        _warn_of_misspellings(given, names)
-        options = GraphOptions(**{name: parse_option(name, given[name]) for name in names})
         scratch = tempfile.TemporaryDirectory(prefix="simreal-")
-        flags = [flag for name in passed if given[name] for flag in _flags(name, given[name], options)]
-        line = [command, *flags, *shlex.split(given["flags"])] if command else []
-        processes = plan_graph(options, Path(scratch.name), paired=paired, command=line)
+        request = LaunchRequest(
+            defaults=texts,
+            given=given,
+            pushed_namespace=context.launch_configurations.get("ros_namespace") or "",
+            scratch=scratch.name,
+            paired=paired,
+            command=command,
+            passed=passed,
+        )
+        processes, environment = _plan(request)
         check_unclaimed(processes)
         # Launch would find one missing only after it had started the backend, and leave that running.
         for package in filter(None, (process.package for process in processes)):
             find_executable(*package)
-        return _Graph(processes, options, scratch).actions
+        shuts_down = context.launch_configurations["shutdown_on_exit"].lower() == "true"
+        return _Graph(processes, environment, scratch, shuts_down=shuts_down).actions
 
-    arguments = [_argument(name, (defaults or {}).get(name, OPTIONS[name].default)) for name in names]
-    if command:
-        arguments.append(
-            DeclareLaunchArgument("flags", default_value="", description="more flags for the command")
-        )
-    return LaunchDescription([*arguments, OpaqueFunction(function=start)])
+    return LaunchDescription(
+        [OpaqueFunction(function=note_given), *arguments, OpaqueFunction(function=start)]
+    )
+
+
+def _plan(request: LaunchRequest) -> tuple[list[Process], dict[str, str]]:
+    """The processes, and the variables that they need."""
+    path = Path(request.scratch, "plan.json")
+    question = json.dumps(dataclasses.asdict(request))
+    done = subprocess.run([*_simreal(), "_launch", path], input=question, stderr=subprocess.PIPE, text=True)
+    said, _, error = done.stderr.partition("error: ")
+    for line in said.splitlines():
+        get_logger("simreal_ros").warning(line.removeprefix("warning: "))
+    if done.returncode:
+        raise SimrealError(error.strip() or "The graph could not be planned, for the reason given above.")
+    answer = json.loads(path.read_text())
+    return [Process.from_json(entry) for entry in answer["processes"]], answer["environment"]
 
 
 def _warn_of_misspellings(given: Iterable[str], names: Sequence[str]) -> None:
@@ -76,23 +105,33 @@ def _warn_of_misspellings(given: Iterable[str], names: Sequence[str]) -> None:
             )
 
 
-def _argument(name: str, default: object) -> DeclareLaunchArgument:
+def _text(default: object) -> str:
     text = "" if default in (None, ()) else str(default)
-    if isinstance(default, bool):
-        text = text.lower()
+    return text.lower() if isinstance(default, bool) else text
+
+
+def _argument(name: str, default: str) -> DeclareLaunchArgument:
     about = OPTIONS[name].metadata
     return DeclareLaunchArgument(
-        name, default_value=text, description=about["description"], choices=list(about["choices"]) or None
+        name, default_value=default, description=about["description"], choices=list(about["choices"]) or None
     )
 
 
-def _flags(name: str, text: str, options: GraphOptions) -> list[str]:
-    if name == "cameras":
-        return [f"--camera={camera}" for camera in options.cameras]
-    flag = "out" if name == "record" else name.replace("_", "-")
-    if OPTIONS[name].metadata["kind"] is bool:
-        return [f"--{flag}" if getattr(options, name) else f"--no-{flag}"]
-    return [f"--{flag}={text}"]
+def _own_arguments(command: str) -> list[DeclareLaunchArgument]:
+    """Those that no command has as a flag."""
+    arguments = [
+        DeclareLaunchArgument(
+            "params_file", default_value="", description="a ROS parameter file, as in config/params.yaml"
+        ),
+        DeclareLaunchArgument(
+            "shutdown_on_exit",
+            default_value="true",
+            description="when these nodes end, end the whole launch; false leaves an including file running",
+            choices=["true", "false", "True", "False"],
+        ),
+    ]
+    flags = DeclareLaunchArgument("flags", default_value="", description="more flags for the command")
+    return [*arguments, flags] if command else arguments
 
 
 def _simreal() -> list[str]:
@@ -106,10 +145,14 @@ def _simreal() -> list[str]:
 class _Graph:
     """The running processes. When an essential one ends, the others stop stage by stage."""
 
-    def __init__(self, processes: Sequence[Process], options: GraphOptions, scratch: Any) -> None:
+    def __init__(
+        self, processes: Sequence[Process], environment: Mapping[str, str], scratch: Any, *, shuts_down: bool
+    ) -> None:
         self._scratch = scratch  # removed when launch exits
-        self._environment = dds_environment(network=options.network)
-        self._environment["TQDM_MININTERVAL"] = "5"  # launch logs each redrawing of a progress bar
+        # Launch logs each redrawing of a progress bar.
+        self._environment = {**environment, LAUNCHED: "1", "TQDM_MININTERVAL": "5"}
+        self._shuts_down = shuts_down
+        self._deadline: TimerAction | None = None
         self._running = {self._action(process): process for process in processes}
         self._stopping: Stage | None = None
         self._failed: str | None = None
@@ -139,25 +182,36 @@ class _Graph:
 
     def _on_exit(self, event: Any, context: LaunchContext) -> list[Any]:
         process = self._running.pop(event.action)
-        if context.is_shutdown or (self._stopping is None and not process.essential):
+        if context.is_shutdown:
+            # Ctrl-C has reached them all, but the virtual rig waits for those that use it.
+            last = all(other.stage is Stage.EMULATOR for other in self._running.values())
+            return self._signal(Stage.EMULATOR, signal.SIGTERM) if last else []
+        if self._stopping is None and not process.essential:
             return []
         if self._stopping is None and event.returncode:
             self._failed = process.label
-        done = Shutdown(reason=f"{process.label} ended")
-        if not self._running:
-            if self._failed:
-                # Nothing but an exception makes `ros2 launch` exit with an error.
-                raise SimrealError(f"The {self._failed} process failed, for the reason given above.")
-            return [done]
-        stage = min(other.stage for other in self._running.values())
-        if stage is self._stopping:
+        stage = min((other.stage for other in self._running.values()), default=None)
+        if stage is not None and stage is self._stopping:
             return []
+        if self._deadline is not None:
+            self._deadline.cancel()
+        if stage is None:
+            return self._finish(process)
         self._stopping = stage
-        stops = [
-            EmitEvent(
-                event=SignalProcess(signal_number=signal.SIGTERM, process_matcher=matches_action(action))
-            )
-            for action, other in self._running.items()
-            if other.stage is stage
+        self._deadline = TimerAction(period=STAGE_TIMEOUT_S, actions=self._signal(stage, "SIGKILL"))
+        return [*self._signal(stage, signal.SIGTERM), self._deadline]
+
+    def _signal(self, stage: Stage, number: signal.Signals | str) -> list[EmitEvent]:
+        return [
+            EmitEvent(event=SignalProcess(signal_number=number, process_matcher=matches_action(action)))
+            for action, process in self._running.items()
+            if process.stage is stage
         ]
-        return [*stops, TimerAction(period=STAGE_TIMEOUT_S, actions=[done])]
+
+    def _finish(self, last: Process) -> list[Any]:
+        failure = f"The {self._failed} process failed, for the reason given above."
+        if self._failed and self._shuts_down:
+            raise SimrealError(failure)  # Nothing but an exception makes `ros2 launch` exit with an error.
+        if self._failed:
+            get_logger("simreal_ros").error(failure)
+        return [Shutdown(reason=f"{last.label} ended")] if self._shuts_down else []

@@ -4,6 +4,7 @@ import enum
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 
 class Stage(enum.IntEnum):
@@ -25,10 +26,17 @@ class Process:
     """Another ROS package and its executable."""
     namespace: str | None = None
     """None for a process that is not a node."""
-    parameters: Mapping[str, str | bool | int | float] = field(default_factory=dict)
+    parameters: Mapping[str, str | bool | int | float | list[float]] = field(default_factory=dict)
     remappings: Mapping[str, str] = field(default_factory=dict)
     essential: bool = True
     """Whether its exit ends the graph."""
+
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any]) -> "Process":
+        """The inverse of ``dataclasses.asdict``, after a trip through JSON."""
+        tuples = {name: tuple(value) for name, value in entry.items() if isinstance(value, list)}
+        restored: dict[str, Any] = {**entry, **tuples, "stage": Stage(entry["stage"])}
+        return cls(**restored)
 
     @property
     def label(self) -> str:

@@ -96,7 +96,7 @@ def _servos(node: GraphNode, hardware_type: str, geometry: Geometry | None) -> A
     port, name = node.option("usb_port"), node.option("calibration")
     if node.option("lockstep"):
         raise InputError("Only the twin runs in lockstep: an arm cannot wait.")
-    deadline = time.monotonic() + node.parameter("usb_port_timeout", 0.0)
+    deadline = time.monotonic() + node.option("usb_port_timeout")
     while not Path(port).exists() and time.monotonic() < deadline:
         time.sleep(0.02)
     virtual = os.path.realpath(port).startswith("/dev/pts/")

@@ -45,7 +45,7 @@ class BackendNode(GraphNode):
         self._arm = open_arm(self)
         self._bridge = self._arm.bridge
         self._lockstep = self._bridge is not None and self._bridge.lockstep
-        self._cameras = self._bridge.cameras if self._bridge else parse_cameras(self.parameter("cameras", ""))
+        self._cameras = self._bridge.cameras if self._bridge else parse_cameras(self.option("cameras"))
         self._auto_enable = self.parameter("auto_enable", self._arm.hardware_type != "real")
         self._controller = self._new_controller()
         self._arm_clock = self._choose_clock()
@@ -61,7 +61,7 @@ class BackendNode(GraphNode):
     def _choose_clock(self) -> Clock:
         if self._lockstep:
             return LockstepClock(self)
-        if self._bridge is not None and self.parameter("shadow", False):
+        if self._bridge is not None and self.option("shadow"):
             return ShadowClock(self, self.now_ns)
         return RealTimeClock(self, self.now_ns)
 
@@ -80,7 +80,7 @@ class BackendNode(GraphNode):
         # These answer on arrival, and the control cycle and `stop` must run meanwhile.
         slow = ReentrantCallbackGroup()
         self.create_service(Trigger, "follower/home", self._on_home, callback_group=slow)
-        self.declare_parameter("target", self._arm.profile.home_rad.tolist())
+        self.parameter("target", self._arm.profile.home_rad.tolist())
         self.create_service(Trigger, "follower/move", self._on_move, callback_group=slow)
         self.create_service(Trigger, "follower/rest", self._on_rest, callback_group=slow)
         if self._bridge is not None:
@@ -215,7 +215,7 @@ class BackendNode(GraphNode):
         return response
 
     async def _on_move(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        target = self.get_parameter("target").value
+        target = self.option("target")
         return await self._move(lambda: self._controller.move_to(target), Mode.ACTIVE, response)
 
     async def _on_rest(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

@@ -9,22 +9,21 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import rclpy
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from simreal_ros.errors import InputError
-from simreal_ros.graph.options import OPTIONS
+from simreal_ros.graph.parameters import PARAMETERS, Parameter, misspelling
 from simreal_ros.graph.supervisor import signals_interrupt
 from simreal_ros.nodes.inbox import NeverRun
 from simreal_ros.signals import STOP_SIGNALS
-
-ValueT = TypeVar("ValueT", str, bool, int, float)
 
 WAKE_S = 0.1
 """Python handles a signal only once rclpy stops waiting, so every node wakes this often."""
@@ -48,6 +47,12 @@ class GraphNode(Node):
         self.create_timer(WAKE_S, lambda: None)
         if self.get_parameter("use_sim_time").value:
             self.get_logger().warning("use_sim_time is ignored: this node stamps with the system's clock.")
+        self._kind = name
+        self._declared: dict[str, Parameter] = {}
+        for key, parameter in PARAMETERS.get(name, {}).items():
+            if parameter.default not in (None, []):
+                self._declare(key, parameter)
+        self.add_on_set_parameters_callback(self._check_change)
 
     def create_timer(self, *arguments: Any, **options: Any) -> Any:
         return super().create_timer(*arguments, **{"clock": self._steady, **options})
@@ -56,20 +61,43 @@ class GraphNode(Node):
         # Skip its QoS event callbacks: they slow every wait, and the subscriber gets the same warnings.
         return super().create_publisher(*arguments, **{"callback_group": NeverRun(), **options})
 
-    def parameter(self, name: str, default: ValueT) -> ValueT:
-        """The parameter's present value, declared on first use."""
-        if not self.has_parameter(name):
-            # Dynamic, so that `-p duration:=5` need not be spelt 5.0.
-            self.declare_parameter(name, default, ParameterDescriptor(dynamic_typing=True))
-        value, kind = self.get_parameter(name).value, type(default)
-        if type(value) is not kind and not (type(value) is int and kind in (float, str)):
-            raise InputError(f"The parameter {name} should be of type {kind.__name__}, not {value!r}.")
-        return kind(value)
+    def _declare(self, name: str, parameter: Parameter) -> None:
+        self._declared[name] = parameter
+        # Dynamic, so that `-p duration:=5` need not be spelt 5.0.
+        descriptor = ParameterDescriptor(
+            description=parameter.description, read_only=not parameter.settable, dynamic_typing=True
+        )
+        self.declare_parameter(name, parameter.default, descriptor)
 
     def option(self, name: str) -> Any:
-        """A parameter with its launch argument's default."""
-        default: Any = OPTIONS[name].default
-        return self.parameter(name, default)
+        """The present value of one of this node's ``PARAMETERS``."""
+        try:
+            return self._declared[name].convert(self.get_parameter(name).value)
+        except ValueError as error:
+            raise InputError(f"The parameter {name} {error}.") from None
+
+    def parameter(self, name: str, default: Any, description: str = "") -> Any:
+        """As ``option``, where only the node knows the default. One that is not listed is settable."""
+        if name not in self._declared:
+            listed = PARAMETERS.get(self._kind, {}).get(name, Parameter(default, description, settable=True))
+            self._declare(name, replace(listed, default=default))
+        return self.option(name)
+
+    def _check_change(self, changes: Sequence[Any]) -> SetParametersResult:
+        for change in changes:
+            # The first call for each is its declaration, whose value `option` checks.
+            if change.name in self._declared and self.has_parameter(change.name):
+                try:
+                    self._declared[change.name].convert(change.value)
+                except ValueError as error:
+                    return SetParametersResult(successful=False, reason=f"{change.name} {error}.")
+        return SetParametersResult(successful=True)
+
+    def warn_of_misspellings(self) -> None:
+        # rclpy has no public list of the parameters that a node was given and never declared.
+        for name in self._parameter_overrides:
+            if not self.has_parameter(name) and (warning := misspelling(self._kind, name)):
+                self.get_logger().warning(warning)
 
     def now_ns(self) -> int:
         return time.time_ns()
@@ -162,6 +190,7 @@ def run_node(make: Callable[[], GraphNode], arguments: Sequence[str]) -> None:
     faulthandler.enable()  # so that a crash inside DDS, GL or a codec says where it was
     with ros_context(arguments):
         node = make()
+        node.warn_of_misspellings()
         library = logging.getLogger("simreal_ros")
         handlers, library.handlers = library.handlers, [_RosLog(node)]
         try:

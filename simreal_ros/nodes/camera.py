@@ -22,10 +22,10 @@ class CameraNode(ScriptNode):
 
     def __init__(self) -> None:
         super().__init__("camera")
-        self._name = camera_name(self.parameter("camera", "top"))
-        self._rotation = parse_rotation(str(self.parameter("rotation", 0)))
+        self._name = camera_name(self.option("camera"))
+        self._rotation = parse_rotation(str(self.option("rotation")))
         self._size, self._fps = parse_size(self.option("camera_size")), self.option("camera_fps")
-        self._emulator = self.parameter("emulator", "")
+        self._emulator = self.option("emulator")
         self._lens = self._calibration()
         self._publisher = CameraPublisher(self, self._name)
         self._diagnostics = diagnostics.Diagnostics(self, self._name)
@@ -42,7 +42,7 @@ class CameraNode(ScriptNode):
         return None
 
     def script(self) -> None:
-        source = self.parameter("source", "0")
+        source = self.option("source")
         if self._emulator:
             source = f"{virtual_rig.server_url(self._emulator, wait=True)}/cameras/{self._name}"
             source += f"?size={format_size(self._size)}&fps={self._fps:g}"

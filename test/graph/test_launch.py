@@ -14,7 +14,7 @@ import pytest
 
 from simreal_ros.episodes.source import load_source
 from simreal_ros.vision.images import write_image
-from support import ROOT, simreal
+from support import ROOT, simreal, wait_for
 
 # Not `launch`: our own launch/ folder imports under that name.
 if not importlib.util.find_spec("launch_ros") or not shutil.which("ros2") or not shutil.which("colcon"):
@@ -170,3 +170,44 @@ def test_a_real_arms_question_is_shown_before_it_is_answered(launch_line, tmp_pa
             terminal.expect("Go on? [y/N]")
             terminal.type("n\n", then="Nothing was moved")
             assert terminal.finish() == 1 and not any(servos.state()["torque"])
+
+
+def test_two_includes_run_side_by_side_and_one_may_end_alone(launch_line, tmp_path):
+    (tmp_path / "params.yaml").write_text(
+        "/left/policy: {ros__parameters: {policy: sweep, duration: 1}}\n"
+        "/right/backend: {ros__parameters: {hardware_type: emulated}}\n"
+        "/**: {ros__parameters: {use_cameras: false}}\n"
+    )
+    includes = "".join(
+        f"""<group><push_ros_namespace namespace="{side}"/>
+        <include file="$(find-pkg-share simreal_ros)/launch/bringup.launch.py">
+          <arg name="shutdown_on_exit" value="false"/><arg name="params_file" value="params.yaml"/>
+        </include></group>"""
+        for side in ("left", "right")
+    )
+    (tmp_path / "both.launch.xml").write_text(f"<launch>{includes}</launch>")
+    line = [part.replace("simreal_ros both", "./both") for part in launch_line("both.launch.xml")]
+    with Running(line, tmp_path, cwd=tmp_path) as run, Probe("/right") as right:
+        assert right.connect().status["backend"] == "emulated"
+        run.wait_for_log("at rest")
+        wait_for(lambda: not any("__ns:=/left" in line for line in run.processes.values()), "left to end")
+        right.cycles(100)
+        assert right.status["mode"] == "active"
+        run.press_ctrl_c()
+        assert run.finish() == 0 and "[ERROR]" not in run.log
+
+
+@pytest.mark.parametrize(
+    ("file", "arguments", "moment"),
+    [
+        ("bringup.launch.py", {"policy": "scripted", "task": "push", "record": "bags"}, "Running scripted"),
+        ("ab.launch.py", {"duration": 60}, "Running sweep"),
+        ("capture.launch.py", {}, "Recording to"),
+    ],
+)
+def test_ctrl_c_is_no_failure(launch, file, arguments, moment):
+    with launch(file, hardware_type="emulated", **arguments) as run:
+        run.wait_for_log(moment)
+        run.press_ctrl_c()
+        assert run.finish() == 0
+    assert "[ERROR]" not in run.log and "USB" not in run.log and "error:" not in run.log

@@ -2,12 +2,13 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 from simreal_ros.arm.cameras import parse_cameras
 from simreal_ros.errors import InputError
-from simreal_ros.graph.isolation import private_domain
+from simreal_ros.graph.isolation import dds_environment, private_domain
 from simreal_ros.graph.options import GraphOptions
 from simreal_ros.graph.plan import plan_graph
 from support import ROOT
@@ -86,7 +87,7 @@ def test_a_pair_is_two_whole_graphs_and_shadow_has_one_policy():
 
 def test_the_plan_needs_only_the_standard_library():
     """`ros2 launch` may run under a Python that lacks our libraries."""
-    code = "import simreal_ros.graph.plan, simreal_ros.graph.supervisor"
+    code = "import simreal_ros.graph.launch_request, simreal_ros.graph.supervisor"
     subprocess.run([sys.executable, "-S", "-c", code], cwd=ROOT, check=True)
 
 
@@ -133,3 +134,16 @@ def test_a_node_runs_no_type_lookup_service():
     if not any(name.startswith("dds.") for name in threads):
         pytest.skip("this middleware does not name its threads")
     assert not [name for name in threads if name.startswith("dds.tls")]
+
+
+@pytest.mark.parametrize("own", ["", "file:///etc/cyclone.xml"])
+def test_cyclone_has_room_for_a_pair_with_rviz_and_keeps_the_users_settings(monkeypatch, own):
+    monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_cyclonedds_cpp")
+    monkeypatch.setenv("CYCLONEDDS_URI", own)
+    uri = dds_environment(network=False)["CYCLONEDDS_URI"]
+    ours, _, theirs = uri.partition(",")
+    largest = plan(True, hardware_type="emulated", policy="hold", record="out", task="push", use_rviz=True)
+    assert int(ElementTree.fromstring(ours).findtext(".//MaxAutoParticipantIndex")) > 2 * len(largest)
+    assert theirs == own
+    monkeypatch.setenv("CYCLONEDDS_URI", uri)
+    assert dds_environment(network=False)["CYCLONEDDS_URI"] == uri
