@@ -9,7 +9,6 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 from geometry_msgs.msg import PoseStamped
-from rcl_interfaces.msg import ParameterDescriptor
 
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.cameras import CameraConfig, format_size, parse_cameras, parse_size
@@ -61,14 +60,14 @@ class Bridge:
         # Like a real arm, the twin starts where it rests, unless a task says where episodes begin.
         rest = None if task else profile.rest_rad
         start = start_pose(task, calibration, profile) if rest is None else rest
-        node.declare_parameter("position", start.tolist(), ParameterDescriptor(dynamic_typing=True))
+        node.parameter("position", start.tolist())
         self.reset()
         # Limp, it would fall from home onto the table while it waits for enable.
         self.world.set_torque(rest is None)
 
     def reset(self) -> None:
         node = self._node
-        position, rate = np.array(node.get_parameter("position").value, float), node.parameter("rate", 30.0)
+        position, rate = np.array(node.option("position")), node.option("rate")
         if position.shape != (len(JOINTS),) or not np.all(np.abs(position) < 4) or not 1 <= rate <= 1000:
             raise InputError("position should be six angles in radians, and rate 1 to 1000 steps a second.")
         self.period = 1 / rate
@@ -93,7 +92,7 @@ class Bridge:
 
 
 def _cameras(node: GraphNode) -> tuple[CameraConfig, ...]:
-    named = parse_cameras(node.parameter("cameras", ""))
+    named = parse_cameras(node.option("cameras"))
     size, fps = node.option("camera_size"), node.option("camera_fps")
     return tuple(GraphOptions(cameras=named, camera_size=size, camera_fps=fps).rig_cameras.values())
 
@@ -123,7 +122,8 @@ class _RenderThread:
     def reset(self) -> None:
         self._jobs.join()
         for camera, size in self._own_sizes.items():
-            self._sizes[camera] = parse_size(self._node.parameter(f"{camera}_size", size))
+            about = f"width x height of the {camera} camera, from the next reset"
+            self._sizes[camera] = parse_size(self._node.parameter(f"{camera}_size", size, about))
 
     def offer(self, stamp_ns: int) -> None:
         if not self._lossless and self._jobs.unfinished_tasks:

@@ -54,7 +54,7 @@ class PolicyNode(ScriptNode):
         self._policy = load_policy(self._name, task=self._task, calibration=self._rig.calibration)
         try:
             self._rig.check(spec_of(self._policy))
-            if self.parameter("on_request", False):
+            if self.option("on_request"):
                 self._serve()
             else:
                 self._run_episodes()
@@ -62,7 +62,7 @@ class PolicyNode(ScriptNode):
             close_policy(self._policy)
 
     def _run_episodes(self) -> None:
-        rig, episodes, record = self._rig, self.option("episodes"), self.parameter("record", False)
+        rig, episodes, record = self._rig, self.option("episodes"), self.option("record")
         done = 0
         while done < episodes:
             seed = self._seed + done

@@ -53,8 +53,8 @@ class RecorderNode(GraphNode):
 
     def __init__(self) -> None:
         super().__init__("episode_recorder")
-        self._sides = ("sim", "real") if self.parameter("paired", False) else ("",)
-        self._auto_start = self.parameter("auto_start", False)
+        self._sides = ("sim", "real") if self.option("paired") else ("",)
+        self._auto_start = self.option("auto_start")
         self._directory()
         self._metadata()
         self._bag: BagWriter | None = None
@@ -81,7 +81,7 @@ class RecorderNode(GraphNode):
 
     def _subscribe(self, side: str) -> None:
         kinds = dict(_TOPICS)
-        for camera in map(camera_name, filter(None, self.parameter("cameras", "").split(","))):
+        for camera in map(camera_name, filter(None, self.option("cameras").split(","))):
             kinds[f"{camera_topic(camera)}/compressed"] = CompressedImage
             kinds[topics.camera_info(camera_topic(camera))] = CameraInfo
         prefix = f"{side}/" if side else ""
@@ -95,14 +95,14 @@ class RecorderNode(GraphNode):
         )
 
     def _directory(self) -> Path:
-        path = Path(self.parameter("directory", "recordings")).expanduser().absolute()
+        path = Path(self.option("directory")).expanduser().absolute()
         if path.exists() and not path.is_dir():
             raise InputError(f"Cannot record to {path}: it is a file. Name a folder.")
         return path
 
     def _metadata(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(self.parameter("metadata", "") or "{}"))
+            return dict(json.loads(self.option("metadata") or "{}"))
         except (ValueError, TypeError):
             raise InputError("The recorder's metadata parameter should be a JSON object.") from None
 

@@ -31,7 +31,7 @@ RATE = 15.0
 class TrackerNode(ScriptNode):
     def __init__(self) -> None:
         super().__init__("tracker")
-        self._emulator = self.parameter("emulator", "")
+        self._emulator = self.option("emulator")
         camera = rendered_camera() if self._emulator else load_camera(self.option("bench"))
         task = load_task(self.option("task"))
         self._tracker, self._refusal = None, ""
