@@ -19,7 +19,8 @@ from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Trigger
 
 from simreal_ros.arm.cameras import camera_name
-from simreal_ros.episodes.bags.messages import camera_topic
+from simreal_ros.episodes.bags.forward_commands import ForwardCommands
+from simreal_ros.episodes.bags.messages import FLOAT_ARRAY, camera_topic
 from simreal_ros.episodes.bags.writer import BagWriteError, BagWriter, next_bag_folder
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.nodes import topics
@@ -49,7 +50,7 @@ _TOPICS = {
 
 
 class RecorderNode(GraphNode):
-    """``directory`` and ``metadata``, a JSON object, are read anew at each start and stop."""
+    """``directory``, ``task`` and ``metadata``, a JSON object, are read anew at each start and stop."""
 
     def __init__(self) -> None:
         super().__init__("episode_recorder")
@@ -64,6 +65,7 @@ class RecorderNode(GraphNode):
         self._stamps: dict[str, bytes] = {}
         """The last one written, by topic."""
         self._newest_ns = dict.fromkeys(self._sides, 0)
+        self._forward = {side: ForwardCommands() for side in self._sides}
         self._log_ns = 0
         self._state_at = 0.0
         self._repeating = False
@@ -130,6 +132,13 @@ class RecorderNode(GraphNode):
                 self._on_state(side, stamp)
         if repeated and topic != topics.BARE_COMMANDS:
             return
+        self._write(name, type_name, data, at_ns)
+        if topic == topics.BARE_COMMANDS:
+            self._forward[side].sent_by_another = True
+        elif topic == topics.APPLIED_COMMANDS and self._bag and (copy := self._forward[side].copy(data)):
+            self._write(name.removesuffix(topic) + topics.BARE_COMMANDS, FLOAT_ARRAY, copy, at_ns)
+
+    def _write(self, name: str, type_name: str, data: bytes, at_ns: int) -> None:
         if self._bag is not None:
             # Inboxes are read in turn, so a message can miss a round that took a later one. Its time must
             # not go back: rosbags refuses a bag that is out of order and, being cut short, has no index.
@@ -176,6 +185,8 @@ class RecorderNode(GraphNode):
     def _describe(self) -> dict[str, Any]:
         """The caller's metadata, with each backend's status."""
         metadata = self._metadata()
+        if (task := self.option("task")) and not metadata.get("instruction"):
+            metadata["instruction"] = task
         for side, status in self._statuses.items():
             if side:
                 metadata[side] = {**metadata.get(side, {}), **status.metadata()}
@@ -190,6 +201,7 @@ class RecorderNode(GraphNode):
         self._bag = BagWriter(next_bag_folder(self._directory()), self._describe())
         self._last_folder, self._failure = self._bag.folder, ""
         self._stamps.clear()
+        self._forward = {side: ForwardCommands() for side in self._sides}
         self._log_ns = 0
         logger.info("Recording to %s", self._bag.folder)
         return self._bag.folder

@@ -5,14 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from rosbags.highlevel import AnyReader
 
 from simreal_ros.arm.joints import HOME
 from simreal_ros.episodes.bags.storage import Bag
+from simreal_ros.episodes.bags.streams import Scan
 from simreal_ros.episodes.source import load_source
 from simreal_ros.panels.scores import read_scores
 from support import simreal
 from support.graph import Probe, background, seconds
+from support.parameters import set_parameter
 
 
 def test_the_services_make_one_bag_an_episode_and_a_kill_loses_under_a_second(tmp_path):
@@ -103,3 +106,21 @@ def test_a_paired_run_needs_an_arm(tmp_path):
     assert (
         "real or emulated" in simreal("ab", "--hardware-type", "mujoco", "--out", tmp_path, expect=2).stderr
     )
+
+
+def test_a_bag_has_what_so101_ros_physical_ais_keyboard_and_converter_need(tmp_path):
+    bags, forward = tmp_path / "bags", "/follower/forward_controller/commands"
+    with background(tmp_path, "up", "--record", bags, "--no-use-cameras") as up, Probe() as probe:
+        up.wait_for_log("Recording to")
+        assert set_parameter(probe.connect(), "episode_recorder", "task", "Fold: the cloth").successful
+        probe.command([0.5], names=["gripper"])
+        probe.cycles(100)
+        folder = Path(probe.call("episode_recorder/stop_recording").message)
+    described = yaml.safe_load((folder / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    assert described["custom_data"] == {"task": "Fold: the cloth"}
+    with AnyReader([folder]) as reader:
+        copies = [c for c in reader.connections if c.topic == forward]
+        goals = [reader.deserialize(data, c.msgtype).data for c, _, data in reader.messages(copies)]
+    assert len(goals) > 25 and len(goals[-1]) == 6 and goals[-1][5] == pytest.approx(0.5, abs=0.01)
+    assert forward not in Scan(Bag(folder), every_topic=True).joints
+    assert load_source(folder).episodes[0].metadata["instruction"] == "Fold: the cloth"

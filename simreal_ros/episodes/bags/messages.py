@@ -22,6 +22,7 @@ COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 
 CAMERA_TOPICS = {"top": "static_camera/image_raw", "wrist": "follower/image_raw"}
 """As in so101-ros-physical-ai."""
+_APPLIED_COPY = "applied_commands"
 _NAMED_CAMERA_TOPIC = "cameras/NAME/image_raw"
 
 Image = NDArray[np.uint8]
@@ -74,6 +75,18 @@ def encode_joint_state(
     """``stamp`` is in nanoseconds, here and below."""
     arrays = (np.ascontiguousarray(values, dtype=float) for values in (position, velocity, effort))
     return _encode(JOINT_STATE, stamp, "", list(names), *arrays)
+
+
+def encode_applied_copy(goal: ArrayLike) -> bytes:
+    """An applied command as a Float64MultiArray, labelled so that it is not read as one that was sent."""
+    values = np.ascontiguousarray(goal, dtype=float)
+    dimension = _new("std_msgs/msg/MultiArrayDimension", _APPLIED_COPY, len(values), len(values))
+    layout = _new("std_msgs/msg/MultiArrayLayout", [dimension], 0)
+    return bytes(typestore().serialize_cdr(_new(FLOAT_ARRAY, layout, values), FLOAT_ARRAY))
+
+
+def is_applied_copy(data: bytes) -> bool:
+    return data.startswith(_APPLIED_COPY.encode(), 12)  # after CDR's header and two lengths
 
 
 def encode_pose(stamp: int, pose: ArrayLike, frame: str = "base_link") -> bytes:

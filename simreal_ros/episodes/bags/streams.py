@@ -96,6 +96,8 @@ class Scan:
             self.images[message.topic].add(seconds * 10**9 + nanoseconds, message.log_time)
         if kind not in (messages.JOINT_STATE, messages.FLOAT_ARRAY, messages.TRAJECTORY):
             return
+        if kind == messages.FLOAT_ARRAY and messages.is_applied_copy(message.data):
+            return
         if self.bag.metadata and topic.endswith("leader/joint_states") and not self._every_topic:
             return
         decoded, trajectory = messages.decode(kind, message.data), None

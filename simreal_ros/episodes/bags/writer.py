@@ -235,6 +235,8 @@ class BagWriter(contextlib.AbstractContextManager["BagWriter"]):
             "compression_mode": "",
             "relative_file_paths": [self._path.name],
             "files": [{"path": self._path.name, **extent}],
+            # Where so101-ros-physical-ai's converter looks for the instruction.
+            "custom_data": {"task": str(self.metadata.get("instruction") or "")},
         }
         text = yaml.dump(
             {"rosbag2_bagfile_information": description}, Dumper=yaml.CSafeDumper, sort_keys=False
