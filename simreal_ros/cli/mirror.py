@@ -1,7 +1,8 @@
 """Turn demonstrations into a twin of your arm and a task, and say how far to trust them.
 
 DIR gets twin.yaml and task.yaml, ready for `simreal panel` and `simreal trials`, and report.html. The task
-is short, and meant to be edited. From the source's videos it also gets bench.yaml, with the cameras.
+is short, and meant to be edited. From the source's videos it also gets bench.yaml, with the cameras,
+their backgrounds and the real colours.
 
 Example:
   simreal mirror my-lerobot-dataset --out bench
@@ -27,6 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-videos", action="store_true", help="read only the joints, and write no bench file"
     )
+    parser.add_argument(
+        "--skin",
+        metavar="DIR",
+        help="the makers' meshes: a folder, menagerie or none (default: menagerie, where it is installed)",
+    )
     add_source_arguments(parser)
     add_json_argument(parser)
 
@@ -35,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
     for name in (TWIN_FILE, TASK_FILE, BENCH_FILE, REPORT_FILE):
         check_output(args.out / name, args.source, args.calibration)
     check_folder(args.out, overwrite=args.overwrite, videos=not args.no_videos)
-    mirror = mirror_bench(read_source(args.source, args), args.out, videos=not args.no_videos, progress=True)
+    source = read_source(args.source, args)
+    mirror = mirror_bench(source, args.out, videos=not args.no_videos, skin=args.skin, progress=True)
     write_mirror_report(mirror)
     emit(args, as_json(mirror), *as_text(mirror))

@@ -10,13 +10,15 @@ from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError
 from simreal_ros.mirror.cameras.recover import RecoveredCameras, recover_cameras, with_roll_zero
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
+from simreal_ros.mirror.looks.fit import Looks, write_bench
 from simreal_ros.mirror.task import MirroredTask, mirror_task
 from simreal_ros.mirror.validation import ContactFidelity, score_contacts
 from simreal_ros.sysid import fit
 from simreal_ros.sysid.plausibility import doubts
 from simreal_ros.sysid.rollouts import Example
+from simreal_ros.tasks.task import Task
 from simreal_ros.twin.file import Twin, save_twin
-from simreal_ros.vision.bench import Bench, save_bench
+from simreal_ros.twin.skin import skin_for
 
 TWIN_FILE, TASK_FILE, BENCH_FILE, REPORT_FILE = "twin.yaml", "task.yaml", "bench.yaml", "report.html"
 
@@ -41,6 +43,7 @@ class Mirror:
     cameras: Sequence[RecoveredCamera] = ()
     bench: Path | None = None
     """None where no video was read."""
+    looks: Looks | None = None
 
 
 def check_folder(folder: Path, *, overwrite: bool, videos: bool = True) -> None:
@@ -53,8 +56,15 @@ def check_folder(folder: Path, *, overwrite: bool, videos: bool = True) -> None:
         )
 
 
-def mirror_bench(source: Source, folder: Path, *, videos: bool = True, progress: bool = False) -> Mirror:
+def mirror_bench(
+    source: Source, folder: Path, *, videos: bool = True, skin: str | None = None, progress: bool = False
+) -> Mirror:
     """Fit the twin and the task on all episodes, and write them. Contacts are scored by cross-validation."""
+    skin = (
+        skin_for(folder / BENCH_FILE, skin)
+        if videos and any(one.raw.cameras for one in source.segments)
+        else None
+    )
     name = folder.resolve().name or "mirror"
     examples, unidentified = fit.prepare([source])
     prior = fit.prior_for([source])
@@ -68,10 +78,7 @@ def mirror_bench(source: Source, folder: Path, *, videos: bool = True, progress:
     header = _NO_SCENE_HEADER if task.no_scene else _SCENE_HEADER
     files.write_yaml(folder / TASK_FILE, task.document, header=header)
     bench = folder / BENCH_FILE if any(camera.mount for camera in seen.cameras) else None
-    if bench:
-        save_bench(
-            bench, Bench(cameras={one.name: one.calibration for one in seen.cameras if one.calibration})
-        )
+    looks = write_bench(bench, seen.cameras, source, twin, Task(task.document), skin=skin) if bench else None
     return Mirror(
         source=source,
         folder=folder,
@@ -81,6 +88,7 @@ def mirror_bench(source: Source, folder: Path, *, videos: bool = True, progress:
         warnings=doubts(twin, [source]),
         cameras=seen.cameras,
         bench=bench,
+        looks=looks,
     )
 
 

@@ -12,7 +12,7 @@ from matplotlib.patches import Circle, Polygon, Rectangle
 from simreal_ros.episodes.selection import describe
 from simreal_ros.mirror.run import BENCH_FILE, REPORT_FILE, TASK_FILE, TWIN_FILE, Mirror
 from simreal_ros.mirror.task import NO_INSTRUCTION, MirroredTask
-from simreal_ros.report import Block, cameras, contacts, fit, listed
+from simreal_ros.report import Block, cameras, contacts, fit, listed, looks
 from simreal_ros.report.geometry import geometry_text
 from simreal_ros.report.page import COLOURS, figure_uri, write_page
 from simreal_ros.tasks.checks import BASE_OUTLINE
@@ -31,6 +31,7 @@ def as_json(mirror: Mirror) -> dict[str, Any]:
         "task": {"out": folder / TASK_FILE, "no_scene": mirror.task.no_scene, **mirror.task.document},
         "bench": mirror.bench,
         "cameras": cameras.as_json(mirror.cameras),
+        "looks": mirror.looks and looks.as_json(mirror.looks),
         "replay": mirror.contacts.summary(),
         "failures": [
             {"episode": one.episode, "cause": one.outcome.value} for one in mirror.contacts.failures
@@ -48,6 +49,8 @@ def as_text(mirror: Mirror) -> Iterator[Block]:
     yield arm_sentence(mirror)
     yield from geometry_text(mirror.twin)
     yield from cameras.as_text(mirror.cameras)
+    if mirror.looks and (matched := " ".join(looks.sentences(mirror.looks))):
+        yield matched
     names = [TWIN_FILE, TASK_FILE, *([BENCH_FILE] if mirror.bench else []), REPORT_FILE]
     written = f"Wrote {listed(names)} in {mirror.folder}. Edit the task, then:"
     yield "\n".join([written, *(f"  {command}" for command in next_commands(mirror))])
@@ -111,6 +114,8 @@ def write_mirror_report(mirror: Mirror) -> None:
         contacts=mirror.contacts,
         words=contacts,
         camera_words=cameras,
+        looks_sentences=list(looks.sentences(mirror.looks)) if mirror.looks else [],
+        views=list(looks.views(mirror.looks)) if mirror.looks else [],
         task_sentences=list(task_sentences(mirror.task)),
         task_text=(mirror.folder / TASK_FILE).read_text(encoding="utf-8"),
         table_map=None if mirror.task.no_scene else figure_uri(_table_map(mirror)),

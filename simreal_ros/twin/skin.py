@@ -1,5 +1,8 @@
 """The makers' meshes as the arm's visual geometry. Collisions and inertias do not change."""
 
+import importlib.util
+import logging
+import os
 from pathlib import Path
 
 import mujoco
@@ -7,6 +10,8 @@ import mujoco
 from simreal_ros.errors import InputError
 from simreal_ros.twin.decimation import decimated_stl
 from simreal_ros.twin.model import LOOKS_GROUP
+
+logger = logging.getLogger(__name__)
 
 MENAGERIE = "menagerie"
 MAX_MESH_BYTES = 10 << 20
@@ -52,6 +57,24 @@ def find_meshes(skin: str, relative_to: Path = Path()) -> dict[str, Path]:
     for mesh in _MESHES:
         _check_stl(best[mesh])
     return {mesh: best[mesh].resolve() for mesh in _MESHES}
+
+
+def skin_for(bench: Path, given: str | None) -> str | None:
+    """A skin as that bench file names it, from its own folder. By default Menagerie's, if installed."""
+    if given is None:
+        if not importlib.util.find_spec("mujoco_menagerie"):
+            return None
+        try:
+            return skin_for(bench, MENAGERIE)
+        except InputError as error:
+            logger.warning("%s", error)
+            return None
+    if given.lower() == "none":
+        return None
+    find_meshes(given)
+    if given.lower() == MENAGERIE or Path(given).expanduser().is_absolute():
+        return given
+    return os.path.relpath(Path(given).resolve(), bench.resolve().parent)
 
 
 def _check_stl(path: Path) -> None:

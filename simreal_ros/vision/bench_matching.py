@@ -1,7 +1,6 @@
 """The steps of ``simreal camera match`` and ``overlay``, which compare the twin with one photograph."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import mujoco
 
 from simreal_ros.arm.cameras import CameraConfig
 from simreal_ros.errors import InputError
-from simreal_ros.twin.skin import MENAGERIE, find_meshes
+from simreal_ros.twin.skin import find_meshes, skin_for
 from simreal_ros.vision import photographs
 from simreal_ros.vision.bench import Bench, fit_texture, load_bench
 from simreal_ros.vision.bench_file import BenchFile, beside, load_camera, read_bench_file, write_bench_file
@@ -40,7 +39,7 @@ def match_bench(
     if not (photo or textures or skin):
         raise InputError("There is nothing to match. Give --photo or --camera, --texture, or --skin.")
     document = read_bench_file(path) if path.exists() else BenchFile()
-    skin = _skin(skin, path) if skin else document.skin
+    skin = skin_for(path, skin) if skin else document.skin
     pictures = {surface: fit_texture(surface, read_image(file)) for surface, file in textures}
     colours: dict[str, photographs.Colour] = {}
     if photo:
@@ -73,16 +72,6 @@ def _free_path(bench: Path, name: str, given: set[Path]) -> Path:
     while (path := beside(bench, f"{name}.png")).resolve() in given:
         name += "_"
     return path
-
-
-def _skin(given: str, bench: Path) -> str | None:
-    """As the bench file names it: a relative path starts from that file's folder."""
-    if given.lower() == "none":
-        return None
-    find_meshes(given)
-    if given.lower() == MENAGERIE or Path(given).expanduser().is_absolute():
-        return given
-    return os.path.relpath(Path(given).resolve(), bench.resolve().parent)
 
 
 def _from_photograph(

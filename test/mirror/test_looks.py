@@ -12,6 +12,7 @@ from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.looks.blending import masked_median
 from simreal_ros.mirror.looks.fit import write_bench
 from simreal_ros.mirror.moments import Reenactment
+from simreal_ros.report import looks as words
 from simreal_ros.tasks.bodies import place_body
 from simreal_ros.tasks.task import Task
 from simreal_ros.tasks.world import World
@@ -118,6 +119,15 @@ def test_a_part_of_another_colour_keeps_it_and_the_rest_share_one(mirrored):
     assert bench.colours.keys() == {"plastic", "servo", "moving_jaw", "object", "table"} and not looks.unseen
     for surface, colour in HIDDEN.colours.items():
         np.testing.assert_allclose(bench.colours[surface], colour, atol=0.15)
+
+
+@needs_gl
+def test_the_report_has_both_frames_of_each_moment_and_says_what_it_was_measured_on(mirrored):
+    looks = mirrored[0]
+    front, wrist = words.views(looks)
+    assert (len(front["pairs"]), len(front["backgrounds"]), len(wrist["backgrounds"])) == (4, 3, 0)
+    assert "also fitted on" in next(words.sentences(looks))
+    assert words.as_json(looks)["colour_difference"]["wrist"]["arm"] < 5
 
 
 def test_a_masked_median_is_numpys_of_the_pixels_that_count():

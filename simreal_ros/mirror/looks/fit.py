@@ -8,13 +8,14 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.source import Source
 from simreal_ros.mirror.cameras.footage import Clip, Footage
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.looks.backgrounds import Backgrounds
 from simreal_ros.mirror.looks.blending import filled, relit
 from simreal_ros.mirror.looks.colours import Palette
-from simreal_ros.mirror.looks.mosaics import Mosaic
+from simreal_ros.mirror.looks.mosaics import Mosaic, wrist_views
 from simreal_ros.mirror.looks.sightings import GREY, LONGEST_SIDE, sightings
 from simreal_ros.mirror.moments import Reenactment
 from simreal_ros.tasks.task import OBJECT, Task
@@ -24,10 +25,10 @@ from simreal_ros.twin.skin import find_meshes
 from simreal_ros.vision import surroundings
 from simreal_ros.vision.bench import Bench, save_bench
 from simreal_ros.vision.images import Image, fit_image, size_of
+from simreal_ros.vision.photographs import Mask
 
 EPISODES = 10
 """At most so many are fitted on. Each gives a fixed camera one background."""
-_WRIST_MARGINS = (1 / 14, 1 / 6)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,15 +40,19 @@ class FramePair:
     """Whether the looks were fitted without its episode."""
     real: Image
     rendered: Image
+    drawn: Mask
+    """Where the twin has the arm and the objects."""
+
+    @property
+    def differences(self) -> FloatArray:
+        """The CIE76 colour difference of each pixel. About 2 is just noticeable."""
+        pictures = (self.real, self.rendered)
+        real, rendered = (cv2.cvtColor(one.astype(np.float32) / 255, cv2.COLOR_RGB2Lab) for one in pictures)
+        return np.linalg.norm(real - rendered, axis=-1)
 
     @property
     def difference(self) -> float:
-        """The mean CIE76 colour difference. About 2 is just noticeable."""
-        real, rendered = (
-            cv2.cvtColor(image.astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
-            for image in (self.real, self.rendered)
-        )
-        return float(np.linalg.norm(real - rendered, axis=-1).mean())
+        return float(self.differences.mean())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -122,7 +127,7 @@ def _fitted(bare: Bench, grey: Reenactment, chosen: dict[Footage, list[Clip]]) -
             for sighting in seen:
                 palette.add(name, sighting, background)
             if camera.on_wrist:
-                views = [(one.picture, one.camera, one.bench_mask(*_WRIST_MARGINS)) for one in seen]
+                views = wrist_views(seen)
                 near.add(views)
                 room.add(views)
         if pictures := empty.pictures():
@@ -165,6 +170,7 @@ def _pairs(matched: Reenactment, footage: Footage, fitted: Sequence[Clip]) -> li
             held_out=all(other.episode.index != episode.index for other in fitted),
             real=picture,
             rendered=matched.image(episode, float(time), footage.name, size),
+            drawn=matched.geom_ids(episode, float(time), footage.name, size) >= 0,
         )
         for time, picture in zip(clip.time[frames], clip.pictures(frames, size), strict=False)
     ]

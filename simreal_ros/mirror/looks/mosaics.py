@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from simreal_ros.arm.joints import FloatArray
+from simreal_ros.mirror.looks.backgrounds import differs
 from simreal_ros.mirror.looks.blending import masked_median
+from simreal_ros.mirror.looks.sightings import Sighting
 from simreal_ros.vision.calibration import CameraCalibration
 from simreal_ros.vision.images import Image, Size, warp
-from simreal_ros.vision.photographs import Mask
+from simreal_ros.vision.photographs import Mask, grown
 
 _STEP = 8
 """Only every so many pixels of a mosaic are projected. The rest are interpolated."""
@@ -17,9 +19,27 @@ _NEAREST = 0.06
 """Metres. A nearer view is out of focus, and an error in the camera's place matters more in it."""
 _LEAST_WEIGHT = 0.02
 """Of the best episode's at that pixel. Far and slanting views would only blur it."""
+_MARGINS = (1 / 14, 1 / 6)
+"""Around the arm and the object, as shares of a wrist picture's height."""
+_RIDING = 0.75
+"""The share of an episode's frames in which what moves with the camera looks the same."""
 
 View = tuple[Image, CameraCalibration, Mask]
 """A picture, its camera in the base frame, and the pixels that show the bench."""
+
+
+def wrist_views(episode: Sequence[Sighting]) -> list[View]:
+    """Without the twin's arm and object, and without whatever else rides on the hand, such as cables."""
+    pictures = [sighting.picture for sighting in episode]
+    usual = masked_median(pictures, [np.ones(pictures[0].shape[:2], bool)] * len(pictures))[0]
+    steady = np.mean([~differs(picture, usual) for picture in pictures], axis=0) >= _RIDING
+    # A plain table looks the same in every frame too, but like most of the picture.
+    plain = np.broadcast_to(np.median(usual[::8, ::8], axis=(0, 1)), usual.shape).astype(np.uint8, order="C")
+    riding = cv2.morphologyEx(
+        (steady & differs(usual, plain)).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3))
+    )
+    free = ~grown(riding > 0, 1 / 40)
+    return [(one.picture, one.camera, free & one.bench_mask(*_MARGINS)) for one in episode]
 
 
 class Mosaic:
