@@ -84,5 +84,6 @@ def run(quick: bool = False) -> list[Row]:
         ),
         against("The same, against the stock model alone", fixed, bare, SKIN_TARGET),
         against("From the wrist, through a fisheye, against it with a floor", wrist, staged, SKIN_TARGET),
+        Row("The same, against the stock model alone", f"{bare / wrist:.0f}×"),
         Row("Those two cameras at 96x72", " and ".join(f"{1000 * taken:.1f} ms" for taken in small)),
     ]

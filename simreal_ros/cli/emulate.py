@@ -48,6 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     scene.add_argument("--task", metavar="T", help="put this task's objects on the table")
     scene.add_argument("--streams", action="store_true", help="serve /top and /wrist as MJPEG on loopback")
     add_camera_option(scene, "serve /cameras/NAME too, from a view of its own; may be repeated", "NAME")
+    scene.add_argument(
+        "--bench", type=Path, metavar="F", help="take cameras, colours and backgrounds from a bench file"
+    )
     leader = parser.add_argument_group("playing a leader")
     leader.add_argument("--play", type=Path, metavar="SOURCE", help="move the arm by a recording's commands")
     leader.add_argument("--episodes", metavar="0-39", help="which of its episodes (default: all)")
@@ -99,6 +102,7 @@ def run(args: argparse.Namespace) -> None:
         cameras=args.cameras or (),
         player=player,
         geometry=args.geometry,
+        bench=args.bench,
     )
 
 

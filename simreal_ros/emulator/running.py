@@ -35,14 +35,16 @@ def run_emulator(
     player: Callable[[float], JointVector] | None,
     geometry: str,
     cameras: Sequence[CameraConfig] = (),
+    bench: Path | None = None,
 ) -> None:
     """Answer at ``link`` until a signal ends it. A ``player`` moves the arm as a hand moves a leader."""
     calibration, spec, scene = load_calibration(calibration_path), build_spec(load_geometry(geometry)), None
     add_views(spec, cameras)
-    if task or streams or cameras:
+    if task or streams or cameras or bench:
         from simreal_ros.emulator.scene import Scene  # which loads the tasks and numba
+        from simreal_ros.vision.bench import load_bench
 
-        scene = Scene(task, seed)
+        scene = Scene(task, seed, None if bench is None else load_bench(bench))
         scene.add_to(spec)
     emulator = Emulator(link, calibration, spec=spec, faults=faults, seed=seed)
     emulator.player = player

@@ -1,12 +1,10 @@
 """The MuJoCo side of the backend node: the scene, its cameras, and resetting."""
 
-import copy
 import logging
 import queue
 import threading
 from collections.abc import Sequence
 
-import mujoco
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 
@@ -25,6 +23,7 @@ from simreal_ros.rig.episode import start_pose
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
+from simreal_ros.twin.poses import Poses
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.bench import Bench, load_bench
 from simreal_ros.vision.matching import camera_model
@@ -115,7 +114,7 @@ class _RenderThread:
         self._periods_ns = {camera.name: round(1e9 / camera.fps) for camera in cameras if camera.fps}
         self._due_ns = dict.fromkeys(self._publishers, 0)
         self._sizes: dict[str, tuple[int, int]] = {}
-        self._jobs: queue.Queue[tuple[int, mujoco.MjData, list[str]] | None] = queue.Queue(maxsize=1)
+        self._jobs: queue.Queue[tuple[int, dict[str, Poses]] | None] = queue.Queue(maxsize=1)
         self._thread = threading.Thread(target=self._render, name="render", daemon=True)
         self._thread.start()
 
@@ -132,16 +131,16 @@ class _RenderThread:
         for camera in due:
             self._due_ns[camera] = max(self._due_ns[camera] + self._periods_ns[camera], stamp_ns)
         if cameras := [camera for camera in due if self._publishers[camera].wanted]:
-            self._jobs.put((stamp_ns, copy.copy(self._world.data), cameras))
+            self._jobs.put((stamp_ns, {camera: self._world.seen_by(camera) for camera in cameras}))
 
     def _render(self) -> None:
         while job := self._jobs.get():
-            stamp_ns, data, cameras = job
+            stamp_ns, seen = job
             try:
-                for camera in cameras:
+                for camera, poses in seen.items():
                     size = self._sizes[camera]
                     lens = camera_model(self._world.model, self._bench, camera, size)
-                    self._publishers[camera].publish(stamp_ns, self._world.image(camera, size, data), *lens)
+                    self._publishers[camera].publish(stamp_ns, self._world.image(camera, size, poses), *lens)
             except Exception as error:  # A camera's fault never stops the arm.
                 logger.warning("A frame could not be rendered: %s", error)
             finally:

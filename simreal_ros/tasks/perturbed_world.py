@@ -126,7 +126,5 @@ class PerturbedWorld(World):
         else:
             write()
 
-    def image(
-        self, camera: str, size: Size = (640, 480), poses: Poses | mujoco.MjData | None = None
-    ) -> Image:
+    def image(self, camera: str, size: Size = (640, 480), poses: Poses | None = None) -> Image:
         return perturbations.change_image(super().image(camera, size, poses), camera, self.time, self._change)

@@ -128,13 +128,11 @@ class World(Simulation):
         """The poses that a frame taken now shows: those of the camera's lag ago."""
         return self._past.ago(self._lags.get(camera, 0.0), self.time, Poses.of(self.data))
 
-    def image(
-        self, camera: str, size: Size = (640, 480), poses: Poses | mujoco.MjData | None = None
-    ) -> Image:
+    def image(self, camera: str, size: Size = (640, 480), poses: Poses | None = None) -> Image:
         """RGB of what the camera sees now, or of ``poses``. The simulation is not changed."""
         # After a step, MuJoCo's own poses are one step behind its joints.
-        source, posed = poses or self.seen_by(camera), self._posed
-        posed.qpos, posed.mocap_pos, posed.mocap_quat = source.qpos, source.mocap_pos, source.mocap_quat
+        posed = self._posed
+        (poses or self.seen_by(camera)).write(posed)
         update_poses(self.model, posed)
         if self._view is None:
             self._view = self._open_view()

@@ -132,6 +132,8 @@ class Renderer(contextlib.AbstractContextManager["Renderer"]):
         self._gl = _backend()[0](16, 16)
         self._gl.make_current()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        # It grows on demand. Without a GPU, a buffer larger than the frame costs time.
+        mujoco.mjr_resizeOffscreen(16, 16, self._context)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
     def render(self, data: mujoco.MjData, camera: str, size: Size = (640, 480)) -> Image:

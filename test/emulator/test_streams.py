@@ -14,7 +14,7 @@ from simreal_ros.vision.calibration import rendered_camera
 from simreal_ros.vision.camera import Camera
 from simreal_ros.vision.tracker import ObjectTracker
 from support import wait_for
-from support.camera_bench import ask_scene, needs_gl
+from support.camera_bench import ask_scene, cluttered_bench, needs_gl
 from support.emulator import emulated_arm
 
 TASK = load_task("push")
@@ -72,6 +72,26 @@ def test_the_wrist_view_follows_the_arm_at_the_size_asked_for(arm):
 def test_a_bad_request_is_explained(arm, method, path, headers, status):
     answer = ask_scene(arm.url, method, path, headers)
     assert answer[0] == status and answer[1]["error"]
+
+
+@needs_gl
+def test_a_bench_gives_the_rig_its_cameras_their_lag_and_the_latest_starts_background():
+    bench = cluttered_bench(0, (160, 120))
+    bench.cameras["front"] = bench.cameras["front"].model_copy(update={"lag": 1.0})
+    scene, spec = Scene("pick_place", 0, bench), build_spec()
+    scene.add_to(spec)
+    data = mujoco.MjData(model := spec.compile())
+    scene.attach(model, data, threading.Lock())
+    with Streams(scene) as streams:
+        frames = streams.frames("front", (160, 120), rate=120)
+        first = next(frames)
+        data.qpos[0] = 1.0
+        assert next(frames) == first
+        wait_for(lambda: next(frames) != first, "the turn to show")
+        scene.place(2)
+        with Camera(f"{streams.url}/cameras/front") as camera:
+            seen = camera.fresh_frame(60).rgb.astype(int)
+    assert np.argmin([np.median(np.abs(seen - one)) for one in bench.backgrounds["front"]]) == 2
 
 
 class CountingLock:

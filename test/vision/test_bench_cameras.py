@@ -104,7 +104,9 @@ def test_a_frame_is_as_old_as_its_lag_over_the_seeds_background_and_smooth_when_
             world.advance(1 / 30)
         np.testing.assert_allclose(world.seen_by("wrist").qpos[:6], np.mean(angles[-2:], axis=0))
         np.testing.assert_array_equal(world.seen_by("top").qpos, world.data.qpos)
-        assert not np.array_equal(world.image("wrist", SIZE), world.image("wrist", SIZE, world.data))
+        assert not np.array_equal(
+            world.image("wrist", SIZE), world.image("wrist", SIZE, world.seen_by("top"))
+        )
         front = world.image("front", SIZE)
         assert np.mean(front == BENCH.backgrounds["front"][4 % 3]) > 0.8
         for camera in BENCH.cameras:
