@@ -20,6 +20,12 @@ def end_with_parent(number: signal.Signals) -> None:
         _LIBC.prctl(_PR_SET_PDEATHSIG, int(number))
 
 
+def ignore_stop_signals() -> None:
+    """For a process that is ending already. Launch may repeat a Ctrl-C, and so may a person."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
 @contextlib.contextmanager
 def on_signals(handler: Callable[..., object] | signal.Handlers) -> Iterator[None]:
     """Give the stop signals to ``handler`` within the block."""

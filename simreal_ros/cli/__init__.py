@@ -20,7 +20,7 @@ from typing import Any
 
 from simreal_ros import __version__
 from simreal_ros.errors import SimrealError, unknown_choice
-from simreal_ros.signals import LAUNCHED
+from simreal_ros.signals import LAUNCHED, ignore_stop_signals
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -89,4 +89,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Launch reports any other code as a death.
         return 0 if LAUNCHED in os.environ else INTERRUPTED
     finally:
+        if LAUNCHED in os.environ:
+            ignore_stop_signals()
         logger.removeHandler(handler)

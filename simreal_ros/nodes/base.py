@@ -23,7 +23,7 @@ from simreal_ros.errors import InputError
 from simreal_ros.graph.parameters import PARAMETERS, Parameter, misspelling
 from simreal_ros.graph.supervisor import signals_interrupt
 from simreal_ros.nodes.inbox import NeverRun
-from simreal_ros.signals import STOP_SIGNALS
+from simreal_ros.signals import STOP_SIGNALS, ignore_stop_signals
 
 WAKE_S = 0.1
 """Python handles a signal only once rclpy stops waiting, so every node wakes this often."""
@@ -196,6 +196,7 @@ def run_node(make: Callable[[], GraphNode], arguments: Sequence[str]) -> None:
         try:
             node.run()
         finally:
+            ignore_stop_signals()
             node.close()
             library.handlers = handlers
             node.destroy_node()

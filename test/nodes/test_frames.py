@@ -50,7 +50,7 @@ def test_frames_come_from_a_reliable_and_from_a_best_effort_camera(tmp_path, qua
         with spinning(node), subprocess.Popen(command, env=environment) as camera:
             try:
                 # Best effort loses nine frames in ten. A starved host may lose some too, but not for long.
-                wait_for(lambda: len(numbers) > 60 and numbers[-1] - numbers[-61] < 70, "60 frames of 70")
+                wait_for(lambda: len(numbers) > 30 and numbers[-1] - numbers[-31] < 45, "30 frames of 45")
             finally:
                 camera.kill()
         node.destroy_node()

@@ -1,6 +1,7 @@
 """A panel goes on in the geometry that it began in. The sample was scored by version 0.1 itself."""
 
 import shutil
+from dataclasses import asdict
 
 import mujoco
 import pytest
@@ -30,7 +31,9 @@ def test_a_released_panel_repeats_its_scores_with_a_users_own_kinematics(here):
         pytest.skip("another MuJoCo gives other digits")
     (here / "scores.csv").unlink()
     resumed = run_panel(here, PanelRequest(task="pick_place", policies=POLICIES, seeds=3), workers=1)
-    assert len(released.results) == 6 and resumed.results == released.results
+    assert len(released.results) == 6 and resumed.results.keys() == released.results.keys()
+    for run, result in released.results.items():  # Another processor can change the last digit.
+        assert asdict(resumed.results[run]) == pytest.approx(asdict(result), abs=2e-5)
     assert load_geometry(Panel(here).rig_geometry("real")) == RELEASE_GEOMETRY
     fresh = run_panel(here / "new", PanelRequest(task="pick_place", policies=POLICIES, seeds=1), workers=1)
     assert fresh.plan.setup.geometry == DEFAULT_GEOMETRY and fresh.policies == released.policies

@@ -129,6 +129,7 @@ def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path)
         panel = short_panel(tmp_path, time_limit=0.5, policies=[server.url])
         flags = [*ON_THE_TWIN, "--trials=2", "--unattended", "--reset=hand"]
         said = simreal("trials", panel, *flags, expect=2).stderr
+    said = said.partition("The backend is")[2]  # The panel, before that, may warn of a slow policy by name.
     assert "gone or replaced" in said and "runs/act" not in said and server.url not in said
     assert "another policy than runs/act" in logged(folder)[1]["reason"]
     assert [row["status"] for row in logged(folder)] == ["scored", "interrupted"]
