@@ -50,7 +50,7 @@
 
 /**/policy:
   ros__parameters:
-    # A checkpoint, a built-in name, module:Class, ws://host:port or a YAML.
+    # A checkpoint, a built-in name, module:Class, ws://host:port, a YAML or a ROS node.
     policy: ""
     # A task's name or file, which sets the scene and the instruction.
     task: ""
@@ -78,6 +78,8 @@
     record: false
     # Run an episode only when the run service is called.
     on_request: false
+    # Where the node of an external policy runs, if not beside the arm.
+    node_namespace: ""
 
 /**/episode_recorder:
   ros__parameters:

@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 POLICY_HELP = (
     f"a checkpoint's or a training run's folder[,units=degrees,...], {', '.join(BUILT_IN)}, "
-    "scripted:skill=0.6, replay:SOURCE[,episode=N], module:Class, file.py:Class, ws://host:port or a YAML"
+    "scripted:skill=0.6, replay:SOURCE[,episode=N], module:Class, file.py:Class, ws://host:port, a YAML, "
+    "the command that starts a ROS node, or external for one that you start"
 )
 
 

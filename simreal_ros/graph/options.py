@@ -51,7 +51,11 @@ class GraphOptions:
     camera_fps: float = _option(30.0, float, "frames a second of a camera with no fps of its own")
     bench: str = _option("", str, "a bench file: the top camera's calibration and the scene's looks")
 
-    policy: str = _option("", str, "a checkpoint, a built-in name, module:Class, ws://host:port or a YAML")
+    policy: str = _option(
+        "",
+        str,
+        "a checkpoint, a built-in name, module:Class, ws://host:port, a YAML or a ROS node",
+    )
     execution: str = _option(_LOOP.execution, str, "ask for a chunk after the last, or during it", EXECUTIONS)
     horizon: int = _option(0, int, "steps of each chunk to use; 0 is all")
     prefetch: float = _option(_LOOP.prefetch, float, "async asks again when this share of a chunk is left")

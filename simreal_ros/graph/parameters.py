@@ -60,6 +60,7 @@ PARAMETERS: dict[str, dict[str, Parameter]] = {
         "seed": _SEED,
         "record": Parameter(False, "have the recorder write a bag of each episode"),
         "on_request": Parameter(False, "run an episode only when the run service is called"),
+        "node_namespace": Parameter("", "where the node of an external policy runs, if not beside the arm"),
     },
     "episode_recorder": {
         "directory": Parameter("recordings", "the folder of the next bag", settable=True, option="record"),

@@ -17,7 +17,8 @@ from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.calls import ServiceCaller
 from simreal_ros.nodes.rig import RosRig
 from simreal_ros.policies.caller import close_policy
-from simreal_ros.policies.loading import check_policy_name, load_policy
+from simreal_ros.policies.external import Namespaces
+from simreal_ros.policies.loading import ask_for_nodes, check_policy_name, load_policy
 from simreal_ros.policies.protocol import spec_of
 from simreal_ros.policies.timing import describe_timing
 from simreal_ros.rig.episode import EpisodeOutcome
@@ -51,7 +52,11 @@ class PolicyNode(ScriptNode):
             self._drive()
 
     def _drive(self) -> None:
-        self._policy = load_policy(self._name, task=self._task, calibration=self._rig.calibration)
+        graph = Namespaces(self.option("node_namespace") or self.get_namespace(), self.get_namespace())
+        ask_for_nodes([self._name], namespaces=graph)
+        self._policy = load_policy(
+            self._name, task=self._task, calibration=self._rig.calibration, namespaces=graph
+        )
         try:
             self._rig.check(spec_of(self._policy))
             if self.option("on_request"):

@@ -262,6 +262,12 @@ def changed_error(folder: Path, what: Iterable[str]) -> InputError:
 
 def _note_slowness(name: str, timing: Mapping[str, float]) -> None:
     inference = timing.get("inference_median_ms", 0.0)
+    if (speed := timing.get("real_time_factor", 1.0)) < 0.9:
+        logger.warning(
+            "The twin ran at %.2f times real time for %s, which so had longer to act than on an arm. Use "
+            "fewer --workers or smaller images.",
+            *(speed, name),
+        )
     if inference > timing.get("period_ms", math.inf) and not timing["imposed_latency_ms"]:
         logger.warning(
             "%s took %.0f ms an answer, more than its %.0f ms period. The twin waited for it, and a real arm "

@@ -60,6 +60,7 @@ class PolicyEntry(files.Document):
     """The checkpoint that its server announced."""
     family: str = ""
     repeatable: bool = True
+    real_time: bool = False
     cameras: tuple[str, ...] = ()
 
     def is_unchanged(self, digest: str) -> bool:

@@ -2,6 +2,7 @@
 
 Either way a thread hands one request at a time to a process of its own, so both run the very same code.
 On this machine, the workers share one server of a checkpoint, and only one checkpoint is served at a time.
+ROS nodes run in real time, so they get fewer workers, and the cores to themselves.
 """
 
 import asyncio
@@ -22,7 +23,7 @@ from typing import Any, TypeVar
 
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.policies.checkpoints.process import ServerProcess
-from simreal_ros.policies.loading import as_checkpoint
+from simreal_ros.policies.loading import as_checkpoint, as_node
 from simreal_ros.policies.watchdog import HUNG_EXIT_CODES
 
 KeyT = TypeVar("KeyT")
@@ -33,6 +34,8 @@ BEGUN = "begun\n"
 CONNECT_TIMEOUT = 10
 WORKERS_TIMEOUT = 60
 _GOODBYE_TIMEOUT = 2.0
+MAX_NODES = 8
+"""Copies of a ROS node at once. Each takes one of the private ROS domains."""
 _START = (
     "import gc, json, sys; sys.path[:] = json.loads(sys.argv[1]); gc.disable(); "
     "from simreal_ros.panels.worker import main; gc.freeze(); gc.enable(); main()"
@@ -138,6 +141,8 @@ class Pool:
         self._server: tuple[str, ServerProcess] | None = None
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._workers = workers or cores
+        self._node_copies = min(workers or max(cores // 2, 1), MAX_NODES)
+        self._narrow: dict[int, Executor] = {}
         self._executor: Executor = (
             ThreadPoolExecutor(self._workers)
             if self._client is None
@@ -150,15 +155,23 @@ class Pool:
 
     def map(self, requests: Iterable[tuple[KeyT, Message]]) -> Iterator[tuple[KeyT, Message]]:
         """Yield answers as they come. Only a few requests are queued at a time, however many there are."""
-        is_shared = functools.cache(self._is_shared)
+        is_shared, executor_for = functools.cache(self._is_shared), functools.cache(self._executor_for)
 
-        def shared_policy(item: tuple[KeyT, Message]) -> str:
+        def kind(item: tuple[KeyT, Message]) -> tuple[str, Executor]:
             name = item[1].get("policy") or item[1].get("run", [""])[0]
-            return name if is_shared(name) else ""
+            return name if is_shared(name) else "", executor_for(name)
 
-        for name, group in itertools.groupby(requests, shared_policy):
+        for (name, executor), group in itertools.groupby(requests, kind):
             server = {"server": self._serve(name)} if name else {}
-            yield from self._map((key, request | server) for key, request in group)
+            yield from self._map(executor, ((key, request | server) for key, request in group))
+
+    def _executor_for(self, name: str) -> Executor:
+        """There is only one of a node that the user starts, and it is on this machine."""
+        node = as_node(name, self._directory)
+        if node is None or (node.options.command and self._client is not None):
+            return self._executor
+        width = self._node_copies if node.options.command else 1
+        return self._narrow.setdefault(width, ThreadPoolExecutor(width))
 
     @property
     def _directory(self) -> Path:
@@ -182,12 +195,14 @@ class Pool:
         if server is not None:
             server[1].close()
 
-    def _map(self, requests: Iterable[tuple[KeyT, Message]]) -> Iterator[tuple[KeyT, Message]]:
+    def _map(
+        self, executor: Executor, requests: Iterable[tuple[KeyT, Message]]
+    ) -> Iterator[tuple[KeyT, Message]]:
         waiting, window = iter(requests), 4 * self.size
         running: dict[Future[Message], KeyT] = {}
         while True:
             for key, request in itertools.islice(waiting, window - len(running)):
-                running[self._executor.submit(_ask, self._name, self._opening, request)] = key
+                running[executor.submit(_ask, self._name, self._opening, request)] = key
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -197,8 +212,10 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
+        _close(self._name)
+        for executor in self._narrow.values():
+            executor.shutdown()
         if self._client is None:
-            _close(self._name)
             self._end_server()
             self._executor.shutdown()
             return

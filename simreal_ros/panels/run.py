@@ -20,7 +20,7 @@ from simreal_ros.panels.folder import Panel, changed_error, locked, opening
 from simreal_ros.panels.plan import NamedInput, PanelPlan, PolicyEntry, Setup
 from simreal_ros.panels.pool import Pool
 from simreal_ros.panels.results import read_results
-from simreal_ros.policies.loading import check_policy_name
+from simreal_ros.policies.loading import ask_for_nodes, check_policy_name
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.rig.episode import start_pose
 from simreal_ros.tasks.loading import load_task
@@ -175,6 +175,7 @@ def _earlier(folder: Path, setup: Setup) -> Panel | None:
 
 def _describe(pool: Pool, names: Sequence[str], *, workers: int = 1) -> dict[str, PolicyEntry]:
     """Load each policy once, so that one that cannot start is refused before any row is written."""
+    ask_for_nodes(names)
     # Repeat a request for each further worker, so that all start up at the same time.
     asked = [*list(names[:1]) * (min(workers, pool.size) - len(names)), *names]
     answers = dict(pool.map((name, {"method": "describe", "policy": name}) for name in asked))

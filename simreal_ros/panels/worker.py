@@ -85,6 +85,7 @@ class PanelWorker:
             "checkpoint": loop.policy.checkpoint if isinstance(loop.policy, Adapted) else "",
             "family": spec.family,
             "repeatable": spec.repeatable,
+            "real_time": spec.real_time,
             "cameras": [*spec.cameras],
             "logged": [(record.levelno, record.getMessage()) for record in handler.buffer],
         }

@@ -30,11 +30,14 @@ def _size(value: Any) -> Any:
     return parse_size(value, smallest=1) if isinstance(value, str) else value
 
 
+ImageSize = Annotated[tuple[Side, Side] | None, pydantic.BeforeValidator(_size)]
+
+
 class CameraInput(files.Document):
     """How a policy wants one camera's images."""
 
     key: str | None = None
-    size: Annotated[tuple[Side, Side] | None, pydantic.BeforeValidator(_size)] = None
+    size: ImageSize = None
     """Width and height."""
     fit: Annotated[Literal["pad", "crop", "stretch"] | None, _AnyCase] = None
     """What to do with a frame of another shape. None refuses it."""
@@ -110,7 +113,7 @@ class Announcement(Interface):
 class PolicyFile(Interface):
     policy: str
     options: dict[str, Any] = pydantic.Field(default_factory=dict)
-    """Keyword arguments for a class."""
+    """Keyword arguments for a class, or a ROS node's options."""
 
 
 def read_policy_file(path: Path) -> PolicyFile:

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.errors import InputError
 from simreal_ros.policies.checkpoints.source import CheckpointSource, TrainingData
+from simreal_ros.policies.external import ARM_ASIDE, Namespaces, NodeSource
 from simreal_ros.policies.interface import digest_files
 from simreal_ros.policies.names import further_weights, names_in_run, parse
 from simreal_ros.policies.protocol import Policy
@@ -23,9 +25,13 @@ def load_policy(
     task: "Task | None" = None,
     calibration: Calibration | None = None,
     trained_on: TrainingData | None = None,
+    namespaces: Namespaces | None = None,
 ) -> Policy:
     """Load a policy for an arm with this calibration. Close it with ``caller.close_policy``."""
-    return parse(name, trained_on=trained_on).load(task, calibration or DEFAULT_CALIBRATION)
+    source = parse(name, trained_on=trained_on)
+    if isinstance(source, NodeSource):
+        source = replace(source, namespaces=namespaces)
+    return source.load(task, calibration or DEFAULT_CALIBRATION)
 
 
 def check_policy_name(name: str, trained_on: TrainingData | None = None) -> None:
@@ -60,3 +66,24 @@ def as_checkpoint(
     except InputError:
         return None
     return source if isinstance(source, CheckpointSource) else None
+
+
+def as_node(name: str, folder: Path = Path()) -> NodeSource | None:
+    """Likewise, for a ROS node."""
+    try:
+        source = parse(name, folder)
+    except InputError:
+        return None
+    return source if isinstance(source, NodeSource) else None
+
+
+def arm_namespace(given: str, names: Iterable[str], folder: Path = Path()) -> str:
+    """Where an arm's graph runs with these policies. It leaves ``given`` to a node that the user starts."""
+    is_displaced = any(node and node.displaces_arm for node in (as_node(name, folder) for name in names))
+    return f"{given.rstrip('/')}/{ARM_ASIDE}" if is_displaced else given
+
+
+def ask_for_nodes(names: Iterable[str], folder: Path = Path(), namespaces: Namespaces | None = None) -> None:
+    """Tell the user which nodes to start, and where."""
+    for node in filter(None, (as_node(name, folder) for name in names)):
+        replace(node, namespaces=namespaces).ask_for_node()

@@ -1,6 +1,7 @@
 """The one policy loop: it builds observations and schedules chunks, for the policy node and for panels."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -53,6 +54,11 @@ class _Images(dict[str, NDArray[np.uint8]]):
         raise KeyError(f"{camera}, which is not among the cameras of the policy's PolicySpec")
 
 
+def episode_hook(policy: Policy) -> Callable[..., None] | None:
+    """Only of our own policies, since a user's may have a method of that name for something else."""
+    return getattr(policy, "on_episode", None) if type(policy).__module__.startswith("simreal_ros.") else None
+
+
 class PolicyLoop:
     """Call ``reset`` before each episode, and ``step`` once a tick at the policy's rate.
 
@@ -61,7 +67,8 @@ class PolicyLoop:
 
     The policy is called on a thread of its own or, given a ``watchdog`` in simulated time, on this one.
     Our own policies may set two attributes: ``never_blocks``, to be called directly in any case, and
-    ``warmup``, the seconds that their next call may take if no deadline was asked for.
+    ``warmup``, the seconds that their next call may take if no deadline was asked for. One that needs to
+    know when it has the arm has a method ``on_episode``.
     """
 
     def __init__(
@@ -88,6 +95,7 @@ class PolicyLoop:
         self._queue = ActionQueue(blend_steps=round(options.blend * self.spec.rate))
         self._earlier: deque[Observation] = deque(maxlen=self.spec.history - 1)
         self._call: Call | None = None
+        self._on_episode = episode_hook(policy)
         self._begin("")
 
     def _begin(self, instruction: str) -> None:
@@ -96,7 +104,7 @@ class PolicyLoop:
         self._instruction = instruction
         self._timing = Timing(self._period, self.options.latency)
         self._origin: float | None = None
-        self._now = 0.0
+        self._now = self._due = self._began = 0.0
         self._no_frame_since: float | None = None
         self._ask_at = 0  # the length of the queue at which to ask again
         self._asked_tick = 0
@@ -109,7 +117,7 @@ class PolicyLoop:
         self._drop_call(timeout=self._call.deadline if self._call else 0.0)
         self._begin(instruction)
         deadline = max(self._deadline, RESET_DEADLINE)
-        call = self._call = Call(self.policy.reset, seed, deadline)
+        call = self._call = Call(self._reset, seed, deadline)
         self._run(call)
         if not call.wait(deadline - call.elapsed) or call.elapsed > deadline:
             self._fail(FailureKind.LATE, f"reset did not return within {deadline:g} s")
@@ -118,10 +126,25 @@ class PolicyLoop:
             self._fail(kind, describe_error(call.error))
         self._call = None
 
+    def _reset(self, seed: int) -> None:
+        self.policy.reset(seed)
+        if self._on_episode:
+            self._on_episode(running=True, instruction=self._instruction)
+
+    def end(self) -> None:
+        """The policy's time is up. A failure from here on is no longer its episode's."""
+        if on_episode := self._on_episode:
+            self._drop_call(timeout=self._call.elapsed + CLOSE_TIMEOUT if self._call else 0.0)
+            self._call = Call(lambda _: on_episode(running=False, instruction=self._instruction), None, 10.0)
+            self._run(self._call)
+            self._drop_call(timeout=CLOSE_TIMEOUT)
+
     def step(self, sensors: Sensors) -> JointVector | None:
         """The goal for this tick, or None to hold: while a chunk is awaited, and after a failure."""
         self._timing.ticks += 1
         if self.failure is None:
+            if self._simulated_time and self.spec.real_time:
+                self._keep_pace()
             self._schedule(sensors)
         goal = self._queue.pop()
         if goal is None:
@@ -135,6 +158,16 @@ class PolicyLoop:
         """Release the thread. The policy stays open, for whoever loaded it to close."""
         self._drop_call(timeout=CLOSE_TIMEOUT)
         self._thread.release()
+
+    def _keep_pace(self) -> None:
+        """Wait for this tick's time on the wall clock. A slow twin does not then rush to catch up."""
+        now = time.monotonic()
+        if self._timing.ticks == 1:
+            self._began = self._due = now
+            return
+        self._due = max(self._due + self._period, now - 2 * self._period)
+        time.sleep(max(self._due - now, 0.0))
+        self._timing.speed = (self._timing.ticks - 1) * self._period / (max(self._due, now) - self._began)
 
     def _schedule(self, sensors: Sensors) -> None:
         if self._origin is None:

@@ -1,4 +1,4 @@
-"""Parsing a ``--policy`` name into a checkpoint, class, server, replay or YAML, to check and load."""
+"""Parsing a ``--policy`` name into a checkpoint, class, server, ROS node, replay or YAML."""
 
 import hashlib
 import inspect
@@ -14,7 +14,7 @@ from simreal_ros import plugins
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError, unknown_choice
-from simreal_ros.policies import arguments, builtin, remote, weights
+from simreal_ros.policies import arguments, builtin, external, remote, weights
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.builtin import BUILT_IN
 from simreal_ros.policies.checkpoints.description import TrainingSettings
@@ -33,7 +33,8 @@ from simreal_ros.policies.protocol import Policy, spec_of
 _INSTALLED = Path(__file__).parents[2]
 _CLASS_NAME = re.compile(plugins.CLASS_PATTERN + r"(?::(?P<options>.*))?")
 _OTHER_FORMS = (
-    "a checkpoint's folder, module:Class, file.py:Class, a policy YAML, replay:SOURCE or a ws:// address"
+    "a checkpoint's folder, module:Class, file.py:Class, a policy YAML, replay:SOURCE, a ws:// address, "
+    "external, or the command that starts a ROS node"
 )
 _REPLAY_OPTIONS = ("episode", "arm", "units", "calibration")
 
@@ -54,6 +55,8 @@ def parse(name: str, folder: Path = Path(), trained_on: TrainingData | None = No
         return remote.ServerSource(name)
     if head == "replay":
         return _parse_replay(rest, folder)
+    if node := external.parse_node(name, folder):
+        return node
     if head in BUILT_IN and (not rest or "=" in rest.partition(":")[0]):
         return _BuiltIn(
             head, f"{builtin.__name__}.{head}", plugins.class_name(head), _options(rest, name), _INSTALLED
@@ -281,12 +284,20 @@ class _WithInterface:
 
 def _parse_file(path: Path, trained_on: TrainingData | None) -> PolicySource:
     document = read_policy_file(path)
-    if _is_yaml(document.policy):
+    if _is_yaml(document.policy) and not external.parse_node(document.policy.strip(), path.parent):
         raise InputError(f"{path}: policy names another YAML file. Name a checkpoint, a server or a class.")
     try:
         inner = parse(document.policy.strip(), path.parent, trained_on)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if isinstance(inner, external.NodeSource):
+        if unusable := set(document.stated) - {"rate", "family"}:
+            raise InputError(
+                f"{path}: a ROS node takes no {', '.join(sorted(unusable))}. It speaks radians on the usual "
+                "topics, and its cameras and size go under options."
+            )
+        options = document.stated | arguments.each_word(document.options, lambda word: word.value)
+        return external.with_options(inner, options, str(path))
     if isinstance(inner, _Class):
         # A path among the options is meant from the YAML's folder, wherever the command runs.
         options = {key: _beside(path, value) for key, value in {**inner.options, **document.options}.items()}

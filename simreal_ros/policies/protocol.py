@@ -46,6 +46,8 @@ class PolicySpec:
     """Policies of one family, such as ``act``, share a validation of the twin."""
     repeatable: bool = True
     """Whether the same seed and observations give the same actions."""
+    real_time: bool = False
+    """Whether it keeps time by the wall clock, so that a simulation must not run faster than that."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.rate, int | float | np.number) or not MIN_RATE <= self.rate <= MAX_RATE:

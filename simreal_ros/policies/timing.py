@@ -15,6 +15,8 @@ class Timing:
         self.observation_age = array("d")
         self.ticks = 0
         self.held_ticks = 0
+        self.speed: float | None = None
+        """Of a simulation that should keep to the wall clock, against that clock."""
 
     def summary(self) -> dict[str, float]:
         """Finite numbers only, so that they fit JSON. A series without samples is left out."""
@@ -24,6 +26,7 @@ class Timing:
             "ticks": self.ticks,
             "held_ticks": self.held_ticks,
             "calls": len(self.inference),
+            **({} if self.speed is None else {"real_time_factor": round(self.speed, 4)}),
         }
         for name, series in (("inference", self.inference), ("observation_age", self.observation_age)):
             # Copied first: the loop may append from another thread, and cannot while numpy views it.

@@ -132,7 +132,12 @@ def notes(panel: Panel, summary: PanelSummary) -> list[str]:
                 f"On seed {failed[0].seed}: {str(panel.results[failed[0]].failure).rstrip('.')}. "
                 "Where the cause was not the policy's own, --retry-failed runs these again."
             )
-        if not one.repeatable:
+        if panel.plan.policies[name].real_time:
+            found.append(
+                f"{name} ran in real time, so its episodes do not repeat: another run, or a busier host, may "
+                "score otherwise."
+            )
+        elif not one.repeatable:
             found.append(f"{name} is unrepeatable: it cannot be seeded, so another run may score otherwise.")
     return found
 

@@ -201,4 +201,5 @@ def run_episode(
         ):
             break
         episode.step(loop.step(sensors))
+    loop.end()
     return replace(episode.finish(loop.failure), timing=loop.timing())

@@ -19,7 +19,9 @@ from simreal_ros.policies import wire
 from simreal_ros.policies.caller import close_policy
 from simreal_ros.policies.checkpoints.source import TrainingData
 from simreal_ros.policies.chunks import BadAction, as_chunk
+from simreal_ros.policies.external import Namespaces
 from simreal_ros.policies.loading import load_policy, policy_digest
+from simreal_ros.policies.loop import episode_hook
 from simreal_ros.policies.protocol import Observation, Policy, spec_of
 from simreal_ros.policies.weights import is_same_policy
 from simreal_ros.signals import end_with_parent
@@ -40,6 +42,7 @@ class _Methods:
         calibration: dict[str, Any],
         geometry: dict[str, Any],
         trained_on: dict[str, str] | None,
+        namespaces: list[str] | None,
     ) -> dict[str, Any]:
         self._for_life.enter_context(driving(Geometry.model_validate(geometry)))
         data = TrainingData(**trained_on) if trained_on else None
@@ -48,18 +51,27 @@ class _Methods:
         logger, handler = logging.getLogger("simreal_ros"), BufferingHandler(sys.maxsize)
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
+        graph = Namespaces(*namespaces) if namespaces else None
         arm = Calibration.from_dict(calibration, source="the arm's calibration")
-        self.policy = load_policy(name, task=load_task(task), calibration=arm, trained_on=data)
+        self.policy = load_policy(
+            name, task=load_task(task), calibration=arm, trained_on=data, namespaces=graph
+        )
         logger.removeHandler(handler)
         spec = spec_of(self.policy)
         return {
             "spec": vars(spec) | {"cameras": dict(spec.cameras)},
             "logged": [(record.levelno, record.getMessage()) for record in handler.buffer],
+            "on_episode": episode_hook(self.policy) is not None,
             "time": time.monotonic(),  # which all processes share
         }
 
     def reset(self, seed: int) -> dict[str, Any]:
         self.policy.reset(seed)
+        return {}
+
+    def on_episode(self, **state: Any) -> dict[str, Any]:
+        if hook := episode_hook(self.policy):
+            hook(**state)
         return {}
 
     def act(self, observation: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -25,6 +26,7 @@ from simreal_ros.policies import wire
 from simreal_ros.policies.caller import CLOSE_DEADLINE
 from simreal_ros.policies.checkpoints.source import TrainingData
 from simreal_ros.policies.chunks import BadAction
+from simreal_ros.policies.external import Namespaces
 from simreal_ros.policies.protocol import Observation, PolicySpec
 
 logger = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ class PolicySetting:
     output: Path
     """The file that takes what policies print."""
     trained_on: TrainingData | None = None
+    namespaces: Namespaces | None = None
 
 
 class _Host:
@@ -111,6 +114,7 @@ class PolicyProcess:
         self._host: _Host | None = None
         self._loading = False
         self.spec, self.warmup = PolicySpec(), 0.0
+        self.on_episode: Callable[..., None] | None = None
         self._started = self.load_seconds = 0.0
         """How long its last load took, however late that was awaited."""
 
@@ -134,6 +138,7 @@ class PolicyProcess:
             calibration=setting.calibration.to_dict(),
             geometry=setting.geometry.model_dump(),
             trained_on=setting.trained_on and asdict(setting.trained_on),
+            namespaces=setting.namespaces and list(setting.namespaces),
         )
 
     def await_loaded(self) -> list[tuple[int, str]]:
@@ -154,10 +159,15 @@ class PolicyProcess:
         self.load_seconds = answer["time"] - self._started
         cameras = {camera: tuple(size) for camera, size in answer["spec"]["cameras"].items()}
         self.spec = PolicySpec(**answer["spec"] | {"cameras": cameras})
+        self.on_episode = self._on_episode if answer["on_episode"] else None
         return [(level, text) for level, text in answer["logged"]]
 
     def reset(self, seed: int) -> None:
         self._call(method="reset", seed=seed)
+
+    def _on_episode(self, **state: Any) -> None:
+        if self._host is not None and self._host.alive and not self._host.busy:
+            self._call(method="on_episode", **state)
 
     def act(self, observation: Observation) -> FloatArray:
         return self._call(method="act", observation=_as_fields(observation))["chunk"]

@@ -14,9 +14,11 @@ from simreal_ros.arm.geometry import driven_geometry
 from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.graph.options import GraphOptions, RigOptions
+from simreal_ros.graph.plan import join_namespace
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import TWIN_FILE_NAME
-from simreal_ros.policies.loading import as_checkpoint, expand_runs
+from simreal_ros.policies.external import Namespaces
+from simreal_ros.policies.loading import arm_namespace, as_checkpoint, ask_for_nodes, expand_runs
 from simreal_ros.policies.protocol import PolicySpec
 from simreal_ros.rig.protocol import Rig
 from simreal_ros.trials import folder as trial_folder
@@ -105,10 +107,14 @@ def _run_on_rig(
     else:
         graph, dataset, loop = source.graph, source.dataset, source.options
         cameras = list(graph.rig_cameras)
+    given = join_namespace(graph.namespace)
+    namespaces = Namespaces(
+        given, given if options.rig.attach else arm_namespace(given, names, source.directory)
+    )
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(
             open_rig(
-                replace(options.rig, graph=graph),
+                replace(options.rig, graph=replace(graph, namespace=namespaces.arm)),
                 record=log.folder / "recordings",
                 task=source.task_name,
                 cameras=cameras,
@@ -120,7 +126,7 @@ def _run_on_rig(
             _warn_of_differences(source, rig)
         if dataset and options.rig.attach:
             dataset.check_cameras(rig.cameras)
-        policies = stack.enter_context(_policies(source, log, names, rig, options.keep_loaded))
+        policies = stack.enter_context(_policies(source, log, names, rig, options.keep_loaded, namespaces))
         if options.scripted_reset:
             _check(rig, PolicySpec(needs_object_pose=True), "The scripted reset needs the tracker")
         camera_check = _camera_check(log.folder, rig, dataset)
@@ -181,10 +187,12 @@ def _panel_graph(panel: Panel, graph: GraphOptions) -> GraphOptions:
 
 @contextlib.contextmanager
 def _policies(
-    source: Panel | Study, log: TrialLog, names: Sequence[str], rig: Rig, keep: int
+    source: Panel | Study, log: TrialLog, names: Sequence[str], rig: Rig, keep: int, namespaces: Namespaces
 ) -> Iterator[PolicyLoader]:
     """Each in its process, loaded and checked against the rig."""
+    ask_for_nodes(names, source.directory, namespaces)
     setting = PolicySetting(
+        namespaces=namespaces,
         task=source.task_name,
         calibration=rig.calibration,
         geometry=driven_geometry(),
