@@ -80,7 +80,7 @@ def _speed(path: Path, arm: str | None, episodes: str | None, scratch: Path) -> 
     source = [path, *(["--arm", arm] if arm else []), *(["--episodes", episodes] if episodes else [])]
     with (
         Command("sysid", *source, "--out", scratch / "twin.yaml") as sysid,
-        Command("mirror", *source, "--out", scratch / "timed", "--overwrite") as mirror,
+        Command("mirror", *source, "--out", scratch / "timed", "--overwrite", "--no-videos") as mirror,
     ):
         while not (sysid.done and mirror.done):
             sysid.run(0.5)
@@ -104,7 +104,7 @@ def run(quick: bool = False) -> list[Row]:
                 rows.append(Row(f"{name}: carried", absent))
                 continue
             sources = [load_source(path, arm=arm, episodes=episodes) for path, arm in arms]
-            mirrors = [mirror_bench(source, Path(scratch)) for source in sources]
+            mirrors = [mirror_bench(source, Path(scratch), videos=False) for source in sources]
             rows += _carrying(name, mirrors)
             if folder == CUBES:
                 rows.append(_tolerance(mirrors[:2]))
