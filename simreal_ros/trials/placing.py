@@ -39,12 +39,10 @@ def place(seed: int, dialogue: Dialogue, interlock: Interlock, *, scripted_reset
 
 
 def set_scene(trial: int, ghosts: Ghosts, dialogue: Dialogue, interlock: Interlock) -> str:
-    """As ``place``, for a task with no scene, whose starts are pictures."""
+    """As ``place``, for a task with no scene, whose starts are pictures. The arm has gone to its start."""
     console = dialogue.console
     if not dialogue.attended:
         raise Leave("A person must set the scene.")
-    dialogue.tell("the arm is going to its start.")
-    console.rig.go_to_start(console.task)
     console.ghosts = ghosts.pictures(trial)
     try:
         dialogue.tell("waiting for the scene to be set.")

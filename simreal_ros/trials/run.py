@@ -81,7 +81,10 @@ class TrialRunner:
 
     def _set_start(self, trial: int) -> str:
         """Returns who set it. A ghost is only right in a camera that is in its place."""
-        if self._dialogue.attended:
+        if self._dialogue.attended and not self._scripted_reset:
+            # As in the earlier pictures. On a bare bench, the arm is most of what a shift shows in.
+            self._dialogue.tell("the arm is going to its start.")
+            self._dialogue.console.rig.go_to_start(self._dialogue.console.task)
             line_up(self._cameras, self._dialogue, self._interlock)
         while True:
             placed_by = self._place(trial)
