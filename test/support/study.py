@@ -35,12 +35,17 @@ def write_dataset(root, *, episodes=5, sizes=SIZES, start=START, first_frame=Non
     return root
 
 
-def rendered_dataset(root, sizes, episodes=5):
-    """Its first frames show a cube on as many starts, as the emulated rig's cameras of those names would."""
+def rendered_dataset(root, sizes, episodes=5, turned=None):
+    """Its first frames show a cube on as many starts, as the emulated rig's cameras of those names would.
+
+    The camera named by ``turned`` was panned 1° from there.
+    """
     spec, task = build_spec(), load_task("pick_place")
     add_views(spec, [CameraConfig(name=name) for name in sizes])
     task.add_to(spec)
     model = spec.compile()
+    if turned:
+        mujoco.mju_quatIntegrate(model.camera(turned).quat, np.array([0.0, 1, 0]), np.radians(1))
     data = mujoco.MjData(model)
     data.qpos[: len(START)] = START
 

@@ -29,7 +29,7 @@ ON_THE_TWIN = ("--hardware-type=mujoco", "--camera-fps=5", "--seed=1")
 def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_themselves(tmp_path):
     """Given as a real arm with a real camera, so that the path of a user's bench is the one tested."""
     panel, folder = short_panel(tmp_path, time_limit=3), tmp_path / "panel" / "trials-real"
-    write_bench_file(tmp_path / "bench.yaml", BenchFile(camera=rendered_camera()))
+    write_bench_file(tmp_path / "bench.yaml", BenchFile(cameras={"top": rendered_camera()}))
     with emulated_arm(tmp_path / "arm", "--task", tmp_path / "task.yaml", "--fault", "heat:58") as arm:
         arguments = [
             "trials",

@@ -1,7 +1,6 @@
 """The operator's page in a real browser, against the emulated rig."""
 
 import re
-import shutil
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
@@ -19,12 +18,12 @@ from simreal_ros.trials.plan import read_plan
 from simreal_ros.twin.render import gl_problem
 from simreal_ros.vision.calibration import rendered_camera
 from support import wait_for
+from support.browser import CHROMIUM, browser_tab
 from support.graph import background
 from support.page import fetch
 from support.trials import logged, short_panel
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright, from the test extra")
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 pytestmark = [
     pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH"),
     pytest.mark.skipif(bool(gl_problem()), reason="the page shows a rendered camera"),
@@ -33,12 +32,8 @@ pytestmark = [
 
 @pytest.fixture
 def page():
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
-        tab = browser.new_page()
-        tab.set_default_timeout(90_000)
+    with browser_tab() as tab:
         yield tab
-        browser.close()
 
 
 def view(address):
