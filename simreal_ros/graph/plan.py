@@ -92,7 +92,7 @@ def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -
         backend |= _picked(options, "use_cameras", "camera_size", "camera_fps")
         others = []
     elif options.hardware_type == "real":
-        backend["usb_port"] = options.usb_port
+        backend |= _picked(options, "usb_port", "bench")
         others = [
             _camera(options, namespace, camera, source=camera.source, rotation=camera.rotation)
             for camera in cameras.values()
@@ -104,7 +104,7 @@ def _arm(options: GraphOptions, namespace: str, scratch: Path, **backend: Any) -
         link = str(scratch / "emulated-arm")
         backend |= {"usb_port": link, "usb_port_timeout": EMULATOR_START_S}
         others = _virtual_rig(options, namespace, link, list(cameras.values()))
-    viewers = _rviz(namespace) if options.use_rviz else []
+    viewers = [_rviz(namespace)] if options.use_rviz else []
     return [_node("backend", namespace, stage=Stage.ARM, **backend), *others, *viewers]
 
 
@@ -216,24 +216,13 @@ def _paired(options: GraphOptions, root: str, scratch: Path) -> list[Process]:
     ]
 
 
-def _rviz(namespace: str) -> list[Process]:
+def _rviz(namespace: str) -> Process:
     """Each arm keeps its transforms under its own namespace, so that a pair's two do not mix."""
-    transforms = {"/tf": "tf", "/tf_static": "tf_static"}
-    return [
-        Process(
-            name="robot_state_publisher",
-            package=("robot_state_publisher", "robot_state_publisher"),
-            arguments=(),
-            namespace=namespace,
-            parameters={"robot_description": share_path("urdf", "so101.urdf").read_text(encoding="utf-8")},
-            remappings={"joint_states": "follower/joint_states", **transforms},
-        ),
-        Process(
-            name="rviz",
-            package=("rviz2", "rviz2"),
-            arguments=("-d", str(share_path("config", "so101.rviz"))),
-            namespace=namespace,
-            remappings=transforms,
-            essential=False,
-        ),
-    ]
+    return Process(
+        name="rviz",
+        package=("rviz2", "rviz2"),
+        arguments=("-d", str(share_path("config", "so101.rviz"))),
+        namespace=namespace,
+        remappings={"/tf": "tf", "/tf_static": "tf_static"},
+        essential=False,
+    )

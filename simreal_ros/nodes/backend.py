@@ -1,8 +1,9 @@
 """The one node that serves an arm's topics, over either backend."""
 
+import importlib.util
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -11,21 +12,25 @@ from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.arm.cameras import parse_cameras
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.fault import Fault
+from simreal_ros.arm.following import TrajectoryFollower
+from simreal_ros.arm.joints import ARM_JOINTS
 from simreal_ros.arm.mode import Mode
 from simreal_ros.episodes.bags.messages import stamp_ns
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import claim_namespace
 from simreal_ros.graph.plan import join_namespace
-from simreal_ros.nodes import diagnostics, topics
+from simreal_ros.nodes import diagnostics, topics, trajectories
 from simreal_ros.nodes.arms import open_arm
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.clocks import RATE, Clock, JointCommand, LockstepClock, RealTimeClock, ShadowClock
 from simreal_ros.nodes.conversions import joint_message
+from simreal_ros.nodes.description import DescriptionPublisher
 from simreal_ros.nodes.senders import SenderWatch
 from simreal_ros.nodes.status import Status
 
@@ -48,6 +53,7 @@ class BackendNode(GraphNode):
         self._cameras = self._bridge.cameras if self._bridge else parse_cameras(self.option("cameras"))
         self._auto_enable = self.parameter("auto_enable", self._arm.hardware_type != "real")
         self._controller = self._new_controller()
+        self._follower = TrajectoryFollower(lambda: self._controller)
         self._arm_clock = self._choose_clock()
 
         self._refusal, self._complained_at = "", -COMPLAINT_S
@@ -71,10 +77,8 @@ class BackendNode(GraphNode):
         self._applied = self.create_publisher(JointState, topics.APPLIED_COMMANDS, qos)
         self._status = self.create_publisher(String, topics.STATUS, topics.LATCHED)
         self._diagnostics = diagnostics.Diagnostics(self, self._arm.hardware_type)
-        self._take_commands(
-            JointState, topics.JOINT_COMMANDS, lambda m: JointCommand(m.position, m.name, stamp_ns(m))
-        )
-        self._take_commands(Float64MultiArray, topics.BARE_COMMANDS, lambda m: JointCommand(m.data))
+        self._description = DescriptionPublisher(self, self._arm, self._controller.envelope, self._cameras)
+        self._advertise_commands()
         self.create_service(SetBool, "follower/enable", self._on_enable)
         self.create_service(Trigger, "follower/stop", self._on_stop)
         # These answer on arrival, and the control cycle and `stop` must run meanwhile.
@@ -87,6 +91,22 @@ class BackendNode(GraphNode):
             self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_timer(1 / RATE, self._on_timer)
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
+
+    def _advertise_commands(self) -> None:
+        def take(kind: type, topic: str, convert: Callable[[Any], JointCommand]) -> None:
+            self._take_commands(kind, topic, lambda message: self._command(convert(message)))
+
+        take(JointState, topics.JOINT_COMMANDS, lambda m: JointCommand(m.position, m.name, stamp_ns(m)))
+        take(Float64MultiArray, topics.BARE_COMMANDS, lambda m: JointCommand(m.data, bare=True))
+        take(
+            Float64MultiArray, topics.BARE_ARM_COMMANDS, lambda m: JointCommand(m.data, ARM_JOINTS, bare=True)
+        )
+        for topic in topics.TRAJECTORIES:
+            self._take_commands(JointTrajectory, topic, self._follow)
+        if importlib.util.find_spec("control_msgs"):  # It has no wheel.
+            from simreal_ros.nodes.actions import serve_actions
+
+            serve_actions(self, self._follower, self._arm_time, self._complain)
 
     def _new_controller(self) -> Controller:
         arm = self._arm
@@ -122,15 +142,28 @@ class BackendNode(GraphNode):
             self._announce()
         self._overran = time.monotonic() - started > 1 / RATE
 
-    def _take_commands(self, kind: type, topic: str, convert: Callable[[Any], JointCommand]) -> None:
+    def _command(self, command: JointCommand) -> Sequence[str]:
+        self._arm_clock.command(command)
+        return command.names
+
+    def _follow(self, message: JointTrajectory) -> Sequence[str]:
+        try:
+            trajectories.follow(self._follower, message, self._arm_time())
+        except Refusal as refusal:
+            self._complain(refusal)
+        return list(message.joint_names)
+
+    def _arm_time(self) -> int:
+        return self._arm_clock.stamp if self._lockstep else self.now_ns()
+
+    def _take_commands(self, kind: type, topic: str, take: Callable[[Any], Sequence[str]]) -> None:
+        """``take`` acts on a message, and returns the joints that it names."""
+
         def on_command(message: Any, info: Mapping[str, Any]) -> None:
-            self._arm_clock.command(command := convert(message))
+            names = take(message)
             # Before rclpy 9.1.1 there is no publisher's ID, and each topic counts as one sender.
             sender, fought_at = (topic, str(info.get("publisher_gid"))), self._senders.fought_at
-            if (
-                self._senders.hear(sender, command.names, now := time.monotonic())
-                and now - fought_at > FIGHT_S
-            ):
+            if self._senders.hear(sender, names, now := time.monotonic()) and now - fought_at > FIGHT_S:
                 self._report_fight()
 
         # Humble gives a callback the message alone.
@@ -140,7 +173,12 @@ class BackendNode(GraphNode):
     def _report_fight(self) -> None:
         names = {
             join_namespace(publisher.node_namespace, publisher.node_name)
-            for topic in (topics.JOINT_COMMANDS, topics.BARE_COMMANDS)
+            for topic in (
+                topics.JOINT_COMMANDS,
+                topics.BARE_COMMANDS,
+                topics.BARE_ARM_COMMANDS,
+                *topics.TRAJECTORIES,
+            )
             for publisher in self.get_publishers_info_by_topic(join_namespace(self.get_namespace(), topic))
         }
         self._fight = (
@@ -154,8 +192,8 @@ class BackendNode(GraphNode):
     def step_seconds(self) -> float:
         return 1 / RATE if self._bridge is None else self._bridge.period
 
-    def in_slow_move(self) -> bool:
-        return self._controller.mode in (Mode.HOMING, Mode.RESTING)
+    def moves_unprompted(self) -> bool:
+        return self._follower.busy or self._controller.mode in (Mode.HOMING, Mode.RESTING)
 
     def advance(self, seconds: float) -> None:
         if self._bridge is not None:
@@ -168,18 +206,16 @@ class BackendNode(GraphNode):
                 stamp = max(stamp, self.now_ns() - READ_NS)
             else:
                 self._bridge.publish(stamp)
+            self._description.publish(stamp, state.position)
             self._states.publish(joint_message(stamp, state.position, state.velocity))
 
     def accept(self, command: JointCommand, age: float = 0.0) -> bool:
         try:
             self._controller.command(command.values, names=command.names, age=age)
         except Refusal as refusal:
-            self._refusal = f"A command was refused. {refusal}"
-            if time.monotonic() - self._complained_at > COMPLAINT_S:
-                self._complained_at = time.monotonic()
-                logger.warning("%s", self._refusal)
-                self._diagnose()
+            self._complain(refusal)
             return False
+        self._follower.preempt(command.names, "A command for the same joints took over.")
         return True
 
     def act(self, stamp: int, dt: float) -> None:
@@ -188,6 +224,7 @@ class BackendNode(GraphNode):
             # A system clock that is set forward must not age a stall or a slow move.
             stamp, now = self.now_ns(), time.monotonic()
             dt, self._acted_at = min(dt, now - self._acted_at + 1 / RATE), now
+        self._follower.step(dt)
         if (goal := self._controller.act(dt)) is not None:
             self._applied.publish(joint_message(stamp, goal))
         self._announce()
@@ -247,8 +284,16 @@ class BackendNode(GraphNode):
 
     # Status and diagnostics
 
+    def _complain(self, refusal: Refusal) -> None:
+        self._refusal = f"A command was refused. {refusal}"
+        if time.monotonic() - self._complained_at > COMPLAINT_S:
+            self._complained_at = time.monotonic()
+            logger.warning("%s", self._refusal)
+            self._diagnose()
+
     def _announce(self) -> None:
         """Publish and log what has changed."""
+        self._follower.review()
         controller = self._controller
         warnings = controller.warnings
         mode, kinds = (controller.mode, controller.reason, controller.fault), set(warnings)

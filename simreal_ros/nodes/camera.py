@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from simreal_ros.arm.cameras import camera_name, format_size, parse_rotation, parse_size
+from simreal_ros.errors import InputError
 from simreal_ros.nodes import diagnostics, virtual_rig
 from simreal_ros.nodes.base import ScriptNode
 from simreal_ros.nodes.images import CameraPublisher
@@ -34,12 +35,17 @@ class CameraNode(ScriptNode):
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
 
     def _calibration(self) -> CameraCalibration | None:
-        if self._name == "top" and self._emulator:
-            return rendered_camera().resized(self._size)
-        if self._name == "top" and (bench := self.option("bench")):
-            camera = read_bench_file(Path(bench).expanduser()).camera
-            return camera and camera.for_frames(self._size)
-        return None
+        if self._emulator:
+            return rendered_camera().resized(self._size) if self._name == "top" else None
+        bench = self.option("bench")
+        camera = read_bench_file(Path(bench).expanduser()).cameras.get(self._name) if bench else None
+        try:
+            return camera.for_frames(self._size, f"The {self._name} camera's picture") if camera else None
+        except InputError as error:
+            if self._name == "top":  # which the tracker measures by
+                raise
+            logger.warning("%s Until then its camera_info is all zeros.", error)
+            return None
 
     def script(self) -> None:
         source = self.option("source")

@@ -15,13 +15,15 @@ class JointCommand(NamedTuple):
     names: Sequence[str] = ()
     stamp: int = 0
     """Nanoseconds, like every stamp here; 0 for none."""
+    bare: bool = False
+    """Its message has no stamp to echo, so in lockstep it answers the last state."""
 
 
 class ClockedArm(Protocol):
     """What a clock drives. ``observe`` publishes a state, ``accept`` sets the target, and ``act`` writes."""
 
     def step_seconds(self) -> float: ...
-    def in_slow_move(self) -> bool: ...
+    def moves_unprompted(self) -> bool: ...
     def advance(self, seconds: float) -> None: ...
     def observe(self, stamp: int) -> None: ...
     def accept(self, command: JointCommand, age: float = 0.0) -> bool: ...
@@ -96,7 +98,10 @@ class ShadowClock(Clock):
 
 
 class LockstepClock(Clock):
-    """Steps when a command echoes the last stamp. Until then it repeats that state, for late subscribers."""
+    """Steps when a command echoes the last stamp. Until then it repeats that state, for late subscribers.
+
+    During a slow move or a trajectory, it steps once a tick.
+    """
 
     def __init__(self, arm: ClockedArm, steady: Callable[[], float] = time.monotonic) -> None:
         super().__init__(arm, lambda: 10**9)
@@ -108,7 +113,7 @@ class LockstepClock(Clock):
         self._publish((self.stamp // 10**9 + 1) * 10**9)
 
     def tick(self) -> None:
-        if self._arm.in_slow_move():
+        if self._arm.moves_unprompted():
             self._step()
         elif self._steady() > self._repeat_at:
             self._publish(self.stamp)
@@ -116,7 +121,7 @@ class LockstepClock(Clock):
     def command(self, command: JointCommand) -> None:
         if command.stamp in (0, self.stamp) and command.values:
             self._arm.accept(command)
-        if command.stamp == self.stamp:
+        if command.stamp == self.stamp or command.bare:
             self._step()
 
     def _step(self) -> None:

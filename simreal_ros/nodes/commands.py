@@ -2,13 +2,22 @@
 
 from collections import deque
 
+from action_msgs.msg import GoalStatus, GoalStatusArray
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.episodes.bags.messages import stamp_ns
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.calls import ServiceCaller
 from simreal_ros.nodes.inbox import Inbox
+
+_OTHER_COMMANDS = (
+    (Float64MultiArray, topics.BARE_COMMANDS),
+    (Float64MultiArray, topics.BARE_ARM_COMMANDS),
+    *((JointTrajectory, topic) for topic in topics.TRAJECTORIES),
+)
+_GOALS = [f"{action}/_action/status" for action in (*topics.TRAJECTORY_ACTIONS, topics.GRIPPER_ACTION)]
 
 
 class CommandSender:
@@ -31,15 +40,21 @@ class CommandSender:
             Inbox(caller.node, kind, caller.name(topic), topics.RELIABLE)
             for kind, topic in (
                 (JointState, topics.JOINT_COMMANDS),
-                (Float64MultiArray, topics.BARE_COMMANDS),
+                *_OTHER_COMMANDS,
+                *((GoalStatusArray, topic) for topic in _GOALS),
             )
         ]
         self.heard_another()
 
     def heard_another(self) -> bool:
         """Whether another sender has commanded the arm since the last call."""
-        named, bare = (inbox.take() for inbox in self._inboxes)
-        return bool(bare) or any(_content(received.message) not in self._sent for received in named)
+        heard = [received.message for inbox in self._inboxes for received in inbox.take()]
+        return any(map(self._is_anothers, heard))
+
+    def _is_anothers(self, message: object) -> bool:
+        if isinstance(message, GoalStatusArray):
+            return any(goal.status == GoalStatus.STATUS_ACCEPTED for goal in message.status_list)
+        return not isinstance(message, JointState) or _content(message) not in self._sent
 
     @property
     def readers(self) -> int:

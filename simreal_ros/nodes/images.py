@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
+from simreal_ros.arm.frames import optical_frame
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.bags.messages import camera_topic
 from simreal_ros.nodes import topics
@@ -20,7 +21,7 @@ class CameraPublisher:
 
     def __init__(self, node: GraphNode, camera: str) -> None:
         topic = camera_topic(camera)
-        self._frame = f"{camera}_camera_optical_frame"
+        self._frame = optical_frame(camera)
         self._raw = node.create_publisher(Image, topic, topics.FRAMES)
         self._jpeg = node.create_publisher(CompressedImage, f"{topic}/compressed", topics.RELIABLE)
         self._info = node.create_publisher(CameraInfo, topics.camera_info(topic), topics.FRAMES)
@@ -36,7 +37,10 @@ class CameraPublisher:
         matrix: FloatArray | None = None,
         distortion: Sequence[float] = (),
     ) -> None:
-        """Without a camera ``matrix``, ``camera_info`` is all zeros, which ROS reads as uncalibrated."""
+        """Without a camera ``matrix``, ``camera_info`` is all zeros, which ROS reads as uncalibrated.
+
+        ``distortion`` has a pinhole's five coefficients, or a fisheye's four.
+        """
         header = Header(stamp=to_time(stamp_ns), frame_id=self._frame)
         height, width = rgb.shape[:2]
         if self._raw.get_subscription_count():
@@ -50,7 +54,7 @@ class CameraPublisher:
         if self._info.get_subscription_count():
             info = CameraInfo(header=header, height=height, width=width)
             if matrix is not None:
-                info.distortion_model = "plumb_bob"
+                info.distortion_model = "equidistant" if len(distortion) == 4 else "plumb_bob"
                 info.d = [float(term) for term in distortion]
                 info.k, info.r = matrix.ravel(), np.eye(3).ravel()
                 info.p = np.hstack([matrix, np.zeros((3, 1))]).ravel()

@@ -5,6 +5,11 @@ from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPo
 JOINT_STATES = "follower/joint_states"
 JOINT_COMMANDS = "follower/joint_commands"
 BARE_COMMANDS = "follower/forward_controller/commands"
+BARE_ARM_COMMANDS = "follower/arm_forward_controller/commands"
+_TRAJECTORY_CONTROLLERS = ("follower/arm_trajectory_controller", "follower/trajectory_controller")
+TRAJECTORIES = tuple(f"{name}/joint_trajectory" for name in _TRAJECTORY_CONTROLLERS)
+TRAJECTORY_ACTIONS = tuple(f"{name}/follow_joint_trajectory" for name in _TRAJECTORY_CONTROLLERS)
+GRIPPER_ACTION = "follower/gripper_controller/gripper_cmd"
 APPLIED_COMMANDS = "follower/applied_commands"
 STATUS = "follower/status"
 LEADER_STATES = "leader/joint_states"
@@ -13,6 +18,7 @@ GOAL_POSE = "scene/goal_pose"
 EPISODE = "evaluation/episode"
 SCORE = "evaluation/score"
 DIAGNOSTICS = "diagnostics"
+DESCRIPTION, TF, TF_STATIC, CLOCK = "robot_description", "tf", "tf_static", "clock"
 
 BASE_FRAME = "base_link"
 

@@ -12,7 +12,10 @@ import sys
 import numpy as np
 import pytest
 
+from simreal_ros.arm.joints import HOME
+from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.episodes.source import load_source
+from simreal_ros.vision.bench_file import read_bench_file
 from simreal_ros.vision.images import write_image
 from support import ROOT, simreal, wait_for
 
@@ -24,6 +27,7 @@ if not importlib.util.find_spec("launch_ros") or not shutil.which("ros2") or not
 
 from support.emulator import CALIBRATION_FILE, emulated_arm
 from support.graph import Probe, Running
+from support.motion import SUCCEEDED, Actions, ending, hear_transforms, needs, pose_in_base, trajectory
 from support.terminal import OnTerminal
 
 
@@ -69,6 +73,30 @@ def test_bringup_runs_a_policy_to_its_end(launch, tmp_path, hardware_type):
     with launch("bringup.launch.py", hardware_type=hardware_type, **arguments) as run:
         assert run.finish() == 0 and "at rest" in run.log and "[ERROR]" not in run.log
     assert load_source(tmp_path / "bags").backend == hardware_type
+
+
+@pytest.mark.parametrize("hardware_type", ["mujoco", "real"])
+def test_a_stock_action_client_moves_an_arm_whose_cameras_are_in_tf(launch, tmp_path, hardware_type):
+    needs("control_msgs.action")
+    bench = ROOT / "test/samples/bench-v2.yaml"
+    with emulated_arm(tmp_path / "arm") as servos:
+        arguments = {"hardware_type": hardware_type, "bench": bench, "calibration": CALIBRATION_FILE}
+        if hardware_type == "real":
+            arguments["usb_port"] = servos.link
+        with launch("bringup.launch.py", **arguments) as run, Probe() as probe:
+            actions = Actions(probe.connect())
+            assert probe.call("follower/enable", True).success
+            for goal in (actions.follow(trajectory((2.0, HOME[:5]))), actions.grip(0.8)):
+                assert ending(goal)[0] == SUCCEEDED
+            assert probe.position == pytest.approx([*HOME[:5], 0.8], abs=0.1)
+            position, transforms = hear_transforms(probe)
+            for name, camera in read_bench_file(bench).cameras.items():
+                placed = camera.in_base(*gripper_pose(position))
+                eye, rotation = pose_in_base(transforms, f"{name}_camera_optical_frame")
+                assert eye == pytest.approx(placed.position, abs=1e-5)
+                assert rotation == pytest.approx(placed.rotation, abs=1e-5)
+            run.press_ctrl_c()
+            run.finish()
 
 
 @pytest.mark.parametrize("end", ["ctrl-c", "policy killed"])

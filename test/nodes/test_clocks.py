@@ -25,7 +25,7 @@ class Arm:
     def step_seconds(self):
         return 0.04
 
-    def in_slow_move(self):
+    def moves_unprompted(self):
         return self.controller.mode is Mode.HOMING
 
     def observe(self, stamp):
@@ -109,6 +109,14 @@ def test_lockstep_steps_only_for_the_last_stamp_and_repeats_it_meanwhile(arm):
     clock.command(JointCommand([], stamp=first))
     assert arm.pan == 0.005 and arm.states[-1] == first + 40 * MS and arm.twin.time == 0.04
     assert not arm.controller.interventions
+
+
+def test_lockstep_steps_for_each_bare_command(arm):
+    clock = LockstepClock(arm)
+    clock.restart()
+    clock.command(JointCommand((HOME + 0.005).tolist(), bare=True))
+    clock.command(JointCommand([], bare=True))
+    assert arm.pan == 0.005 and arm.states[-2:] == [2040 * MS, 2080 * MS]
 
 
 def test_lockstep_restarts_on_a_whole_second_and_sends_that_state_again_when_answered(arm):

@@ -1,6 +1,9 @@
 """One suite for both backends, over DDS between processes."""
 
+import importlib.util
 import time
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -8,12 +11,28 @@ import pytest
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.geometry import DEFAULT_GEOMETRY
 from simreal_ros.arm.joints import FOLDED, HOME, JOINTS
+from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.arm.motion import folded_on_table
+from simreal_ros.twin.model import TOP_CAMERA_POSITION, TOP_CAMERA_TARGET
 from simreal_ros.twin.render import gl_problem
 from support import simreal, wait_for
-from support.graph import Probe, background, seconds
+from support.graph import LATCHED, Probe, background, seconds
+from support.motion import (
+    ABORTED,
+    CANCELED,
+    SUCCEEDED,
+    Actions,
+    ending,
+    hear_transforms,
+    needs,
+    pose_in_base,
+    trajectory,
+)
 
 LOWER, UPPER = DEFAULT_CALIBRATION.limits
+
+ARM_TOPIC = "follower/arm_trajectory_controller/joint_trajectory"
+PAN = ["shoulder_pan"]
 
 RESTS = {"mujoco": folded_on_table(DEFAULT_GEOMETRY), "emulated": FOLDED}
 
@@ -137,6 +156,121 @@ def test_stop_freezes_a_moving_arm_and_latches_until_enable(arm):
     assert np.abs(arm.position - frozen).max() < 0.01
     arm.command(HOME)
     arm.reaches(HOME)
+
+
+def test_a_trajectory_is_followed_through_its_points_while_the_gripper_is_commanded(arm):
+    via, end = HOME[:5] + np.array([0.2, 0.1, -0.1, 0, 0]), HOME[:5] + np.array([0.1, 0, 0, -0.2, 0.2])
+    arm.applied.clear()
+    arm.publish(ARM_TOPIC, trajectory((0.4, via), (0.7, end)))
+    wait_for(lambda: arm.goal[0] > 0.02)
+    arm.command([0.6], names=["gripper"])
+    wait_for(lambda: np.allclose(arm.goal, [*end, 0.6]))
+    arm.reaches([*end, 0.6])
+    outward = [goal for goal in arm.applied.copy() if goal.position[0] > 0 and goal.position[4] == HOME[4]]
+    pans, lifts = np.array([goal.position[:2] for goal in outward]).T
+    assert lifts - HOME[1] == pytest.approx(pans / 2) and pans[-1] > 0.14
+    assert pans[-1] - pans[0] <= 0.5 * (seconds(outward[-1]) - seconds(outward[0]) + 0.11)
+    arm.publish("follower/trajectory_controller/joint_trajectory", trajectory((0.1, HOME), names=JOINTS))
+    wait_for(lambda: np.allclose(arm.goal, HOME))
+    arm.publish(ARM_TOPIC, trajectory((1, np.degrees(via))))
+    wait_for(lambda: arm.said("looks like degrees"))
+
+
+def test_a_command_an_empty_trajectory_and_stop_each_end_a_trajectory(arm):
+    from std_msgs.msg import Float64MultiArray
+
+    def stop():
+        assert arm.call("follower/stop").success and arm.call("follower/enable", True).success
+
+    def is_held():
+        arm.cycles(15)
+        return np.ptp([goal.position[0] for goal in list(arm.applied)[-12:]]) == 0
+
+    for end in (
+        lambda: arm.publish("follower/arm_forward_controller/commands", Float64MultiArray(data=HOME[:5])),
+        lambda: arm.publish(ARM_TOPIC, trajectory(names=[])),
+        stop,
+    ):
+        start = arm.goal[0]
+        arm.publish(ARM_TOPIC, trajectory((30, [1.8]), names=PAN))
+        wait_for(lambda start=start: arm.goal[0] > start + 0.005)
+        end()
+        wait_for(is_held)
+        assert arm.goal[0] < 1.5
+
+
+@pytest.fixture(scope="module")
+def actions(graph):
+    return Actions(graph)
+
+
+def test_actions_move_the_arm_and_the_gripper_side_by_side(actions, arm):
+    end = HOME[:5] + 0.2
+    moving, gripping = actions.follow(trajectory((0.8, end))), actions.grip(0.9)
+    status, result = ending(moving)
+    assert (status, result.error_code) == (SUCCEEDED, 0) and np.abs(arm.position[:5] - end).max() < 0.1
+    last = actions.feedback[-1]
+    assert np.subtract(last.desired.positions, last.actual.positions) == pytest.approx(last.error.positions)
+    status, result = ending(gripping)
+    assert (status, result.reached_goal, result.stalled) == (SUCCEEDED, True, False)
+    assert result.state.position[0] == pytest.approx(0.9, abs=0.05)
+
+
+def test_actions_are_preempted_cancelled_aborted_and_rejected(actions, arm):
+    slow = trajectory((30, [1.5]), names=PAN)
+    first, second = actions.follow(slow), actions.follow(slow)
+    status, result = ending(first)
+    assert (status, result.error_code) == (ABORTED, result.INVALID_GOAL)
+    assert not actions.follow(trajectory((1, [0.1]), names=["elbow"])).accepted
+    wait_for(lambda: arm.said("unknown joint 'elbow'"))
+    second.cancel_goal_async()
+    assert ending(second)[0] == CANCELED
+
+    tight = needs("control_msgs.msg").JointTolerance(name=PAN[0], position=0.02)
+    status, result = ending(actions.follow(trajectory((0.5, [-1.5]), names=PAN), path_tolerance=[tight]))
+    assert (status, result.error_code) == (ABORTED, result.PATH_TOLERANCE_VIOLATED) and arm.goal[0] > -1
+
+    stopped = actions.follow(slow)
+    assert arm.call("follower/stop").success
+    status, result = ending(stopped)
+    assert status == ABORTED and "stopped" in result.error_string
+    assert not actions.follow(slow).accepted and not actions.grip(0.5).accepted
+
+
+def test_an_episode_hears_a_trajectory_or_a_goal_as_another_sender(arm):
+    from simreal_ros.nodes.commands import CommandSender
+
+    sender = CommandSender(SimpleNamespace(node=arm.node, name=str))
+    sender.listen()
+    assert not sender.heard_another()
+    wait_for(lambda: arm.publish(ARM_TOPIC, trajectory((0.1, HOME[:5]))) or sender.heard_another())
+    if importlib.util.find_spec("control_msgs"):
+        arm.cycles(10)
+        sender.listen()
+        actions = Actions(arm)
+        wait_for(lambda: actions.grip(0.3).accepted and sender.heard_another())
+
+
+def test_the_description_is_latched(graph):
+    from std_msgs.msg import String
+
+    heard = graph.collect(String, "robot_description", LATCHED)
+    (description,) = wait_for(lambda: heard)
+    assert {joint.get("name") for joint in ElementTree.fromstring(description.data).iter("joint")} > {*JOINTS}
+
+
+def test_transforms_place_the_gripper_and_both_cameras(graph):
+    position, transforms = hear_transforms(graph)
+    tip, _ = gripper_pose(position)
+    assert pose_in_base(transforms, "gripper_frame_link")[0] == pytest.approx(tip, abs=1e-6)
+    if gl_problem():
+        return
+    eye, rotation = pose_in_base(transforms, "top_camera_optical_frame")
+    sight = np.subtract(TOP_CAMERA_TARGET, eye)
+    assert eye == pytest.approx(TOP_CAMERA_POSITION) and rotation[2, 1] < 0
+    assert rotation[:, 2] == pytest.approx(sight / np.linalg.norm(sight))
+    eye, rotation = pose_in_base(transforms, "wrist_camera_optical_frame")
+    assert rotation[:, 2] @ (tip - eye) > 0.9 * np.linalg.norm(tip - eye)
 
 
 def test_stop_cuts_a_slow_move_short(arm):

@@ -7,10 +7,10 @@ from simreal_ros.arm.joints import HOME, JOINTS
 from simreal_ros.arm.profile import ArmProfile, profile_path
 from simreal_ros.episodes.source import load_source
 from simreal_ros.twin.render import gl_problem
-from support import simreal
+from support import simreal, wait_for
 from support.episodes_in_twin import roll_out, world_of
-
-pytest.importorskip("rclpy")
+from support.graph import Probe, background, seconds
+from support.motion import trajectory
 
 SIGHTED = """
 from simreal_ros.policies.protocol import PolicySpec
@@ -62,3 +62,28 @@ def test_a_camera_policy_sees_the_same_pixels_in_lockstep_as_in_a_panel(tmp_path
         "up", "--lockstep", "--task", "reach", "--policy", f"{source}:Sighted", "--record", tmp_path / "bags"
     )
     assert_same(load_source(tmp_path / "bags").episodes[0], panel_ticks(f"{source}:Sighted", "reach", 0))
+
+
+def test_bare_commands_and_trajectories_step_the_twin_and_its_clock(tmp_path):
+    from rosgraph_msgs.msg import Clock
+
+    with background(tmp_path, "up", "--lockstep", "--no-use-cameras", "--task", "reach"), Probe() as probe:
+        clock, start = probe.collect(Clock, "/clock"), seconds(probe.connect().states[-1])
+        wait_for(lambda: clock)
+
+        def has_reached(time):
+            return (
+                seconds(probe.states[-1]) > time - 1e-6 and clock[-1].clock == probe.states[-1].header.stamp
+            )
+
+        for _ in range(6):
+            probe.command_bare(HOME + 0.02)
+        wait_for(lambda: has_reached(start + 0.2) and len(probe.applied) == 6)
+        assert seconds(probe.states[-1]) == pytest.approx(start + 0.2)
+
+        message = trajectory((1.0, [0.32]), names=["shoulder_pan"])
+        message.header.stamp = clock[-1].clock
+        probe.publish("follower/arm_trajectory_controller/joint_trajectory", message)
+        wait_for(lambda: has_reached(start + 1.2) and len(probe.applied) >= 36)
+        pans = [goal.position[0] for goal in probe.applied.copy()]
+        assert pans[5:36] == pytest.approx(np.linspace(0.02, 0.32, 31))

@@ -28,6 +28,8 @@ from sensor_msgs.msg import JointState  # noqa: E402
 from std_msgs.msg import Float64MultiArray, String  # noqa: E402
 from std_srvs.srv import SetBool, Trigger  # noqa: E402
 
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
 
 def processes_marked(mark):
     """The living processes that inherited a mark, with their command lines."""
@@ -125,11 +127,10 @@ class Probe:
         self.states = self.collect(JointState, "follower/joint_states")
         self.applied = self.collect(JointState, "follower/applied_commands")
         self.diagnostics = self.collect(DiagnosticArray, "diagnostics")
-        latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        self._statuses = self.collect(String, "follower/status", latched)
+        self._statuses = self.collect(String, "follower/status", LATCHED)
         self._named = self.node.create_publisher(JointState, "follower/joint_commands", 10)
         self._bare = self.node.create_publisher(Float64MultiArray, "follower/forward_controller/commands", 10)
-        self._clients = {}
+        self._clients, self._publishers = {}, {}
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self._done = False
@@ -206,6 +207,13 @@ class Probe:
 
     def command_bare(self, values):
         self._bare.publish(Float64MultiArray(data=list(map(float, values))))
+
+    def publish(self, topic, message):
+        """Once the topic has a subscriber."""
+        if topic not in self._publishers:
+            self._publishers[topic] = self.node.create_publisher(type(message), topic, 10)
+        wait_for(self._publishers[topic].get_subscription_count, topic)
+        self._publishers[topic].publish(message)
 
     def send(self, service, value=None):
         kind = Trigger if value is None else SetBool
