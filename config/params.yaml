@@ -39,6 +39,8 @@
     usb_port_timeout: 0.0
     # Step the twin at the stamps of another arm's commands.
     shadow: false
+    # Publish tf and tf_static, where tf2_msgs is installed.
+    publish_tf: true
     # The first episode's seed. Settable.
     seed: 0
     # The twin's steps a second in lockstep, from the next reset. Settable.

@@ -49,6 +49,7 @@ PARAMETERS: dict[str, dict[str, Parameter]] = {
         **_options("hardware_type", "usb_port", "calibration", "auto_enable", "twin", "geometry", "task"),
         **_options("bench", "lockstep", "use_cameras", "cameras", "camera_size", "camera_fps"),
         "usb_port_timeout": Parameter(0.0, "seconds to wait for the serial port to appear"),
+        "publish_tf": Parameter(True, "publish tf and tf_static, where tf2_msgs is installed"),
         "shadow": Parameter(False, "step the twin at the stamps of another arm's commands"),
         "seed": _SEED,
         "rate": Parameter(30.0, "the twin's steps a second in lockstep, from the next reset", settable=True),

@@ -25,7 +25,7 @@ class DescriptionPublisher:
         lockstep = arm.bridge is not None and arm.bridge.lockstep
         self._clock = node.create_publisher(Clock, topics.CLOCK, topics.RELIABLE) if lockstep else None
         self._transforms = None
-        if node.parameter("publish_tf", True) and importlib.util.find_spec("tf2_msgs"):  # It has no wheel.
+        if node.option("publish_tf") and importlib.util.find_spec("tf2_msgs"):  # It has no wheel.
             from simreal_ros.nodes.transforms import TransformPublisher
 
             self._transforms = TransformPublisher(node, arm, cameras)
