@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,20 +9,20 @@ from pathlib import Path
 import mujoco
 
 from simreal_ros import __version__, files
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, find_calibration, load_calibration
-from simreal_ros.arm.geometry import RELEASE_GEOMETRY, Geometry, driving
-from simreal_ros.arm.profile import ArmProfile, load_profile
+from simreal_ros.arm.calibration import Calibration
+from simreal_ros.arm.geometry import RELEASE_GEOMETRY
+from simreal_ros.arm.profile import ArmProfile
 from simreal_ros.errors import InputError
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels import scores
 from simreal_ros.panels.folder import Panel, changed_error, locked, opening
-from simreal_ros.panels.plan import NamedInput, PanelPlan, PolicyEntry, Setup
+from simreal_ros.panels.plan import PanelPlan, PolicyEntry, Setup
 from simreal_ros.panels.pool import Pool
 from simreal_ros.panels.results import read_results
+from simreal_ros.panels.scene import new_setup
 from simreal_ros.policies.loading import ask_for_nodes, check_policy_name
 from simreal_ros.policies.options import LoopOptions
 from simreal_ros.rig.episode import start_pose
-from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.task import Task
 from simreal_ros.twin.file import Twin, load_twin, save_twin
 
@@ -72,15 +71,7 @@ def run_panel(
 ) -> Panel:
     """Start, resume or enlarge the panel in ``folder``. Policies, ramps and rows that it has are kept."""
     twin = load_twin(request.twin)
-    geometry = _geometry(folder, request, twin)
-    with driving(geometry):
-        task = load_task(request.task)
-    if not task.has_scene:
-        raise InputError(
-            f"{task.source} has no scene, so there is nothing for a panel to simulate. Compare the policies "
-            "on the arm with `simreal trials --task`, or give the task 'kind', 'object', 'start' and 'goal'."
-        )
-    setup = _setup(folder, request, task, twin, geometry)
+    setup, task = _setup(folder, request, twin)
     with Pool(opening(setup, twin), workers=workers, scheduler=scheduler) as pool:
         _earlier(folder, setup)
         policies = _describe(pool, request.policies, workers=request.seeds // WORTH_A_WORKER)
@@ -115,47 +106,27 @@ def add_policies(panel: Panel, names: Sequence[str]) -> None:
         panel.fill(pool)
 
 
-def _geometry(folder: Path, request: PanelRequest, twin: Twin) -> Geometry:
-    """The twin's, on the arm that was named. A panel that has begun keeps its own."""
-    profile = load_profile(find_calibration(request.calibration)) if request.calibration else None
-    if not panel_plan.has_plan(folder):
-        return twin.geometry_on(profile)
-    begun = panel_plan.read_plan(folder).setup.geometry
-    if begun == RELEASE_GEOMETRY != twin.geometry:
+def _setup(folder: Path, request: PanelRequest, twin: Twin) -> tuple[Setup, Task]:
+    """A panel that has begun keeps its geometry, and stays without a profile if it had none."""
+    begun = panel_plan.read_plan(folder).setup if panel_plan.has_plan(folder) else None
+    geometry = begun.geometry if begun else None
+    if geometry == RELEASE_GEOMETRY != twin.geometry:
         logger.warning(
             "%s was begun before the joints' zeros were corrected, and goes on without that. "
             "A panel in a new folder will be nearer to a real arm.",
             folder,
         )
-    return begun
-
-
-def _setup(folder: Path, request: PanelRequest, task: Task, twin: Twin, geometry: Geometry) -> Setup:
-    bench = None
-    if request.bench is not None:
-        from simreal_ros.vision.bench import load_bench  # which loads OpenCV
-
-        bench = NamedInput(given=request.bench, digest=load_bench(Path(request.bench)).digest)
-    calibration = twin.likely_calibration or DEFAULT_CALIBRATION
-    profile: ArmProfile | None = ArmProfile()
-    if request.calibration:
-        calibration = load_calibration(request.calibration)
-        profile = load_profile(find_calibration(request.calibration)).without_rest()
-    if panel_plan.has_plan(folder) and panel_plan.read_plan(folder).setup.profile is None:
+    setup, task = new_setup(
+        request.task, twin, calibration=request.calibration, bench=request.bench, geometry=geometry
+    )
+    profile = setup.profile
+    if begun and begun.profile is None:
         if profile != ArmProfile():
             logger.warning("%s was begun without the arm's profile, and goes on without it.", folder)
         profile = None
+    calibration = Calibration.from_dict(setup.calibration, source="the panel's calibration")
     start_pose(task, calibration, profile or ArmProfile())  # Refuses a pose that this arm cannot take.
-    return Setup(
-        directory=os.getcwd(),
-        task=NamedInput(given=request.task, digest=task.digest),
-        twin=twin.digest,
-        calibration=calibration.to_dict(),
-        profile=profile,
-        geometry=geometry,
-        bench=bench,
-        options=request.options,
-    )
+    return setup.model_copy(update={"profile": profile, "options": request.options}), task
 
 
 def _earlier(folder: Path, setup: Setup) -> Panel | None:

@@ -16,14 +16,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from logging.handlers import BufferingHandler
-from pathlib import Path
 from typing import Any
 
-from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.geometry import driving
-from simreal_ros.errors import InputError, ServerError, SimrealError
+from simreal_ros.errors import ServerError, SimrealError
 from simreal_ros.panels.plan import Run, Setup
 from simreal_ros.panels.pool import BEGUN, Message
+from simreal_ros.panels.scene import Scene, check_digest
 from simreal_ros.plugins import describe_error
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.caller import CLOSE_DEADLINE, close_policy
@@ -38,9 +37,6 @@ from simreal_ros.rig.checks import Offered, check_rig
 from simreal_ros.rig.episode import EpisodeOutcome
 from simreal_ros.rig.twin_arm import TwinArm
 from simreal_ros.signals import end_with_parent
-from simreal_ros.tasks.loading import load_task
-from simreal_ros.tasks.perturbed_world import PerturbedWorld
-from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.render import gl_problem
 
@@ -49,20 +45,9 @@ class PanelWorker:
     """Answers a pool's requests. It keeps the world, and the policy that it ran last."""
 
     def __init__(self, setup: Setup, twin: Twin, on_begin: Callable[[], None]) -> None:
-        self._setup, self._twin, self._on_begin = setup, twin, on_begin
-        with driving(setup.geometry):
-            self._task = load_task(setup.task.given)
-        _check_digest(f"task {setup.task.given}", self._task.digest, setup.task.digest)
-        self._watchdog, self._bench = Watchdog(), None
-        if setup.bench is not None:
-            from simreal_ros.vision.bench import load_bench  # which loads OpenCV
-
-            self._bench = load_bench(Path(setup.bench.given))
-            _check_digest(f"bench {setup.bench.given}", self._bench.digest, setup.bench.digest)
-        self._calibration = Calibration.from_dict(setup.calibration, source="the panel's calibration")
-        self._world = World(
-            twin, self._task, calibration=self._calibration, bench=self._bench, geometry=setup.geometry
-        )
+        self._setup, self._on_begin = setup, on_begin
+        self._scene, self._watchdog = Scene(setup, twin), Watchdog()
+        self._world = self._scene.world()
         self._loaded: tuple[str, PolicyLoop] | None = None
         self._server = ""
         """Where the pool serves the loaded policy, if that is a checkpoint."""
@@ -101,7 +86,7 @@ class PanelWorker:
             return {"absent": str(error)}
         if not is_same_policy(recorded=digest, now=now):
             self.close()
-            _check_digest(f"policy {episode.policy}", now, digest)
+            check_digest(f"policy {episode.policy}", now, digest)
         self._on_begin()
         answer = self._run_episode(episode, loop, outputs)
         if loop.failure is None:
@@ -120,15 +105,7 @@ class PanelWorker:
         with ExitStack() as stack:
             world = self._world
             if (change := run.perturbation) is not None:
-                world = PerturbedWorld(
-                    self._twin,
-                    self._task,
-                    change,
-                    calibration=self._calibration,
-                    bench=self._bench,
-                    geometry=self._setup.geometry,
-                )
-                stack.enter_context(closing(world))
+                world = stack.enter_context(closing(self._scene.world(change)))
             arm = TwinArm(world, loop.spec, run.seed, self._setup.profile)
             if outputs is None:
                 return _answer(arm, arm.run(loop))
@@ -139,12 +116,13 @@ class PanelWorker:
     def _loop(self, name: str, server: str) -> PolicyLoop:
         if self._loaded is None or (self._loaded[0], self._server) != (name, server):
             self.close()
+            task, calibration = self._scene.task, self._scene.calibration
             policy: Policy
             if server and (checkpoint := as_checkpoint(name)):
-                policy = checkpoint.at(server).load(self._task, self._calibration)
+                policy = checkpoint.at(server).load(task, calibration)
             else:
                 with driving(self._setup.geometry):
-                    policy = load_policy(name, task=self._task, calibration=self._calibration)
+                    policy = load_policy(name, task=task, calibration=calibration)
             loop = PolicyLoop(policy, self._setup.options, simulated_time=True, watchdog=self._watchdog)
             self._loaded, self._server = (name, loop), server
         return self._loaded[1]
@@ -159,14 +137,6 @@ class PanelWorker:
             except Exception as error:
                 logging.getLogger(__name__).warning("Closing %s raised %s", loaded[0], describe_error(error))
             end_process_after(None)
-
-
-def _check_digest(what: str, now: str, recorded: str) -> None:
-    if now != recorded:
-        raise InputError(
-            f"The {what} has changed since the panel began (digest {recorded}, now {now}), and their scores "
-            "must not be mixed. Put it back, or start a panel in another folder."
-        )
 
 
 def _answer(arm: TwinArm, outcome: EpisodeOutcome) -> Message:

@@ -23,6 +23,10 @@ PIP_PACKAGES = (
     "websockets",
     "dm-tree",  # GR00T
     "peft",
+    "matplotlib",  # These four run the twin.
+    "mujoco",
+    "numba",
+    "scipy",
 )
 # The ROS wheels, or a sourced ROS, point these at libraries built for another Python.
 _FOREIGN = ("LD_LIBRARY_PATH", "_ROS_WHEELS_BOOTSTRAP_COMPLETE", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
@@ -55,12 +59,12 @@ def lerobot_python():
     return prefix / "bin" / "python"
 
 
-def run_lerobot(*arguments, timeout=240, **options):
-    """Run that Python with these arguments, and return its stdout."""
-    command = [str(part) for part in (lerobot_python(), *arguments)]
-    done = subprocess.run(
-        command, env=lerobot_environ(), capture_output=True, text=True, timeout=timeout, **options
-    )
+def run_lerobot(*arguments, timeout=240, packages=None, **options):
+    """Run that Python with these arguments, and return its stdout. ``packages`` is a folder of more."""
+    command, env = [str(part) for part in (lerobot_python(), *arguments)], lerobot_environ()
+    if packages:
+        env["PYTHONPATH"] += f"{os.pathsep}{packages}"
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done.stdout
 
