@@ -5,6 +5,7 @@ dataset. A script in a real browser answers each prompt as soon as it appears. T
 note the time of each step, so the arm has no way to go back. The gap is from one trial's last step to the
 next one's first. It has all that is not the trial: closing and opening recordings, the photograph, the log,
 the race's next turn, the ghosts, the check of the cameras, and the page's two round trips.
+It also has the page's guard against double clicks, and the arm's two checks that it is at its start.
 
 It is measured in a new race, and again once made-up ties have taken the race to 300 trials.
 """
