@@ -93,7 +93,8 @@ class Bridge:
 def _cameras(node: GraphNode) -> tuple[CameraConfig, ...]:
     named = parse_cameras(node.option("cameras"))
     size, fps = node.option("camera_size"), node.option("camera_fps")
-    return tuple(GraphOptions(cameras=named, camera_size=size, camera_fps=fps).rig_cameras.values())
+    options = GraphOptions(cameras=named, camera_size=size, camera_fps=fps, bench=node.option("bench"))
+    return tuple(options.rig_cameras.values())
 
 
 class _RenderThread:

@@ -10,7 +10,7 @@ import pytest
 from simreal_ros.mirror.cameras.footage import Clip, Footage
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.looks.blending import masked_median
-from simreal_ros.mirror.looks.fit import write_bench
+from simreal_ros.mirror.looks.fit import fit_looks, write_bench
 from simreal_ros.mirror.moments import Reenactment
 from simreal_ros.report import looks as words
 from simreal_ros.tasks.bodies import place_body
@@ -25,6 +25,7 @@ from support.demonstrations import GOAL, PLACES, RATE, demonstrate
 SIZE = (192, 144)
 HIDDEN = cluttered_bench(1, SIZE)
 TWIN = load_twin("default")
+PLAIN = {"version": 2, "instruction": "Move the block.", "time_limit": 10}
 TASK = Task(
     {
         "kind": "pick_place",
@@ -79,12 +80,13 @@ def mirrored(tmp_path_factory):
             )
         unplaced = replace(cameras[0], footage=replace(cameras[0].footage, name="side"), calibration=None)
         looks = write_bench(path, [*cameras, unplaced], source, TWIN, TASK)
-    return looks, load_bench(path), source
+        without_scene = fit_looks(cameras[:1], source, TWIN, Task(PLAIN), meshes={}).bench
+    return looks, load_bench(path), source, without_scene
 
 
 @needs_gl
 def test_each_episode_gives_its_own_background_with_no_ghost(mirrored):
-    _, bench, source = mirrored
+    _, bench, source, without_scene = mirrored
     with Reenactment(source, TWIN, TASK, bench) as twin:
         covered = [
             twin.geom_ids(source.episodes[0], time, "front", SIZE) >= 0 for time in np.arange(0, 5, 0.5)
@@ -92,7 +94,8 @@ def test_each_episode_gives_its_own_background_with_no_ghost(mirrored):
     behind_the_base = grown(np.all(covered, axis=0), 1 / 60)
     assert behind_the_base.mean() < 0.06
     assert [*bench.cameras] == ["front", "wrist"]
-    for found, true in zip(bench.backgrounds["front"], HIDDEN.backgrounds["front"], strict=True):
+    backgrounds = bench.backgrounds["front"] + without_scene.backgrounds["front"]
+    for found, true in zip(backgrounds, 2 * HIDDEN.backgrounds["front"], strict=True):
         errors = np.abs(found.astype(int) - true).max(axis=-1)
         assert np.median(errors) <= 1 and np.mean(errors[~behind_the_base] > 30) < 0.001
         # Where the block began and ended, it stood for much of the episode.
@@ -104,7 +107,7 @@ def test_each_episode_gives_its_own_background_with_no_ghost(mirrored):
 
 @needs_gl
 def test_rendered_frames_match_real_ones_all_through_an_episode(mirrored):
-    looks, bench, source = mirrored
+    looks, bench, source, _ = mirrored
     assert [pair.camera for pair in looks.pairs] == ["front"] * 4 + ["wrist"] * 4
     with Reenactment(source, TWIN, TASK, replace(bench, colours={}, colour_maps={}, textures={})) as plain:
         for pair in looks.pairs:
@@ -115,7 +118,7 @@ def test_rendered_frames_match_real_ones_all_through_an_episode(mirrored):
 
 @needs_gl
 def test_a_part_of_another_colour_keeps_it_and_the_rest_share_one(mirrored):
-    looks, bench, _ = mirrored
+    looks, bench, *_ = mirrored
     assert bench.colours.keys() == {"plastic", "servo", "moving_jaw", "object", "table"} and not looks.unseen
     for surface, colour in HIDDEN.colours.items():
         np.testing.assert_allclose(bench.colours[surface], colour, atol=0.15)

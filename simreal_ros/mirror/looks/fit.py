@@ -12,12 +12,14 @@ from simreal_ros.arm.joints import FloatArray
 from simreal_ros.episodes.source import Source
 from simreal_ros.mirror.cameras.footage import Clip, Footage
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
+from simreal_ros.mirror.demonstrations import find_demonstrations
 from simreal_ros.mirror.looks.backgrounds import Backgrounds
 from simreal_ros.mirror.looks.blending import filled, relit
 from simreal_ros.mirror.looks.colours import Palette
 from simreal_ros.mirror.looks.mosaics import Mosaic, wrist_views
 from simreal_ros.mirror.looks.sightings import GREY, LONGEST_SIDE, sightings
 from simreal_ros.mirror.moments import Reenactment
+from simreal_ros.mirror.objects import SHORTEST, grasp_widths
 from simreal_ros.tasks.task import OBJECT, Task
 from simreal_ros.twin.file import Twin
 from simreal_ros.twin.render import gl_problem
@@ -97,14 +99,24 @@ def fit_looks(
     things = [OBJECT, *(f"prop_{name}" for name in task.props)] if task.has_scene else []
     surfaces = [name for name in ("plastic", "servo", *things) if name not in pictured]
     bare = replace(bare, pictured=pictured)
+    masked = task if task.has_scene else _stand_in(source, twin)
     with Reenactment(
-        source, twin, task, replace(bare, colours=dict.fromkeys(surfaces, (GREY, GREY, GREY)))
+        source, twin, masked, replace(bare, colours=dict.fromkeys([*surfaces, OBJECT], (GREY, GREY, GREY)))
     ) as grey:
         chosen = {footage: _clips_to_fit(footage, grey) for footage in footages}
         bench = _fitted(bare, grey, chosen)
     with Reenactment(source, twin, task, bench) as matched:
         pairs = [pair for footage, clips in chosen.items() for pair in _pairs(matched, footage, clips)]
     return Looks(bench=bench, pairs=pairs, unseen=[name for name in surfaces if name not in bench.colours])
+
+
+def _stand_in(source: Source, twin: Twin) -> Task | None:
+    """A block for whatever is lifted, to keep it out of the pictures: the task may yet be given a scene."""
+    if not (demonstrations := find_demonstrations(source.episodes, twin.geometry_on())):
+        return None
+    width = float(np.clip(np.median(grasp_widths(demonstrations, twin.geometry_on())), SHORTEST, 0.08))
+    scene = {"object": {"shape": "box", "size": width}, "start": {"x": 0.2, "y": 0.0}, "goal": {"lift": 0.05}}
+    return Task({"kind": "lift", "instruction": "Lift it.", "time_limit": 10, **scene})
 
 
 def _clips_to_fit(footage: Footage, grey: Reenactment) -> list[Clip]:
