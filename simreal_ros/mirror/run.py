@@ -93,7 +93,13 @@ def mirror_bench(
 
 
 def _with_roll_zero(twin: Twin, roll_zero: float | None) -> Twin:
-    return twin.model_copy(update={"geometry": with_roll_zero(twin.geometry_on(), roll_zero)})
+    if roll_zero is None:
+        return twin
+    if known := twin.geometry_fit:
+        rest = [name for name in known.undetermined if name != "wrist_roll"]
+        known = known.model_copy(update={"undetermined": rest})
+    geometry = with_roll_zero(twin.geometry_on(), roll_zero)
+    return twin.model_copy(update={"geometry": geometry, "geometry_fit": known})
 
 
 def _fit_without(examples: Sequence[Example], prior: Twin, left_out: Collection[int]) -> Twin:

@@ -6,6 +6,8 @@ from typing import Any
 from simreal_ros.episodes.selection import describe
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.report import Block, TextTable, number
+from simreal_ros.report.page import data_uri
+from simreal_ros.vision.images import Image, encode_image
 
 
 def as_json(cameras: Sequence[RecoveredCamera]) -> dict[str, Any]:
@@ -57,6 +59,10 @@ def warnings(camera: RecoveredCamera) -> Iterator[str]:
     if camera.footage.missing and (camera.footage.clips or camera.inconsistent):
         yield f"It has no video of {_episodes(camera.footage.missing)}."
     yield from camera.doubts
+
+
+def picture_uri(picture: Image) -> str:
+    return data_uri(encode_image(picture), "image/jpeg")
 
 
 def _episodes(numbers: Sequence[int]) -> str:

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from simreal_ros.mirror.cameras.footage import Footage
 from simreal_ros.vision.calibration import CameraCalibration
+from simreal_ros.vision.images import Image
 
 Mount: TypeAlias = Literal["fixed", "wrist"]
 
@@ -27,6 +28,8 @@ class RecoveredCamera:
     """Sentences for the user: how the camera was placed, and how well."""
     doubts: tuple[str, ...] = ()
     """Sentences for the user: what the data left open, or why the camera was not placed, and what to do."""
+    picture: Image | None = None
+    """Real frames with the fitted outlines on them, for the user to check."""
 
     @property
     def name(self) -> str:

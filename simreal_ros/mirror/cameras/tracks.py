@@ -22,7 +22,7 @@ SHOT_SIDE = 320
 
 _TRACKED_SIDE = 640
 _MOST_CORNERS = 150
-_ROUND_TRIP = 1.0
+_ROUND_TRIP = 0.3
 """Pixels by which a corner, followed into the next picture and back, may miss its start."""
 _USUAL_DEPTH = 0.25
 """Metres to what a wrist camera sees. It weighs the hand's travel against its turning."""

@@ -17,6 +17,7 @@ _INDEPENDENT = 150
 """Sightings that count in full. Links bend and servos lag, so more of them share their errors."""
 _LEAST_NOISE = 0.3
 """Pixels."""
+_Triangulated = tuple[FloatArray, FloatArray, FloatArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,7 @@ def _typical(errors: FloatArray) -> float:
 def adjust(sightings: Sightings, model: WristModel, prior: Prior, steps: int = 25) -> WristModel:
     """Levenberg-Marquardt with a Cauchy loss, which corners on things that move cannot pull far."""
     free = np.flatnonzero(prior.spread)
-    share, damping = min(_INDEPENDENT / len(sightings), 1.0), 1e-3
+    share, damping = _share(sightings), 1e-3
     solved = sightings.triangulate(model, sightings.sight_lines(model))
 
     def cost(candidate: WristModel, misses: FloatArray, noise: float) -> float:
@@ -91,13 +92,7 @@ def adjust(sightings: Sightings, model: WristModel, prior: Prior, steps: int = 2
         return float(3 * share * np.log1p((root_mean_square(misses) / noise) ** 2).sum() + pull @ pull)
 
     for _ in range(steps):
-        errors = root_mean_square(solved[1])
-        noise = max(float(np.median(errors)), _LEAST_NOISE)
-        weights = np.sqrt(share / (noise**2 + errors**2))
-        jacobian = (_jacobian(sightings, model, solved, free) * weights[:, None]).reshape(len(free), -1)
-        hessian = jacobian @ jacobian.T + np.diag(prior.spread[free] ** -2.0)
-        gradient = jacobian @ (solved[1] * weights[:, None]).ravel()
-        gradient += (model.values - prior.mean)[free] / prior.spread[free] ** 2
+        hessian, gradient, noise = _linearised(sightings, model, solved, prior)
         before, gain = cost(model, solved[1], noise), 0.0
         while gain <= 0 and damping < 1e3:
             values = model.values.copy()
@@ -112,10 +107,37 @@ def adjust(sightings: Sightings, model: WristModel, prior: Prior, steps: int = 2
     return model
 
 
+def deviations(sightings: Sightings, model: WristModel, prior: Prior) -> FloatArray:
+    """Each parameter's standard deviation about an adjusted model. Those of the turn are radians."""
+    solved = sightings.triangulate(model, sightings.sight_lines(model))
+    spread = np.zeros(m.COUNT)
+    spread[prior.spread > 0] = np.sqrt(
+        np.diag(np.linalg.inv(_linearised(sightings, model, solved, prior)[0]))
+    )
+    return spread
+
+
+def _share(sightings: Sightings) -> float:
+    return min(_INDEPENDENT / len(sightings), 1.0)
+
+
+def _linearised(
+    sightings: Sightings, model: WristModel, solved: _Triangulated, prior: Prior
+) -> tuple[FloatArray, FloatArray, float]:
+    """The Hessian and the gradient in the free parameters, and the noise in pixels that weighed them."""
+    free, errors = np.flatnonzero(prior.spread), root_mean_square(solved[1])
+    noise = max(float(np.median(errors)), _LEAST_NOISE)
+    weights = np.sqrt(_share(sightings) / (noise**2 + errors**2))[:, None]
+    jacobian = (_jacobian(sightings, model, solved, free) * weights).reshape(len(free), -1)
+    precision = prior.spread[free] ** -2.0
+    gradient = jacobian @ (solved[1] * weights).ravel() + (model.values - prior.mean)[free] * precision
+    return jacobian @ jacobian.T + np.diag(precision), gradient, noise
+
+
 def _jacobian(
     sightings: Sightings,
     model: WristModel,
-    solved: tuple[FloatArray, FloatArray, FloatArray],
+    solved: _Triangulated,
     free: ArrayLike,
 ) -> FloatArray:
     """Shape (free, N, 6), less what a corner's distance would make up for (variable projection)."""

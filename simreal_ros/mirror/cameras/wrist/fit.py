@@ -1,20 +1,27 @@
 """A wrist camera from its footage, accepted only where two halves of the footage agree."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from tqdm import tqdm
 
 from simreal_ros.arm.geometry import Geometry
+from simreal_ros.arm.joints import ARM_JOINTS
+from simreal_ros.episodes.selection import describe
 from simreal_ros.mirror.cameras.footage import Footage
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.cameras.tracks import Stretch, track_footage
 from simreal_ros.mirror.cameras.wrist import model as m
-from simreal_ros.mirror.cameras.wrist.bundle import adjust, free_arm_prior, search
 from simreal_ros.mirror.cameras.wrist.consensus import find_consensus
-from simreal_ros.mirror.cameras.wrist.model import WristModel, degrees_apart
+from simreal_ros.mirror.cameras.wrist.halves import Agreement, HalvedFit, fit_in_halves
 from simreal_ros.mirror.cameras.wrist.sightings import find_sightings
+
+_STRETCHES, _KEYS = 60, 14
+"""At most 3,960 frames are tracked, however long the recording."""
+_NOTABLE = math.radians(6)
+_MORE_MOTION = "Record more, turning the wrist every way above a table with things on it."
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,44 +34,79 @@ class WristFit:
     """Radians to add to the zero of ``wrist_roll``, if the jaws showed that."""
 
 
+def track_wrist(footage: Footage, geometry: Geometry) -> list[Stretch]:
+    return track_footage(footage, geometry, stretches=_STRETCHES, keys=_KEYS, most_clips=_STRETCHES)
+
+
 def fit_wrist(footage: Footage, geometry: Geometry) -> WristFit:
-    stretches = track_footage(footage, geometry, stretches=60, keys=14, most_clips=60)
-    consensus = find_consensus(stretches, find_sightings(stretches, geometry))
+    return fit_tracked(footage, track_wrist(footage, geometry), geometry)
+
+
+def fit_tracked(footage: Footage, stretches: Sequence[Stretch], geometry: Geometry) -> WristFit:
+    with tqdm(total=4, desc=f"Fitting {footage.name}", leave=False, disable=None) as bar:
+        consensus = find_consensus(stretches, find_sightings(stretches, geometry))
+        bar.update()
+        sound = [stretch for stretch in stretches if stretch.clip.episode.index in consensus.sound]
+        fit = fit_in_halves(sound, geometry, bar.update)
     footage, inconsistent = footage.without(consensus.contradicted), tuple(sorted(consensus.contradicted))
-    sound = [stretch for stretch in stretches if stretch.clip.episode.index in consensus.sound]
-    halves = sound[::2], sound[1::2]
-    if not all(halves):
-        doubts = ("Too little of its footage moves as the joints say.",)
-        return WristFit(
-            RecoveredCamera(footage=footage, mount="wrist", inconsistent=inconsistent, doubts=doubts)
-        )
-    parts = tqdm([*halves, sound], f"Fitting {footage.name}", leave=False, disable=None)
-    first, second, whole = (_fit(part, geometry) for part in parts)
-    errors = [
-        find_sightings(part, geometry).errors(model)
-        for part, model in zip(halves, (second, first), strict=True)
-    ]
-    agree = (
-        degrees_apart(first.rotation, second.rotation) < 6
-        and abs(first.values[m.FOCAL] - second.values[m.FOCAL]) < 0.1
-    )
-    doubt = (
-        "The side of the hand that it is on is not determined."
-        if agree
-        else "Two halves of its footage disagree."
-    )
+    if fit is None:
+        doubt = f"Too little of the scene could be followed. {_MORE_MOTION}"
+        if inconsistent and not consensus.sound:
+            doubt = "No camera on this hand would see such motion. Check --units and --arm."
+        camera = RecoveredCamera(footage=footage, mount="wrist", inconsistent=inconsistent, doubts=(doubt,))
+        return WristFit(camera)
+    unchecked = {clip.episode.index for clip in footage.clips} - set(consensus.sound)
+    placed = fit.determined and fit.agreement.holds
+    jaws = fit.whole.jaws if placed else None
     camera = RecoveredCamera(
         footage=footage,
         mount="wrist",
-        calibration=whole.calibration() if agree else None,
-        lag=whole.lag,
-        held_out_pixels=float(np.median(np.concatenate(errors))),
+        calibration=fit.whole.model.calibration() if placed else None,
+        lag=fit.whole.model.lag if placed else 0.0,
+        held_out_pixels=fit.held_out_pixels,
         inconsistent=inconsistent,
-        doubts=(doubt,),
+        findings=tuple(_findings(fit, unchecked)) if placed else (),
+        doubts=tuple(_doubts(fit)),
+        picture=fit.whole.picture if jaws else None,
     )
-    return WristFit(camera, explained=True)
+    return WristFit(camera, explained=True, roll=jaws.roll if jaws else None)
 
 
-def _fit(stretches: Sequence[Stretch], geometry: Geometry) -> WristModel:
-    sightings = find_sightings(stretches, geometry, (1, 2, 4)).thinned(2000)
-    return adjust(sightings, search(sightings, stretches[0].clip.size), free_arm_prior())
+def _differences(agreement: Agreement) -> str:
+    millimetres = 1000 * agreement.metres
+    return f"{agreement.degrees:.1f}°, {millimetres:.0f} mm and {agreement.focal:.1%} of the focal length"
+
+
+def _findings(fit: HalvedFit, unchecked: set[int]) -> Iterator[str]:
+    yield f"Two halves of its footage, fitted apart, agree to {_differences(fit.agreement)}."
+    if jaws := fit.whole.jaws:
+        roll = math.degrees(math.remainder(jaws.roll, math.tau))
+        yield f"The jaws in the picture gave its position, and moved the zero of wrist_roll by {roll:.0f}°."
+    if unchecked:
+        yield f"Episodes that were not checked against their joints: {describe(unchecked)}."
+
+
+def _doubts(fit: HalvedFit) -> Iterator[str]:
+    if not fit.determined:
+        yield f"The hand moves in too few ways to show its orientation and its lens. {_MORE_MOTION}"
+        return
+    if not fit.agreement.holds:
+        yield f"Two halves of its footage differ by {_differences(fit.agreement)}. {_MORE_MOTION}"
+        return
+    if not fit.whole.jaws:
+        yield (
+            "The stock jaws were not clearly found in the picture. So its position may be centimetres off, "
+            "and the side of the hand that it is on is not determined: the twin may draw the jaws turned. "
+            "Record the jaws opening and closing in view, while the arm moves."
+        )
+    elif abs(opening := fit.whole.jaws.opening) > _NOTABLE:
+        yield (
+            f"The jaws look {abs(math.degrees(opening)):.0f}° more {'open' if opening > 0 else 'shut'} than "
+            "the twin has them. Add a recording in which the empty jaws shut."
+        )
+    for joint, *zeros in zip(ARM_JOINTS, *(half.model.values[m.ZEROS] for half in fit.halves), strict=True):
+        if min(zeros) > _NOTABLE or max(zeros) < -_NOTABLE:
+            yield (
+                f"The pictures put the zero of {joint} about {np.degrees(np.mean(zeros)):+.0f}° from the "
+                "twin's. The twin keeps its own, so its view may be tilted by as much."
+            )

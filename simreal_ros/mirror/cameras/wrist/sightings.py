@@ -113,7 +113,8 @@ def find_sightings(
     stretches: Sequence[Stretch], geometry: Geometry, strides: Sequence[int] = (1,)
 ) -> Sightings:
     """Every corner that travels far enough through four key pictures, ``strides`` apart."""
-    pixels, shots, numbers, readings = [], [], [], []
+    pixels, shots, numbers = [np.empty((0, 4, 2))], [np.empty((0, 4), np.intp)], [np.empty(0, np.intp)]
+    readings = [np.empty((len(_LAGS), 0, 6))]
     first_shot = 0
     for number, stretch in enumerate(stretches):
         count = len(stretch.shots)
