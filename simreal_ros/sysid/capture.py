@@ -11,7 +11,7 @@ from simreal_ros.arm.joints import JOINTS, FloatArray, JointVector
 from simreal_ros.errors import SimrealError
 from simreal_ros.policies.protocol import Observation, PolicySpec
 from simreal_ros.rig.protocol import Rig
-from simreal_ros.sysid.excitation import RATE, USUAL, plan_excitation
+from simreal_ros.sysid.excitation import MOTIONS, RATE, USUAL
 
 MAX_TRACKING_ERROR = np.radians(12)
 TRACKING_SECONDS = 0.6
@@ -55,10 +55,12 @@ class Excitation:
         return self.problem is not None or self.played >= self.duration
 
 
-def capture(rig: Rig, *, duration: float = USUAL, seed: int = 0, progress: bool = False) -> Path:
+def capture(
+    rig: Rig, *, motions: str = "servos", duration: float = USUAL, seed: int = 0, progress: bool = False
+) -> Path:
     """Home the enabled arm, record the excitation, and return the bag. An abort freezes the arm."""
     rig.home()
-    policy = Excitation(plan_excitation(rig.position(), rig.calibration, duration=duration, seed=seed))
+    policy = Excitation(MOTIONS[motions](rig.position(), rig.calibration, duration=duration, seed=seed))
     rig.start_recording({"policy": "capture", "seed": seed, "rate": RATE})
     with tqdm(
         total=round(policy.duration), desc="Capturing", unit="s", disable=not progress, leave=False

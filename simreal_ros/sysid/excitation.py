@@ -1,4 +1,7 @@
-"""Motions that show how the servos respond: steps, chirps, slow ramps and reversals, about random poses."""
+"""The motions of a capture, between random poses that are clear of the table and of the arm itself.
+
+Steps, chirps, slow ramps and reversals show how the servos respond. A slow tour shows where the cameras are.
+"""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -28,6 +31,15 @@ _PATTERN_SECONDS = 3.5
 _AMPLITUDE = constant([0.22, 0.16, 0.18, 0.25, 0.35, 0.3])
 """The most that a pattern moves each joint, in radians."""
 _ATTEMPTS = 3000
+
+_TOUR_CHOICES = 12
+_TOUR_SPEEDS = (0.6, 1.1)
+"""Peak radians a second: slow enough for sharp pictures, and varied, so that a camera's lag shows."""
+_TOUR_PAUSE = 0.4
+_TOUR_SAG = constant([0, 0.1, 0.1, 0, 0, 0])
+"""Radians of room around each pose, since a weak arm sags most when it reaches far."""
+_TOUR_DIP = np.radians(25)
+"""The least by which the fingers point down, so that a wrist camera sees the table."""
 
 Pattern = Callable[[FloatArray, np.random.Generator], FloatArray]
 """Maps times from zero to one joint's offset, as a fraction of its amplitude in -1..1."""
@@ -103,6 +115,34 @@ def plan_excitation(
     return np.concatenate([*parts, _move(parts[-1][-1], home, 1.2), parts[0]])
 
 
+def plan_camera_tour(
+    home: JointVector, calibration: Calibration, *, duration: float = USUAL, seed: int = 0
+) -> FloatArray:
+    """Goals as from ``plan_excitation``, that take the hand near and far, up and down, and to each side.
+
+    Demonstrations mostly stay in one plane, where a camera's distance and its focal length look alike.
+    """
+    check_duration(duration)
+    rng = np.random.default_rng(seed % 2**63)
+    lower, upper = goal_range(calibration)
+    parts = [np.tile(home, (round(0.3 * RATE), 1))]
+    visited = [gripper_pose(home)[0]]
+    while sum(map(len, parts)) / RATE + 4 < duration:
+        last = parts[-1][-1]
+        poses = np.array([_next_pose(last, home, lower, upper, _TOUR_SAG, rng) for _ in range(_TOUR_CHOICES)])
+        hands, rotations = gripper_pose(poses)
+        novelty = np.linalg.norm(hands[:, None] - np.array(visited), axis=2).min(axis=1)
+        best = np.argmax(novelty + np.minimum(-rotations[:, 2, 0] - np.sin(_TOUR_DIP), 0))
+        visited.append(hands[best])
+        pause = np.tile(poses[best], (round(_TOUR_PAUSE * RATE), 1))
+        parts += [_move(last, poses[best], rng.uniform(*_TOUR_SPEEDS)), pause]
+    return np.concatenate([*parts, _move(parts[-1][-1], home, _TOUR_SPEEDS[1]), parts[0]])
+
+
+MOTIONS = {"servos": plan_excitation, "cameras": plan_camera_tour}
+"""By what they measure."""
+
+
 def _move(start: JointVector, end: JointVector, peak_speed: float) -> FloatArray:
     count = round(RATE * max(minimum_jerk_seconds(np.abs(end - start).max(), peak_speed), 0.6))
     return start + np.outer([minimum_jerk(share) for share in np.linspace(0, 1, count)], end - start)
@@ -117,7 +157,7 @@ def _next_pose(
     rng: np.random.Generator,
 ) -> JointVector:
     """A random pose with clear paths from ``last`` and ``home``, and room for any pattern around it."""
-    corners = amplitude * np.array(list(itertools.product((-1, 1), repeat=len(JOINTS))))
+    corners = np.array(list(itertools.product(*({-size, size} for size in amplitude))))
     for _ in range(_ATTEMPTS):
         pose = np.clip(last + rng.uniform(-1.3, 1.3, len(JOINTS)), lower, upper)
         if _clear([pose]) and _clear(pose + corners) and _clear_path(last, pose) and _clear_path(home, pose):

@@ -5,12 +5,12 @@ import pytest
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import HOME, STOCK_LOWER, STOCK_UPPER, WRIST_ROLL
-from simreal_ros.arm.kinematics import clearance
+from simreal_ros.arm.kinematics import clearance, gripper_pose
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from simreal_ros.policies.protocol import Observation
 from simreal_ros.sysid.capture import Excitation
-from simreal_ros.sysid.excitation import RATE, plan_excitation
+from simreal_ros.sysid.excitation import MOTIONS, RATE, plan_camera_tour, plan_excitation
 from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.simulation import Simulation
 from support import simreal
@@ -28,8 +28,9 @@ def narrowed(joint, span):
 @pytest.mark.parametrize(
     ("seed", "calibration"), [(0, DEFAULT_CALIBRATION), (1, narrowed(1, 1500)), (2, narrowed(0, 700))]
 )
-def test_goals_and_a_sagging_arm_keep_every_promised_margin(seed, calibration):
-    goals = plan_excitation(HOME, calibration, seed=seed)
+@pytest.mark.parametrize("motions", MOTIONS)
+def test_goals_and_a_sagging_arm_keep_every_promised_margin(seed, calibration, motions):
+    goals = MOTIONS[motions](HOME, calibration, seed=seed)
     assert len(goals) / RATE == pytest.approx(120, abs=6)
     np.testing.assert_allclose(goals[[0, -1]], [HOME, HOME])
     for poses in (goals, record(weak_arm(), goals).position):
@@ -38,6 +39,14 @@ def test_goals_and_a_sagging_arm_keep_every_promised_margin(seed, calibration):
         assert np.abs(poses[:, WRIST_ROLL]).max() <= np.pi / 2
         height, gap = np.min([clearance(pose) for pose in poses], axis=0)
         assert height >= 0.05 and gap > 0
+
+
+def test_a_camera_tour_is_slow_fills_space_and_looks_at_the_table():
+    goals = plan_camera_tour(HOME, DEFAULT_CALIBRATION, duration=60)
+    hand, rotation = gripper_pose(goals)
+    assert np.abs(np.diff(goals, axis=0)).max() * RATE < 1.2
+    assert np.linalg.eigvalsh(np.cov(hand.T)).min() > 0.03**2
+    assert np.mean(rotation[:, 2, 0] < -0.3) > 0.7
 
 
 def test_a_seed_repeats_and_another_differs():
