@@ -89,6 +89,15 @@ def gripper_pose(position: ArrayLike, geometry: Geometry | None = None) -> tuple
     return poses[..., 3], poses[..., :3]
 
 
+def link_poses(position: ArrayLike, geometry: Geometry) -> FloatArray:
+    """Every link's rotation and position in the base frame, shape (N, 7, 3, 4), for angles (N, 6)."""
+    angles, chain = _angles(position), _chain(geometry)
+    poses = np.empty((len(angles), len(links.LINKS), 3, 4))
+    for q, frames in zip(angles, poses, strict=True):
+        place_links(q, chain, frames)
+    return poses
+
+
 @njit(cache=True)
 def _tip_heights(q: FloatArray, chain: FloatArray, centres: FloatArray) -> FloatArray:
     frames, heights = np.empty((7, 3, 4)), np.full(len(q), math.inf)

@@ -15,8 +15,11 @@ from pathlib import Path
 
 from simreal_ros.cli._flags import SOURCE_HELP, add_source_arguments, check_output, read_source
 from simreal_ros.cli._output import add_json_argument, emit
+from simreal_ros.errors import InputError
+from simreal_ros.mirror.cameras.aids import read_aids
+from simreal_ros.mirror.cameras.fixed.clicks import CLICKS_PAGE
 from simreal_ros.mirror.run import BENCH_FILE, REPORT_FILE, TASK_FILE, TWIN_FILE, check_folder, mirror_bench
-from simreal_ros.report.mirror import as_json, as_text, write_mirror_report
+from simreal_ros.report.mirror import as_json, as_text, offer_clicks, write_mirror_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,15 +36,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="the makers' meshes: a folder, menagerie or none (default: menagerie, where it is installed)",
     )
+    parser.add_argument(
+        "--camera-motions",
+        type=Path,
+        metavar="DIR",
+        help="place the cameras from this recording of `simreal capture --motions cameras`",
+    )
+    parser.add_argument(
+        "--clicks",
+        type=Path,
+        metavar="FILE",
+        help=f"place fixed cameras from the file that {CLICKS_PAGE} saved",
+    )
     add_source_arguments(parser)
     add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.no_videos and (args.camera_motions or args.clicks):
+        raise InputError("--camera-motions and --clicks need the videos. Leave out --no-videos.")
     for name in (TWIN_FILE, TASK_FILE, BENCH_FILE, REPORT_FILE):
         check_output(args.out / name, args.source, args.calibration)
     check_folder(args.out, overwrite=args.overwrite, videos=not args.no_videos)
     source = read_source(args.source, args)
-    mirror = mirror_bench(source, args.out, videos=not args.no_videos, skin=args.skin, progress=True)
+    aids = read_aids(source, tour=args.camera_motions, clicks=args.clicks)
+    mirror = mirror_bench(
+        source, args.out, videos=not args.no_videos, skin=args.skin, aids=aids, progress=True
+    )
     write_mirror_report(mirror)
+    offer_clicks(mirror, aids.clicks)
     emit(args, as_json(mirror), *as_text(mirror))

@@ -8,6 +8,7 @@ from pathlib import Path
 from simreal_ros import files
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError
+from simreal_ros.mirror.cameras.aids import NO_AIDS, CameraAids
 from simreal_ros.mirror.cameras.recover import RecoveredCameras, recover_cameras, with_roll_zero
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.looks.fit import Looks, write_bench
@@ -57,7 +58,13 @@ def check_folder(folder: Path, *, overwrite: bool, videos: bool = True) -> None:
 
 
 def mirror_bench(
-    source: Source, folder: Path, *, videos: bool = True, skin: str | None = None, progress: bool = False
+    source: Source,
+    folder: Path,
+    *,
+    videos: bool = True,
+    skin: str | None = None,
+    aids: CameraAids = NO_AIDS,
+    progress: bool = False,
 ) -> Mirror:
     """Fit the twin and the task on all episodes, and write them. Contacts are scored by cross-validation."""
     skin = (
@@ -69,7 +76,7 @@ def mirror_bench(
     examples, unidentified = fit.prepare([source])
     prior = fit.prior_for([source])
     twin = fit.fit_examples([source], examples, unidentified, prior, name=name, progress=progress)
-    seen = recover_cameras(source, twin.geometry_on()) if videos else RecoveredCameras()
+    seen = recover_cameras(source, twin.geometry_on(), aids) if videos else RecoveredCameras()
     twin, prior = _with_roll_zero(twin, seen.roll_zero), _with_roll_zero(prior, seen.roll_zero)
     task = mirror_task(source, twin, name=name)
     refit = functools.partial(_fit_without, examples, prior)

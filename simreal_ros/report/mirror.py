@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon, Rectangle
 
 from simreal_ros.episodes.selection import describe
+from simreal_ros.mirror.cameras.fixed.clicks import CLICKS_PAGE, Click, shots_to_click
 from simreal_ros.mirror.run import BENCH_FILE, REPORT_FILE, TASK_FILE, TWIN_FILE, Mirror
 from simreal_ros.mirror.task import NO_INSTRUCTION, MirroredTask
 from simreal_ros.report import Block, cameras, contacts, fit, listed, looks
+from simreal_ros.report.clicks import write_clicks_page
 from simreal_ros.report.geometry import geometry_text
 from simreal_ros.report.page import COLOURS, figure_uri, write_page
 from simreal_ros.tasks.checks import BASE_OUTLINE
@@ -122,6 +124,21 @@ def write_mirror_report(mirror: Mirror) -> None:
         arm=[arm_sentence(mirror), *geometry_text(mirror.twin)],
         commands=next_commands(mirror),
     )
+
+
+def offer_clicks(mirror: Mirror, earlier: Mapping[str, Sequence[Click]]) -> None:
+    """Write the page for the fixed cameras that were not placed, or remove an earlier one if all were."""
+    shots = {
+        camera.name: list(shots_to_click(camera.footage, mirror.twin.geometry_on()))
+        for camera in mirror.cameras
+        if camera.mount == "fixed" and camera.calibration is None and camera.footage.clips
+    }
+    page = mirror.folder / CLICKS_PAGE
+    if any(shots.values()):
+        command = ["simreal", "mirror", str(mirror.source.path), "--out", str(mirror.folder), "--overwrite"]
+        write_clicks_page(page, shots, earlier, shlex.join([*command, "--clicks", "clicks.json"]))
+    elif mirror.bench:
+        page.unlink(missing_ok=True)
 
 
 def _table_map(mirror: Mirror) -> Figure:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from simreal_ros.arm.cameras import MAX_CAMERAS, is_on_wrist
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.episodes.source import Source
+from simreal_ros.mirror.cameras.aids import NO_AIDS, CameraAids
+from simreal_ros.mirror.cameras.fixed.place import fit_fixed
 from simreal_ros.mirror.cameras.footage import Footage, find_footage
 from simreal_ros.mirror.cameras.mount import SURELY_FIXED, SURELY_WRIST, moving_share
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
@@ -27,17 +29,19 @@ def with_roll_zero(geometry: Geometry, roll_zero: float | None) -> Geometry:
     return geometry.model_copy(update={"zeros": geometry.zeros.model_copy(update={"wrist_roll": roll_zero})})
 
 
-def recover_cameras(source: Source, geometry: Geometry) -> RecoveredCameras:
+def recover_cameras(source: Source, geometry: Geometry, aids: CameraAids = NO_AIDS) -> RecoveredCameras:
     """Wrist cameras come first, since a fixed one is fitted to a hand whose roll they correct."""
     everything = find_footage(source)
     found: dict[str, RecoveredCamera] = {}
     wrists: list[WristFit] = []
     fixed: list[Footage] = []
-    for footage in everything:
+    for footage in (aids.tours.get(one.name, one) for one in everything):
         if not footage.clips:
             found[footage.name] = _unplaced(footage, "It has no video. Download the source's videos.")
         elif len(wrists) + len(fixed) == MAX_CAMERAS:
             found[footage.name] = _unplaced(footage, f"A bench has at most {MAX_CAMERAS} cameras.")
+        elif footage.name in aids.clicks:
+            fixed.append(footage)
         elif (share := moving_share(footage, geometry)) is None:
             found[footage.name] = _unplaced(footage, "The arm hardly moves, or the pictures are blank.")
         elif (
@@ -52,14 +56,11 @@ def recover_cameras(source: Source, geometry: Geometry) -> RecoveredCameras:
         calibration = camera.calibration and rolled_calibration(camera.calibration, roll or 0.0)
         found[camera.name] = dataclasses.replace(camera, calibration=calibration)
     for footage in fixed:
-        found[footage.name] = _fit_fixed(footage, with_roll_zero(geometry, roll_zero))
-    return RecoveredCameras(tuple(_with_name_checked(found[one.name]) for one in everything), roll_zero)
-
-
-def _fit_fixed(footage: Footage, geometry: Geometry) -> RecoveredCamera:
-    return RecoveredCamera(
-        footage=footage, mount="fixed", doubts=("Place it with `simreal camera calibrate`.",)
-    )
+        found[footage.name] = fit_fixed(
+            footage, with_roll_zero(geometry, roll_zero), aids.clicks.get(footage.name, ())
+        )
+    cameras = (aids.for_source(found[one.name], one) for one in everything)
+    return RecoveredCameras(tuple(map(_with_name_checked, cameras)), roll_zero)
 
 
 def _unplaced(footage: Footage, why: str) -> RecoveredCamera:

@@ -1,0 +1,1 @@
+"""Placing a camera that stands still, from the arm that moves in its pictures."""
