@@ -10,6 +10,7 @@ import pytest
 
 from simreal_ros.cli import commands
 from simreal_ros.graph.options import OPTIONS
+from simreal_ros.graph.parameters import PARAMETERS
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -88,9 +89,11 @@ def test_topics_services_and_node_parameters():
             private = "~/" + name.partition("/")[2]
             base = name.removesuffix("/compressed").replace("camera_info", "image_raw")
             assert f'"{base}"' in source or f'"{private}"' in source, name
-    for row in table("topics.md", "Kind"):
-        for name in set(names(row[1])) - {"top", "wrist", "top,wrist"}:
-            assert name in OPTIONS or f'parameter("{name}"' in source, name
+    settable = {node: {name for name, p in found.items() if p.settable} for node, found in PARAMETERS.items()}
+    listed = {
+        names(row[0])[0]: set(names(row[1])) - {"NAME_size", "run"} for row in table("topics.md", "Node")
+    }
+    assert listed == {node: found for node, found in settable.items() if found}
 
 
 def examples(text):

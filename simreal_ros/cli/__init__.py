@@ -24,6 +24,13 @@ from simreal_ros.signals import LAUNCHED, ignore_stop_signals
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+GROUPS = {
+    "With checkpoints and an arm": "first-run trials verdict plan serve",
+    "With a dataset": "mirror check panel episode compare view sysid fidelity replay mjcf agreement",
+    "With a ROS 2 node": "up ab score node",
+    "Setting up and recording": "doctor calibrate rest camera capture teleop export",
+}
+"""The order of ``--help``, by what the user has. Any other command comes last."""
 
 
 def commands() -> dict[str, Path]:
@@ -36,10 +43,14 @@ def _overview() -> str:
         "usage: simreal COMMAND [options]\n",
         "Which policy is best on my SO-101, and how sure can I be?\n",
     ]
-    for name, source in commands().items():
-        summary = ast.get_docstring(ast.parse(source.read_text(encoding="utf-8"))) or ""
-        lines.append(f"  {name:18}{summary.splitlines()[0]}")
-    return "\n".join([*lines, "", "Example:", "  simreal demo", "  simreal sysid --help"])
+    sources = commands()
+    for heading, names in [*GROUPS.items(), ("With no arm", " ".join(sources))]:
+        lines.append(f"{heading}:")
+        for name in filter(sources.__contains__, names.split()):
+            summary = ast.get_docstring(ast.parse(sources.pop(name).read_text(encoding="utf-8"))) or ""
+            lines.append(f"  {name:12}{summary.splitlines()[0]}")
+        lines.append("")
+    return "\n".join([*lines, "Example:", "  simreal demo", "  simreal trials --help"])
 
 
 def documented_by(command: object) -> dict[str, Any]:

@@ -57,6 +57,10 @@ class OnTerminal:
         wait_for(lambda: found() or self.process.poll() is not None, repr(words), timeout=180)
         self._seen = wait_for(found, repr(words), timeout=2)
 
+    def expect_any(self, *choices):
+        """The first of these that has come."""
+        return wait_for(lambda: next((words for words in choices if words in self.text), None), timeout=180)
+
     def finish(self):
         code = self.process.wait(120)
         assert "Traceback" not in self.text

@@ -1,0 +1,1 @@
+"""The first-run checklist for a physical arm, and its report."""
