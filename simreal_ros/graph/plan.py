@@ -34,7 +34,7 @@ def plan_graph(
     ``cameras`` are the ones to record, if not all. ``command`` is a ``simreal`` command to run on the graph,
     and ``driven`` means that the caller is such a command. That command starts the episodes.
     """
-    root = join_namespace(options.namespace)
+    root = _root(options)
     given = [name for name in _REAL_ONLY if getattr(options, name) not in ("", OPTIONS[name].default)]
     given += [f"the source of {camera.name}" for camera in options.cameras if camera.source]
     if given and options.hardware_type != "real":
@@ -56,13 +56,23 @@ def plan_graph(
         auto_start = not (options.policy or command or driven)
         processes.append(_recorder(options, root, cameras, auto_start=auto_start))
     if options.policy:
-        processes.append(_policy(options, root, episodes=options.episodes, record=bool(options.record)))
+        processes.append(_policy(options, root, "", episodes=options.episodes, record=bool(options.record)))
     if command:
         flags = ["--attach", f"--namespace={root}", f"--hardware-type={options.hardware_type}"]
         if options.network:
             flags.append("--network")
         processes.append(Process(name=command[0], arguments=(*command, *flags)))
     return processes
+
+
+def _root(options: GraphOptions) -> str:
+    """The graph's namespace, which is not the given one if that is left to an external policy's node."""
+    given = join_namespace(options.namespace)
+    if not options.policy:
+        return given
+    from simreal_ros.policies.loading import arm_namespace  # which loads numpy
+
+    return arm_namespace(given, [options.policy])
 
 
 def join_namespace(*parts: str) -> str:
@@ -172,9 +182,11 @@ def _camera(options: GraphOptions, namespace: str, camera: CameraConfig, **sourc
     )
 
 
-def _policy(options: GraphOptions, namespace: str, **parameters: Any) -> Process:
+def _policy(options: GraphOptions, root: str, side: str, **parameters: Any) -> Process:
     shared = _picked(options, "policy", "task", "instruction", "seed", "duration", *LOOP_OPTIONS)
-    return _node("policy", namespace, **shared, **parameters)
+    if root != join_namespace(options.namespace):
+        shared["node_namespace"] = join_namespace(options.namespace, side)
+    return _node("policy", join_namespace(root, side), **shared, **parameters)
 
 
 def _recorder(
@@ -210,7 +222,10 @@ def _paired(options: GraphOptions, root: str, scratch: Path) -> list[Process]:
     return [
         *twin,
         *_arm(options, real, scratch),
-        *(_policy(options, side, on_request=True) for side in ([real] if shadow else [sim, real])),
+        *(
+            _policy(options, root, side, on_request=True)
+            for side in (["real"] if shadow else ["sim", "real"])
+        ),
         _recorder(options, root, None, paired=True),
         _node("pair", root, **_picked(options, "mode", "episodes", "seed", "task")),
     ]

@@ -147,3 +147,12 @@ def test_cyclone_has_room_for_a_pair_with_rviz_and_keeps_the_users_settings(monk
     assert theirs == own
     monkeypatch.setenv("CYCLONEDDS_URI", uri)
     assert dds_environment(network=False)["CYCLONEDDS_URI"] == uri
+
+
+def test_the_graph_leaves_its_namespace_to_the_node_of_an_external_policy():
+    alone = plan(policy="external", namespace="left")
+    assert set(alone) == {"left/arm/backend", "left/arm/policy"}
+    assert alone["left/arm/policy"].parameters["node_namespace"] == "/left"
+    pair = plan(True, policy="external", hardware_type="emulated", record="bags")
+    sides = [pair[f"arm/{side}/policy"].parameters["node_namespace"] for side in ("sim", "real")]
+    assert sides == ["/sim", "/real"]
