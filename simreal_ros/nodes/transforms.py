@@ -65,12 +65,12 @@ def _camera_frames(node: GraphNode, arm: Arm, cameras: Sequence[CameraConfig]) -
     from simreal_ros.vision.bench_file import read_bench_file
     from simreal_ros.vision.frames import calibrated_frames, rendered_frames
 
+    placed = read_bench_file(Path(bench).expanduser()).cameras if bench else {}
     if arm.bridge is not None:
-        return rendered_frames(arm.bridge.world.model, names)
+        return rendered_frames(arm.bridge.world.model, dict.fromkeys([*names, *placed]))
     if node.option("hardware_type") == "emulated":
         add_views(spec := build_spec(), cameras)
         return rendered_frames(spec.compile(), names)
-    placed = read_bench_file(Path(bench).expanduser()).cameras if bench else {}
     if unplaced := [name for name in names if name not in placed]:
         logger.info("tf has no frame for these cameras, which no bench places: %s.", ", ".join(unplaced))
     return calibrated_frames(placed)
