@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -6,8 +8,13 @@ from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.arm.joints import HOME, JOINTS
 from simreal_ros.arm.profile import ArmProfile, profile_path
 from simreal_ros.episodes.source import load_source
+from simreal_ros.tasks.loading import load_task
+from simreal_ros.tasks.world import World
+from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.render import gl_problem
+from simreal_ros.vision.bench import load_bench, save_bench
 from support import simreal, wait_for
+from support.camera_bench import cluttered_bench
 from support.episodes_in_twin import roll_out, world_of
 from support.graph import Probe, background, seconds
 from support.motion import trajectory
@@ -16,14 +23,14 @@ SIGHTED = """
 from simreal_ros.policies.protocol import PolicySpec
 
 class Sighted:
-    spec = PolicySpec(rate=10, cameras={"top": (64, 48), "wrist": (32, 24)})
+    spec = PolicySpec(rate=10, cameras={"top": (64, 48), "wrist": (32, 24), "front": (32, 24)})
 
     def reset(self, seed):
         pass
 
     def act(self, seen):
         light = [image.astype(float).mean() for image in seen.images.values()]
-        return [light[0] * 7 % 0.4, -0.9, 0.45, 1.3, light[1] * 7 % 0.4, 0.3]
+        return [light[0] * 7 % 0.4, -0.9, 0.45, 1.3, light[1] * 7 % 0.4, light[2] * 7 % 0.4]
 """
 
 
@@ -58,10 +65,15 @@ def test_a_camera_policy_sees_the_same_pixels_in_lockstep_as_in_a_panel(tmp_path
     if problem := gl_problem():
         pytest.skip(problem)
     (source := tmp_path / "sighted.py").write_text(SIGHTED)
-    simreal(
-        "up", "--lockstep", "--task", "reach", "--policy", f"{source}:Sighted", "--record", tmp_path / "bags"
-    )
-    assert_same(load_source(tmp_path / "bags").episodes[0], panel_ticks(f"{source}:Sighted", "reach", 0))
+    save_bench(bench := tmp_path / "bench.yaml", cluttered_bench(0))
+    flags = ["--task", "reach", "--seed", 1, "--bench", bench, "--policy", f"{source}:Sighted"]
+    simreal("up", "--lockstep", *flags, "--record", tmp_path / "bags")
+    ticks = []
+    with contextlib.closing(
+        World(load_twin("default"), load_task("reach"), bench=load_bench(bench))
+    ) as world:
+        roll_out(world, f"{source}:Sighted", 1, watch=ticks.append)
+    assert_same(load_source(tmp_path / "bags").episodes[0], ticks)
 
 
 def test_bare_commands_and_trajectories_step_the_twin_and_its_clock(tmp_path):
