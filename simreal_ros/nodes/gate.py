@@ -12,18 +12,18 @@ import sys
 import threading
 import time
 
-import numpy as np
 from rclpy.duration import Duration
 
-from simreal_ros.arm.joints import JOINTS, JointVector
+from simreal_ros.arm.envelope import Refusal
+from simreal_ros.arm.joints import JointVector
 from simreal_ros.errors import InputError, ServerError, SimrealError
 from simreal_ros.graph import keeper
 from simreal_ros.graph.isolation import claim_namespace, dds_environment, private_domain
 from simreal_ros.graph.plan import join_namespace
 from simreal_ros.graph.supervisor import start_child
 from simreal_ros.nodes import topics
-from simreal_ros.nodes.clocks import JointCommand
-from simreal_ros.nodes.gate_node import COMMAND_TOPICS, gate_node
+from simreal_ros.nodes.gate_goals import NodeGoals
+from simreal_ros.nodes.gate_node import Command, gate_node
 from simreal_ros.policies.chunks import BadAction
 from simreal_ros.policies.external import NodeSource
 from simreal_ros.policies.protocol import Observation, PolicySpec
@@ -47,7 +47,8 @@ class Gate:
         self._changed = threading.Condition()
         self._opened: int | None = None
         """The stamp at which this episode began. None while the gate is shut."""
-        self._goals: dict[str, float] = {}
+        self._goals = NodeGoals()
+        self._last: Observation | None = None
         self._heard, self._echoed, self._stamp = 0, 0, 0
         self._problem = ""
         self._process: subprocess.Popen[bytes] | None = None
@@ -105,10 +106,10 @@ class Gate:
         node = self._node
         if senders := node.senders():
             return f"{' and '.join(sorted(senders))} did not begin to spin within {APPEAR_S:g} s."
-        wanted = " or ".join(join_namespace(node.get_namespace(), topic) for topic in COMMAND_TOPICS)
+        wanted = join_namespace(node.get_namespace(), topics.JOINT_COMMANDS)
         others = ", ".join(node.topics_elsewhere())
         remedy = f"If one of {others} holds its commands, remap it." if others else "Is it running?"
-        return f"No node published on {wanted} within {APPEAR_S:g} s. {remedy}"
+        return f"No node offered {wanted} or another topic of commands within {APPEAR_S:g} s. {remedy}"
 
     def _spec(self) -> PolicySpec:
         node, options = self._node, self._options
@@ -154,7 +155,6 @@ class Gate:
                 "+".join([*self.spec.cameras, *sorted(late)]),
             )
         self._seed = int(seed)
-        self._first: Observation | None = None
 
     def on_episode(self, *, running: bool, instruction: str) -> None:
         self._instruction = instruction
@@ -166,7 +166,7 @@ class Gate:
     def _open(self) -> None:
         with self._changed:
             self._opened = max(time.time_ns(), self._stamp + 10**9 if self._options.lockstep else 0)
-            self._goals, self._heard, self._problem = {}, 0, ""
+            self._goals, self._last, self._heard, self._problem = NodeGoals(), None, 0, ""
         self._announce(running=True)
         self._node.episode.wait_for_all_acked(Duration(seconds=1))
         time.sleep(HEAD_START_S)
@@ -182,9 +182,7 @@ class Gate:
             else:
                 self._changed.wait_for(lambda: self._heard > heard, until - time.monotonic())
             self._check()
-            assert self._first is not None
-            held = dict(zip(JOINTS, self._first.position.tolist(), strict=True))
-            return np.array(list((held | self._goals).values()))
+            return self._goals.at(observation.time, observation.position)
 
     def _shut(self) -> None:
         with self._changed:
@@ -202,14 +200,13 @@ class Gate:
         self._node.announce(running=running, seed=self._seed, instruction=self._instruction, task=self._task)
 
     def _show(self, observation: Observation) -> None:
-        if self._first is None:
-            self._first = self._last = observation
-            self._origin = max(time.time_ns(), self._opened or 0)
-        seconds = observation.time - self._last.time
-        velocity = (observation.position - self._last.position) / (seconds or 1.0)
-        self._last = observation
-        simulated = self._origin + round(1e9 * observation.time)
-        self._stamp = simulated if self._options.lockstep else time.time_ns()
+        with self._changed:
+            if self._last is None:
+                self._origin = max(time.time_ns(), self._opened or 0)
+            before, self._last = self._last or observation, observation
+            simulated = self._origin + round(1e9 * observation.time)
+            self._stamp = simulated if self._options.lockstep else time.time_ns()
+        velocity = (observation.position - before.position) / (observation.time - before.time or 1.0)
         self._node.show(observation, velocity, self._stamp)
 
     def _check(self) -> None:
@@ -218,31 +215,23 @@ class Gate:
         if gone := self._gone():
             raise SimrealError(f"The policy's node is gone: {gone}")
 
-    def _on_command(self, command: JointCommand) -> None:
+    def _on_command(self, stamp: int, command: Command) -> None:
         with self._changed:
             if self._opened is None:
                 self._heard += 1
                 return
-            if 0 < command.stamp < self._opened:  # It answers an earlier episode.
+            if 0 < stamp < self._opened:  # It answers an earlier episode.
                 return
-            if self._options.lockstep and command.stamp != self._stamp:
+            if self._options.lockstep and stamp != self._stamp:
                 return
-            if problem := _problem_with(command):
-                self._problem = self._problem or problem
-            else:
-                self._goals.update(zip(command.names or JOINTS, command.values, strict=False))
-            self._heard, self._echoed = self._heard + 1, command.stamp
+            # A trajectory starts at its stamp, or else at the tick that it answers.
+            since = (stamp - self._stamp) / 1e9 if stamp and self._last else 0.0
+            try:
+                command(self._goals, (self._last.time if self._last else 0.0) + since)
+            except Refusal as refusal:
+                self._problem = self._problem or f"sent a bad command. {refusal}"
+            self._heard, self._echoed = self._heard + 1, stamp
             self._changed.notify_all()
-
-
-def _problem_with(command: JointCommand) -> str:
-    """An empty command is none: it holds."""
-    names, count = command.names or JOINTS, len(command.values)
-    if unknown := [name for name in names if name not in JOINTS]:
-        return f"named the unknown joint {unknown[0]!r}. The joints are {', '.join(JOINTS)}"
-    if count != len(names) and (count or command.names):
-        return f"sent {count} positions for {len(names)} joints"
-    return ""
 
 
 def _taken(namespace: str) -> InputError:

@@ -1,6 +1,7 @@
 """The gate's side of a policy node's topics: it looks like an arm, and moves nothing."""
 
 import contextlib
+import functools
 import json
 import os
 import threading
@@ -18,23 +19,44 @@ from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import SetBool, Trigger
+from trajectory_msgs.msg import JointTrajectory
 
-from simreal_ros.arm.joints import JointVector
-from simreal_ros.episodes.bags.messages import cameras_among, stamp_ns
+from simreal_ros.arm.joints import ARM_JOINTS, JointVector
+from simreal_ros.episodes.bags.messages import TRAJECTORY, cameras_among, stamp_ns
 from simreal_ros.graph.plan import join_namespace
 from simreal_ros.nodes import topics
 from simreal_ros.nodes.base import WAKE_S
-from simreal_ros.nodes.clocks import JointCommand
 from simreal_ros.nodes.conversions import joint_message, pose_message
+from simreal_ros.nodes.gate_goals import NodeGoals
 from simreal_ros.nodes.images import CameraPublisher
+from simreal_ros.nodes.trajectories import read_trajectory
 from simreal_ros.policies.protocol import Observation
 
-COMMAND_TOPICS = (topics.JOINT_COMMANDS, topics.BARE_COMMANDS)
+Command = Callable[[NodeGoals, float], None]
+"""Applies one message to the goals, given the episode's time at its stamp."""
+OnCommand = Callable[[int, Command], None]
+
+_COMMANDS: dict[str, tuple[type, Callable[[Any, NodeGoals, float], None]]] = {
+    topics.JOINT_COMMANDS: (JointState, lambda m, goals, _: goals.set(m.position, m.name)),
+    topics.BARE_COMMANDS: (Float64MultiArray, lambda m, goals, _: goals.set(m.data, ())),
+    topics.BARE_ARM_COMMANDS: (Float64MultiArray, lambda m, goals, _: goals.set(m.data, ARM_JOINTS)),
+    **dict.fromkeys(
+        topics.TRAJECTORIES,
+        (
+            JointTrajectory,
+            lambda m, goals, at: goals.follow(read_trajectory(m) if m.points else None, at),
+        ),
+    ),
+}
 _ANY_SENDER = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
+def _take(read: Callable[..., None], on_command: OnCommand, message: Any) -> None:
+    on_command(stamp_ns(message) if hasattr(message, "header") else 0, functools.partial(read, message))
+
+
 class GateNode(Node):
-    def __init__(self, context: Context, namespace: str, on_command: Callable[[JointCommand], None]) -> None:
+    def __init__(self, context: Context, namespace: str, on_command: OnCommand) -> None:
         super().__init__(
             f"gate_{os.getpid()}",
             context=context,
@@ -48,15 +70,8 @@ class GateNode(Node):
         self._cameras: dict[str, CameraPublisher] = {}
         self._pings: dict[str, Future] = {}
         self._arm: str | None = None
-        self.create_subscription(
-            JointState,
-            topics.JOINT_COMMANDS,
-            lambda message: on_command(JointCommand(message.position, message.name, stamp_ns(message))),
-            _ANY_SENDER,
-        )
-        self.create_subscription(
-            Float64MultiArray, topics.BARE_COMMANDS, lambda m: on_command(JointCommand(m.data)), _ANY_SENDER
-        )
+        for topic, (kind, read) in _COMMANDS.items():
+            self.create_subscription(kind, topic, functools.partial(_take, read, on_command), _ANY_SENDER)
         self.create_service(SetBool, "follower/enable", self._on_enable)
 
     def pass_stops_to(self, arm: str) -> None:
@@ -82,7 +97,7 @@ class GateNode(Node):
 
     def senders(self) -> set[str]:
         """The full names of the nodes that publish commands."""
-        found = (self.get_publishers_info_by_topic(self._full(topic)) for topic in COMMAND_TOPICS)
+        found = (self.get_publishers_info_by_topic(self._full(topic)) for topic in _COMMANDS)
         return {join_namespace(one.node_namespace, one.node_name) for ones in found for one in ones}
 
     def senders_spin(self) -> bool:
@@ -119,7 +134,7 @@ class GateNode(Node):
 
     def topics_elsewhere(self) -> list[str]:
         """Topics that could be commands under another name."""
-        kinds = {"sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"}
+        kinds = {"sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray", TRAJECTORY}
         found = [topic for topic, types in self.get_topic_names_and_types() if kinds & set(types)]
         ours = (self._full(topics.JOINT_STATES), *([f"{self._arm}/"] if self._arm else []))
         return [topic for topic in found if self.count_publishers(topic) and not topic.startswith(ours)]
@@ -142,7 +157,7 @@ class GateNode(Node):
 
 
 @contextlib.contextmanager
-def gate_node(namespace: str, on_command: Callable[[JointCommand], None]) -> Iterator[GateNode]:
+def gate_node(namespace: str, on_command: OnCommand) -> Iterator[GateNode]:
     """A spinning node, in a ROS context of its own and the domain that the environment names."""
     context = Context()
     context.init(args=[], initialize_logging=False)

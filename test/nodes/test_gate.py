@@ -19,7 +19,7 @@ from simreal_ros.share import share_path
 from simreal_ros.twin.render import gl_problem
 from support import ROOT, simreal, wait_for
 from support.graph import Probe, Running, background, processes_marked
-from support.plain_node import CRASH, WRONG_JOINT
+from support.plain_node import CRASH, TRAJECTORY, WRONG_JOINT
 from support.scores import command
 from support.sensors import Sensors
 from support.trials import logged
@@ -48,6 +48,10 @@ def test_the_gate_tells_a_node_its_episode_and_names_what_goes_wrong(start, capf
         "enable False",
     ):
         wait_for(lambda words=words: said.append(capfd.readouterr().err) or words in "".join(said), words)
+    loop.reset(TRAJECTORY)
+    jaws = [Sensors().position[5]]
+    wait_for(lambda: jaws.append(sensors.run(loop, 1)[0][5]) or jaws[-1] == 0.9, "the trajectory's end")
+    assert np.diff(jaws).min() >= 0 and len(set(jaws)) > 3
     for seed, kind, words in (
         (WRONG_JOINT, FailureKind.INVALID, "unknown joint 'pan'"),
         (CRASH, FailureKind.CRASHED, "node is gone"),

@@ -8,23 +8,29 @@ import json
 import os
 
 import rclpy
+from builtin_interfaces.msg import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import Image, JointState
 from std_msgs.msg import String
 from std_srvs.srv import SetBool
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-WRONG_JOINT, CRASH = 13, 66
+TRAJECTORY, WRONG_JOINT, CRASH = 7, 13, 66
 
 
 def main():
     rclpy.init()
     node, goals, episode = rclpy.create_node("careless"), {"shoulder_pan": 0.5}, {}
     commands = node.create_publisher(JointState, "/follower/joint_commands", 10)
+    paths = node.create_publisher(JointTrajectory, "/follower/arm_trajectory_controller/joint_trajectory", 10)
     enable = node.create_client(SetBool, "/follower/enable")
 
     def on_episode(message):
         episode.update(json.loads(message.data))
         print("episode", message.data, flush=True)
+        if episode["running"] and episode["seed"] == TRAJECTORY:
+            point = JointTrajectoryPoint(positions=[0.9], time_from_start=Duration(nanosec=500_000_000))
+            paths.publish(JointTrajectory(joint_names=["gripper"], points=[point]))
 
     def on_image(image):
         goals["wrist_roll"] = image.width / 1000
