@@ -17,7 +17,7 @@ def as_json(cameras: Sequence[RecoveredCamera]) -> dict[str, Any]:
 def _camera_json(camera: RecoveredCamera) -> dict[str, Any]:
     placed = camera.calibration
     return {
-        "position": placed and list(placed.position),
+        "position": camera.position,
         "direction": placed and placed.rotation[:, 2].tolist(),
         "focal": placed and list(placed.focal),
         "held_out_pixels": camera.held_out_pixels,
@@ -45,7 +45,7 @@ def table(cameras: Sequence[RecoveredCamera]) -> TextTable:
 def _row(camera: RecoveredCamera) -> list[str]:
     place = ["not placed", "", ""]
     if placed := camera.calibration:
-        position = ", ".join(str(round(1000 * metres)) for metres in placed.position)
+        position = ", ".join(str(round(1000 * metres)) for metres in camera.position or ())
         place = [position, "{:.0f} × {:.0f}".format(*placed.focal), str(round(1000 * camera.lag))]
     return [camera.name, camera.mount or "unknown", *place, number(camera.held_out_pixels, 1, "")]
 

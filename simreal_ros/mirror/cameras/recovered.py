@@ -30,6 +30,16 @@ class RecoveredCamera:
     """Sentences for the user: what the data left open, or why the camera was not placed, and what to do."""
     picture: Image | None = None
     """Real frames with the fitted outlines on them, for the user to check."""
+    table: float = 0.0
+    """Metres from the base's plane up to the table, from which a fixed calibration measures its height."""
+
+    @property
+    def position(self) -> list[float] | None:
+        """From the origin of the base itself, or of the gripper frame."""
+        if self.calibration is None:
+            return None
+        x, y, z = self.calibration.position
+        return [x, y, z + self.table]
 
     @property
     def name(self) -> str:

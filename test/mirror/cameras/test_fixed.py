@@ -9,15 +9,17 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
-from simreal_ros.arm.geometry import DEFAULT_GEOMETRY
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY, Geometry
 from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.kinematics import link_poses
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError
+from simreal_ros.mirror.cameras.aids import CameraAids
 from simreal_ros.mirror.cameras.fixed import place
 from simreal_ros.mirror.cameras.fixed.clicks import Click, fingertip, read_clicks, shots_to_click
 from simreal_ros.mirror.cameras.fixed.shape import arm_shape
 from simreal_ros.mirror.cameras.footage import Clip, Footage
+from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.report.clicks import write_clicks_page
 from simreal_ros.sysid.excitation import RATE, plan_camera_tour
 from simreal_ros.vision.calibration import CameraCalibration
@@ -102,6 +104,7 @@ def test_the_moving_arm_places_a_camera_and_shows_the_episode_in_which_it_had_mo
     assert found.lag == pytest.approx(LAG_FRAMES / RATE, abs=0.015)
     assert found.inconsistent == (5,) and len(found.footage.clips) == 5
     assert found.held_out_pixels < 1.5
+    assert len(found.doubts) == 1 and "wrist_roll +8" in found.doubts[0]
 
 
 def test_halves_that_saw_two_cameras_place_none():
@@ -130,6 +133,19 @@ def test_clicks_that_are_close_together_place_no_camera():
     footage = filmed([None] * 2, lambda goals: HOME + (goals - HOME) / 12)
     found = place.fit_fixed(footage, DEFAULT_GEOMETRY, true_clicks(footage))
     assert found.calibration is None and "uncertain" in found.doubts[0]
+
+
+def test_the_reported_height_is_the_bases_and_the_benchs_is_the_tables(armless):
+    found = place.fit_fixed(armless, Geometry(table=-0.05), true_clicks(armless))
+    assert found.position == pytest.approx(CAMERA.position, abs=0.005)
+    assert found.calibration.position[2] == pytest.approx(CAMERA.position[2] + 0.05, abs=0.005)
+
+
+def test_a_camera_from_a_tour_takes_the_size_of_the_sources_pictures(armless):
+    toured = RecoveredCamera(footage=armless, mount="fixed", calibration=CAMERA, inconsistent=(0,))
+    larger = dataclasses.replace(armless, size=(480, 360))
+    camera = CameraAids(tours={"front": armless}).for_source(toured, larger)
+    assert camera.footage is larger and camera.calibration.focal == (400, 400) and not camera.inconsistent
 
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "clicks-v1.json"

@@ -1,12 +1,13 @@
 """Placing one fixed camera: from the arm's motion, or else from clicks on the fingertip."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from tqdm import tqdm
 
 from simreal_ros.arm.geometry import Geometry
-from simreal_ros.arm.joints import FloatArray
+from simreal_ros.arm.joints import ARM_JOINTS, FloatArray
 from simreal_ros.arm.kinematics import link_poses
 from simreal_ros.mirror.cameras.fixed import view as terms
 from simreal_ros.mirror.cameras.fixed.clicks import CLICKS_PAGE, Click, ClickSolver
@@ -22,6 +23,7 @@ MOST_UNCERTAIN = 0.04
 """Metres of standard error, beyond which clicks do not place a camera."""
 
 _FURTHEST = 5.0
+_DOUBTED_DEGREES = 6
 _REMEDY = (
     f"Click the fingertip in {CLICKS_PAGE}, or give --camera-motions a recording of "
     "`simreal capture --motions cameras`."
@@ -35,8 +37,10 @@ def fit_fixed(footage: Footage, geometry: Geometry, clicks: Sequence[Click] = ()
     projection = Projection(footage.size_within(LONGEST_SIDE), middle)
     try:
         if clicks:
-            return _from_clicks(footage, projection, geometry, clicks)
-        return _from_outline(footage, projection, _agreed_view(footage, projection, geometry))
+            camera = _from_clicks(footage, projection, geometry, clicks)
+        else:
+            camera = _from_outline(footage, projection, _agreed_view(footage, projection, geometry))
+        return dataclasses.replace(camera, table=geometry.table)
     except NotPlaced as reason:
         return RecoveredCamera(
             footage=footage, mount="fixed", doubts=(f"It was not placed: {reason}.", _REMEDY)
@@ -119,4 +123,14 @@ def _placed(
         held_out_pixels=pixels * footage.size[0] / projection.size[0],
         inconsistent=inconsistent,
         findings=(finding,),
+        doubts=tuple(_doubted_zeros(view)),
     )
+
+
+def _doubted_zeros(view: FloatArray) -> Iterator[str]:
+    for joint, zero in zip(ARM_JOINTS[1:], np.degrees(view[terms.ZEROS]), strict=False):
+        if abs(zero) > _DOUBTED_DEGREES:
+            yield (
+                f"Its pictures show {joint} {zero:+.0f}° from where the twin has it. If the twin's pictures "
+                f"look so too, add {np.radians(zero):.2f} to that joint's zero in twin.yaml."
+            )
