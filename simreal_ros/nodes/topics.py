@@ -6,9 +6,14 @@ JOINT_STATES = "follower/joint_states"
 JOINT_COMMANDS = "follower/joint_commands"
 BARE_COMMANDS = "follower/forward_controller/commands"
 BARE_ARM_COMMANDS = "follower/arm_forward_controller/commands"
-_TRAJECTORY_CONTROLLERS = ("follower/arm_trajectory_controller", "follower/trajectory_controller")
-TRAJECTORIES = tuple(f"{name}/joint_trajectory" for name in _TRAJECTORY_CONTROLLERS)
-TRAJECTORY_ACTIONS = tuple(f"{name}/follow_joint_trajectory" for name in _TRAJECTORY_CONTROLLERS)
+TRAJECTORIES = (
+    "follower/arm_trajectory_controller/joint_trajectory",
+    "follower/trajectory_controller/joint_trajectory",
+)
+TRAJECTORY_ACTIONS = (
+    "follower/arm_trajectory_controller/follow_joint_trajectory",
+    "follower/trajectory_controller/follow_joint_trajectory",
+)
 GRIPPER_ACTION = "follower/gripper_controller/gripper_cmd"
 APPLIED_COMMANDS = "follower/applied_commands"
 STATUS = "follower/status"
