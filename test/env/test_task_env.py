@@ -94,9 +94,9 @@ def assert_as_in_the_panel(env, name, task, *flags):
         assert len(before) + 1 == env.get_wrapper_attr("_max_episode_steps")
         assert not any(reward or info["is_success"] for reward, info in before)
         assert (info["is_success"], info["failure"]) == (result.success, str(result.failure or ""))
-        assert reward == pytest.approx(result.progress, abs=2e-3)
+        assert reward == pytest.approx(result.progress, abs=1e-4)
         assert info["metrics"] == pytest.approx(
-            {key: getattr(result, key) for key in info["metrics"]}, abs=2e-3
+            {key: getattr(result, key) for key in info["metrics"]}, abs=1e-4
         )
     return list(panel.results.values())
 
