@@ -75,6 +75,7 @@ LANES = {
     "test_capture.py": "lane-1",
     "test_readme.py": "lane-1",
     "test_checkpoint_study.py": "lane-1",
+    "test_checklist.py": "lane-2",
     "test_study_in_browser.py": "lane-2",
     "test_operator_page.py": "lane-2",
     "nodes": "lane-2",

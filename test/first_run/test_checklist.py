@@ -29,6 +29,7 @@ def rig(tmp_path):
         yield arm, out, ["first-run", "--port", arm.link, "--calibration", calibration, "--out", out]
 
 
+@pytest.mark.readme
 def test_an_owner_is_led_to_a_twin_and_nothing_moves_unasked(rig):
     arm, out, command = rig
     folded = arm.state()["position"]

@@ -58,3 +58,9 @@ def test_a_panel_takes_the_twins_geometry_or_else_the_trimmed_arms(here):
     panel = begun("own", twin="own.yaml")
     assert panel.plan.setup.geometry == load_geometry(panel.rig_geometry("real")) == own
     assert panel.rig_geometry("emulated") == ""
+
+
+def test_the_sample_of_version_2_opens_in_its_own_geometry():
+    panel = Panel(SAMPLES / "panel-v2")
+    assert (panel.plan.version, panel.plan.setup.geometry.revision) == (2, 2)
+    assert [row.success for row in panel.rows()] == [True]
