@@ -201,6 +201,7 @@ def _recorder(
         name="episode_recorder",
         stage=Stage.RECORDER,
         directory=options.record,
+        task=options.instruction,
         cameras=",".join(cameras) if options.use_cameras else "",
         **parameters,
     )

@@ -1,37 +1,31 @@
 """The one node that serves an arm's topics, over either backend."""
 
-import importlib.util
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.subscription import Subscription
 from rclpy.task import Future
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray, String
+from std_msgs.msg import String
 from std_srvs.srv import SetBool, Trigger
-from trajectory_msgs.msg import JointTrajectory
 
 from simreal_ros.arm.cameras import parse_cameras
 from simreal_ros.arm.controller import Controller
 from simreal_ros.arm.envelope import Refusal
 from simreal_ros.arm.fault import Fault
 from simreal_ros.arm.following import TrajectoryFollower
-from simreal_ros.arm.joints import ARM_JOINTS
 from simreal_ros.arm.mode import Mode
-from simreal_ros.episodes.bags.messages import stamp_ns
 from simreal_ros.errors import SimrealError
 from simreal_ros.graph.isolation import claim_namespace
-from simreal_ros.graph.plan import join_namespace
-from simreal_ros.nodes import diagnostics, topics, trajectories
+from simreal_ros.nodes import diagnostics, topics
 from simreal_ros.nodes.arms import open_arm
 from simreal_ros.nodes.base import GraphNode
 from simreal_ros.nodes.clocks import RATE, Clock, JointCommand, LockstepClock, RealTimeClock, ShadowClock
+from simreal_ros.nodes.command_inputs import CommandInputs
 from simreal_ros.nodes.conversions import joint_message
 from simreal_ros.nodes.description import DescriptionPublisher
-from simreal_ros.nodes.senders import SenderWatch
 from simreal_ros.nodes.status import Status
 
 logger = logging.getLogger(__name__)
@@ -39,8 +33,6 @@ logger = logging.getLogger(__name__)
 READ_NS = 2_000_000
 """A read that took longer than this was tried again, and its sample is from its end."""
 COMPLAINT_S = 2.0
-FIGHT_S = 4.0
-"""How long two senders stay in the diagnostics after their last clash."""
 
 
 class BackendNode(GraphNode):
@@ -57,7 +49,6 @@ class BackendNode(GraphNode):
         self._arm_clock = self._choose_clock()
 
         self._refusal, self._complained_at = "", -COMPLAINT_S
-        self._senders, self._fight = SenderWatch(), ""
         self._overran, self._acted_at = False, time.monotonic()
         self._cycles, self._counted_since, self._rate = 0, time.monotonic(), RATE
         self._announced: tuple[tuple[Mode, str, Fault | None] | None, set[str]] = None, set()
@@ -78,7 +69,14 @@ class BackendNode(GraphNode):
         self._status = self.create_publisher(String, topics.STATUS, topics.LATCHED)
         self._diagnostics = diagnostics.Diagnostics(self, self._arm.hardware_type)
         self._description = DescriptionPublisher(self, self._arm, self._controller.envelope, self._cameras)
-        self._advertise_commands()
+        self._inputs = CommandInputs(
+            self,
+            self._follower,
+            command=self._arm_clock.command,
+            arm_time=lambda: self._arm_clock.stamp if self._lockstep else self.now_ns(),
+            refused=self._complain,
+            warn=self._warn,
+        )
         self.create_service(SetBool, "follower/enable", self._on_enable)
         self.create_service(Trigger, "follower/stop", self._on_stop)
         # These answer on arrival, and the control cycle and `stop` must run meanwhile.
@@ -91,22 +89,6 @@ class BackendNode(GraphNode):
             self.create_service(Trigger, "~/reset", self._on_reset)
         self.create_timer(1 / RATE, self._on_timer)
         self.create_timer(diagnostics.PERIOD_S, self._diagnose)
-
-    def _advertise_commands(self) -> None:
-        def take(kind: type, topic: str, convert: Callable[[Any], JointCommand]) -> None:
-            self._take_commands(kind, topic, lambda message: self._command(convert(message)))
-
-        take(JointState, topics.JOINT_COMMANDS, lambda m: JointCommand(m.position, m.name, stamp_ns(m)))
-        take(Float64MultiArray, topics.BARE_COMMANDS, lambda m: JointCommand(m.data, bare=True))
-        take(
-            Float64MultiArray, topics.BARE_ARM_COMMANDS, lambda m: JointCommand(m.data, ARM_JOINTS, bare=True)
-        )
-        for topic in topics.TRAJECTORIES:
-            self._take_commands(JointTrajectory, topic, self._follow)
-        if importlib.util.find_spec("control_msgs"):  # It has no wheel.
-            from simreal_ros.nodes.actions import serve_actions
-
-            serve_actions(self, self._follower, self._arm_time, self._complain)
 
     def _new_controller(self) -> Controller:
         arm = self._arm
@@ -141,51 +123,6 @@ class BackendNode(GraphNode):
             self._arm_clock.tick()
             self._announce()
         self._overran = time.monotonic() - started > 1 / RATE
-
-    def _command(self, command: JointCommand) -> Sequence[str]:
-        self._arm_clock.command(command)
-        return command.names
-
-    def _follow(self, message: JointTrajectory) -> Sequence[str]:
-        try:
-            trajectories.follow(self._follower, message, self._arm_time())
-        except Refusal as refusal:
-            self._complain(refusal)
-        return list(message.joint_names)
-
-    def _arm_time(self) -> int:
-        return self._arm_clock.stamp if self._lockstep else self.now_ns()
-
-    def _take_commands(self, kind: type, topic: str, take: Callable[[Any], Sequence[str]]) -> None:
-        """``take`` acts on a message, and returns the joints that it names."""
-
-        def on_command(message: Any, info: Mapping[str, Any]) -> None:
-            names = take(message)
-            # Before rclpy 9.1.1 there is no publisher's ID, and each topic counts as one sender.
-            sender, fought_at = (topic, str(info.get("publisher_gid"))), self._senders.fought_at
-            if self._senders.hear(sender, names, now := time.monotonic()) and now - fought_at > FIGHT_S:
-                self._report_fight()
-
-        # Humble gives a callback the message alone.
-        callback = on_command if hasattr(Subscription, "CallbackType") else lambda m: on_command(m, {})
-        self.create_subscription(kind, topic, callback, topics.RELIABLE)
-
-    def _report_fight(self) -> None:
-        names = {
-            join_namespace(publisher.node_namespace, publisher.node_name)
-            for topic in (
-                topics.JOINT_COMMANDS,
-                topics.BARE_COMMANDS,
-                topics.BARE_ARM_COMMANDS,
-                *topics.TRAJECTORIES,
-            )
-            for publisher in self.get_publishers_info_by_topic(join_namespace(self.get_namespace(), topic))
-        }
-        self._fight = (
-            f"Two senders are commanding the same joints. End all but one of {', '.join(sorted(names))}."
-        )
-        logger.warning("%s", self._fight)
-        self._diagnose()
 
     # The ClockedArm protocol
 
@@ -273,7 +210,8 @@ class BackendNode(GraphNode):
         def reset() -> None:
             assert self._bridge is not None
             self._bridge.reset()
-            self._controller, self._senders = self._new_controller(), SenderWatch()
+            self._controller = self._new_controller()
+            self._inputs.forget_senders()
             self._controller.enable()
             if isinstance(self._arm_clock, LockstepClock):
                 self._arm_clock.restart()
@@ -290,6 +228,10 @@ class BackendNode(GraphNode):
             self._complained_at = time.monotonic()
             logger.warning("%s", self._refusal)
             self._diagnose()
+
+    def _warn(self, problem: str) -> None:
+        logger.warning("%s", problem)
+        self._diagnose()
 
     def _announce(self) -> None:
         """Publish and log what has changed."""
@@ -342,8 +284,8 @@ class BackendNode(GraphNode):
         problems = list(controller.warnings.values())
         if now - self._complained_at < 2 * COMPLAINT_S:
             problems.append(self._refusal)
-        if now - self._senders.fought_at < FIGHT_S:
-            problems.append(self._fight)
+        if fight := self._inputs.fight:
+            problems.append(fight)
         level = diagnostics.WARN if problems or controller.mode is Mode.STOPPED else diagnostics.OK
         if controller.mode is Mode.LOST:
             level = diagnostics.ERROR

@@ -35,7 +35,7 @@ from simreal_ros.trials.run import TrialRunner
 from simreal_ros.trials.schedule import policies_to_load, remaining_turns
 from simreal_ros.trials.study import Study
 from simreal_ros.twin.file import settings_warning
-from simreal_ros.vision.bench_file import read_bench_file
+from simreal_ros.vision.bench_file import BenchFile, read_bench_file
 from simreal_ros.vision.calibration import CameraCalibration, rendered_camera
 
 if TYPE_CHECKING:
@@ -132,8 +132,8 @@ def _run_on_rig(
         camera_check = _camera_check(log.folder, rig, dataset)
         trial_folder.commit(log, rig.hardware_type)
         logger.info("The plan is in %s.", log.folder / trial_plan.FILE_NAME)
-        camera = _top_camera(graph.bench, rig.hardware_type) if source.task.has_scene else None
-        console = OperatorConsole(rig, source.task, camera)
+        calibrations = _fixed_calibrations(graph.bench, rig.hardware_type) if source.task.has_scene else {}
+        console = OperatorConsole(rig, source.task, calibrations)
         operator = stack.enter_context(_operator(options, console, log.folder))
         bar = stack.enter_context(tqdm(desc="Trials", unit="run", disable=options.terminal or None))
 
@@ -229,16 +229,17 @@ def _check(rig: Rig, spec: PolicySpec, context: str) -> None:
         raise InputError(f"{context}. {error}") from None
 
 
-def _top_camera(bench: str, hardware_type: str) -> CameraCalibration | None:
-    camera = (
-        read_bench_file(Path(bench).expanduser()).camera if bench and hardware_type != "emulated" else None
-    )
-    if camera is None and hardware_type == "real":
-        logger.warning(
-            "Without a calibrated top camera (--top-camera and --bench) there is no ghost or proposed score."
-        )
-        return None
-    return camera or rendered_camera()
+def _fixed_calibrations(bench: str, hardware_type: str) -> dict[str, CameraCalibration]:
+    """By camera. A virtual rig's top camera is known without a bench file."""
+    is_filmed = bench and hardware_type != "emulated"
+    described = read_bench_file(Path(bench).expanduser()) if is_filmed else BenchFile()
+    fixed = {name: camera for name, camera in described.cameras.items() if not camera.on_wrist}
+    if hardware_type != "real":
+        return {"top": rendered_camera()} | fixed
+    if described.camera is None:
+        lacking = "proposed score" if fixed else "ghost or proposed score"
+        logger.warning("Without a calibrated top camera (--top-camera and --bench) there is no %s.", lacking)
+    return fixed
 
 
 @contextlib.contextmanager

@@ -122,9 +122,9 @@ class Operator(Protocol):
 class OperatorConsole:
     """Stop, Done, the pictures and the guidance, which the page and the terminal share. Thread-safe."""
 
-    def __init__(self, rig: Rig, task: Task, camera: CameraCalibration | None) -> None:
-        self.rig, self.task = rig, task
-        self._calibrations: Mapping[str, CameraCalibration] = {"top": camera} if camera else {}
+    def __init__(self, rig: Rig, task: Task, calibrations: Mapping[str, CameraCalibration] | None) -> None:
+        """The object's ghost is drawn in the fixed cameras that have ``calibrations``."""
+        self.rig, self.task, self._calibrations = rig, task, calibrations or {}
         self.start: Start | None = None
         """Where to put the object. None except while it is being placed."""
         self.ghosts: dict[str, Image] = {}
