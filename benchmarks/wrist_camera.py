@@ -3,6 +3,9 @@
 The held-out error is that of docs/mirror-cameras.md. The renderings are those of ``hidden_cameras``. The dark
 wrist's values are percent times π/100, and its stamps run up to 1.8 s ahead of its videos, so a copy is read
 in percent and with stamps at its frame rate. Clone adamya-singh/SO-ARM-101 at 08951ed24b as ``dark-wrist``.
+
+The method was developed with both real recordings and the rendering ``cubes-1`` in view. Only ``desk-3`` is
+unseen. Within a recording, no corner is scored by a fit that saw it.
 """
 
 import json
@@ -26,6 +29,8 @@ from simreal_ros.mirror.cameras.wrist.fit import WristFit, fit_wrist
 from simreal_ros.mirror.cameras.wrist.model import degrees_apart, from_gripper_link, rolled_calibration
 
 DARK = public.FOLDER / "dark-wrist" / "imitation-learning" / "datasets" / "so101_pickplace_v1"
+RENDERED = (("cubes", 1, 6), ("desk", 3, 4))
+"""The recorded motion, the seed of the hidden bench, and the number of episodes."""
 PIXELS, FOCAL = 3.1, 0.05
 
 
@@ -97,9 +102,7 @@ def run(quick: bool) -> Iterator[Row]:
         if not (hidden_cameras.MODEL.exists() and public.CUBES.exists()):
             yield Row("Rendered", "not run: it needs the makers' meshes and the cubes recordings")
             return
-        for seed in range(1, 2 if quick else 5):
-            dataset = Path(scratch) / f"seed {seed}"
-            hidden_cameras.write_dataset(
-                dataset, seed, hidden_cameras.motion("cubes", 2 if quick else 6), ["wrist"]
-            )
+        for motion, seed, episodes in RENDERED[:1] if quick else RENDERED:
+            dataset, moves = Path(scratch) / f"{motion}-{seed}", hidden_cameras.motion(motion, episodes)
+            hidden_cameras.write_dataset(dataset, seed, moves[:2] if quick else moves, ["wrist"])
             yield rendered(dataset)
