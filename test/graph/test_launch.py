@@ -239,3 +239,10 @@ def test_ctrl_c_is_no_failure(launch, file, arguments, moment):
         run.press_ctrl_c()
         assert run.finish() == 0
     assert "[ERROR]" not in run.log and "USB" not in run.log and "error:" not in run.log
+
+
+def test_a_plain_node_is_a_policy_of_bringup_and_is_scored(launch, tmp_path):
+    node = shlex.join([sys.executable, str(ROOT / "examples" / "reach_node.py")])
+    with launch("bringup.launch.py", task="reach", policy=node, record="bags", use_cameras="false") as run:
+        assert run.finish() == 0 and "and a success" in run.log
+    assert load_source(tmp_path / "bags").episodes[0].metadata["success"]
