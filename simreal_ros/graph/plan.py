@@ -127,8 +127,8 @@ def _cameras(options: GraphOptions) -> dict[str, CameraConfig]:
     cameras = options.rig_cameras
     if undrawn := [camera.name for camera in options.cameras if camera.name not in cameras]:
         logger.warning(
-            "The twin draws only top and wrist: it does not know the view of %s. The emulated rig takes any "
-            "camera.",
+            "The twin does not know the view of %s. Give it a bench file with that camera, as `simreal "
+            "mirror` writes. The emulated rig takes any camera.",
             ", ".join(undrawn),
         )
     for name, camera in cameras.items():
