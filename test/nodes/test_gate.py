@@ -107,6 +107,7 @@ def test_the_example_node_is_scored_in_a_pair(task, tmp_path):
     assert command("verdict", tmp_path / "pair", "--json")["tasks"]["reach"]["hardware_type"] == "emulated"
 
 
+@pytest.mark.readme  # the first commands of docs/nodes.md
 @pytest.mark.skipif(bool(gl_problem()), reason="the tracker needs rendered cameras")
 def test_the_example_node_is_scored_in_a_panel_and_meets_a_built_in_policy_in_trials(task, tmp_path):
     panel, policies = tmp_path / "panel", ["--policy", EXAMPLE, "--policy", "hold"]
