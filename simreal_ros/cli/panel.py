@@ -17,6 +17,7 @@ from pathlib import Path
 from simreal_ros.cli._flags import from_flags
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.cli._policy import POLICY_HELP, add_loop_arguments, read_loop_options
+from simreal_ros.panels.beliefs import keep_beliefs
 from simreal_ros.panels.reruns import best_and_worst_clips
 from simreal_ros.panels.run import PanelRequest, run_panel
 from simreal_ros.panels.summary import summarise
@@ -78,6 +79,7 @@ def run(args: argparse.Namespace) -> None:
             ramps=ramps,
         )
         panel = run_panel(args.out, request, workers=args.workers, scheduler=args.scheduler)
+        keep_beliefs(panel.folder, panel.plan)
         summary = summarise(panel)
         if report is not None:
             from simreal_ros.report.panel import write_panel_report  # matplotlib is slow to import.

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from simreal_ros.check.record import Belief
+from simreal_ros.panels.beliefs import find_beliefs
 from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import LEVELS, Run
 from simreal_ros.panels.results import Result
@@ -74,6 +76,8 @@ class PanelSummary:
     """The best first."""
     differences: list[PairedGain]
     """Every pair, in ranking order. The intervals hold simultaneously at ``alpha``."""
+    beliefs: dict[str, Belief | None]
+    """For each policy that reads a camera, whether it takes this twin for real. None if unchecked."""
 
 
 def unperturbed(panel: Panel, policy: str, seeds: int | None = None) -> list[Result]:
@@ -91,7 +95,10 @@ def summarise(panel: Panel, alpha: float = 0.05) -> PanelSummary:
         found = difference_interval(first=progress[first], second=progress[second], alpha=risk)
         differences.append(PairedGain(first, second, found.estimate, found.low, found.high, found.low > 0))
     return PanelSummary(
-        alpha=alpha, policies={name: summaries[name] for name in ranked}, differences=differences
+        alpha=alpha,
+        policies={name: summaries[name] for name in ranked},
+        differences=differences,
+        beliefs=find_beliefs(panel.folder, panel.plan),
     )
 
 

@@ -25,11 +25,11 @@ class Adapted:
         self, policy: Policy, interface: Announcement, calibration: Calibration, *, doubt_units: bool
     ) -> None:
         self._policy, self._interface, self._calibration = policy, interface, calibration
-        self._units: Units = interface.units or "radians"
-        self._zero = interface.zero
-        check_zero(self._units, self._zero)
+        self.units: Units = interface.units or "radians"
+        self.zero = interface.zero
+        check_zero(self.units, self.zero)
         middles = (calibration.range_min + calibration.range_max)[:GRIPPER] / 2
-        if self._zero == "2048" and np.all(np.abs(middles - 2048) <= 1):
+        if self.zero == "2048" and np.all(np.abs(middles - 2048) <= 1):
             logger.warning(
                 "`zero: 2048` needs the arm's own calibration, and every range of this one is centred on "
                 "tick 2048, as an assumed one is. Give --calibration, or joints may be several degrees off."
@@ -46,6 +46,10 @@ class Adapted:
             raise AttributeError(name)
         return getattr(self._policy, name)
 
+    def trust_units(self) -> None:
+        """Stop refusing actions that do not fit the stated unit. Only for actions that move no arm."""
+        self._doubt_units = self._unchecked = False
+
     def reset(self, seed: int) -> None:
         self._unchecked = self._doubt_units
         self._policy.reset(seed)
@@ -56,11 +60,11 @@ class Adapted:
         if self._unchecked:
             self._unchecked = False
             self._check_units(chunk, theirs.position)
-        return to_radians(chunk[:, self._to_ours], self._units, self._calibration, self._zero)
+        return to_radians(chunk[:, self._to_ours], self.units, self._calibration, self.zero)
 
     def _convert(self, observation: Observation) -> Observation:
         cameras = self._interface.cameras
-        position = from_radians(observation.position, self._units, self._calibration, self._zero)
+        position = from_radians(observation.position, self.units, self._calibration, self.zero)
         return replace(
             observation,
             position=position[self._to_theirs],
@@ -74,11 +78,11 @@ class Adapted:
     def _check_units(self, chunk: FloatArray, position: FloatArray) -> None:
         likely = plausible_units(chunk)
         # All zeros are the same pose in any unit, and an arm near its zero has small angles in each.
-        if self._units not in likely and chunk.any() and self._units in plausible_units(position):
+        if self.units not in likely and chunk.any() and self.units in plausible_units(position):
             values = ", ".join(f"{value:.3g}" for value in chunk[0])
             raise BadAction(
                 f"returned [{values}], which looks like {' or '.join(likely)}, but its YAML says "
-                f"`units: {self._units}`"
+                f"`units: {self.units}`"
             )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from simreal_ros import stats
 from simreal_ros.report import counted, listed, with_confidence
-from simreal_ros.report.caveats import moved_cameras
+from simreal_ros.report.caveats import moved_cameras, twin_beliefs
 from simreal_ros.trials.plan import StudyInputs
 from simreal_ros.verdict.claims import TaskVerdict, Verdict
 from simreal_ros.verdict.drift import Drift
@@ -106,6 +106,9 @@ def cautions(task: TaskVerdict, score: str) -> Iterator[str]:
             "new starts may rank them differently. To try that, plan a study on episodes that training left "
             "out (--episodes), or with no --dataset."
         )
+    yield from (doubts := twin_beliefs(task, real=False))
+    if doubts and task.tried:
+        yield "A twin that misleads a policy saves fewer trials, but makes no claim from them false."
     yield from moved_cameras(task)
     if task.drift:
         yield (

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from simreal_ros.report import belief as belief_wording
 from simreal_ros.report import counted, listed
 from simreal_ros.report import race as race_wording
 from simreal_ros.trials.log import SETTLED, Attempt
@@ -57,6 +58,12 @@ def moved_cameras(task: TaskVerdict) -> Iterator[str]:
         )
 
 
+def twin_beliefs(task: TaskVerdict, *, real: bool) -> list[str]:
+    """What checks found of the policies that take the twin for real, or of the others."""
+    beliefs = {task.label(name): belief for name, belief in task.evidence.beliefs.items()}
+    return belief_wording.findings(beliefs, real=real)
+
+
 def _counted_attempts(task: TaskVerdict) -> list[Attempt]:
     return [one for log in task.evidence.logs for one in log.attempts if one.status in SETTLED]
 
@@ -65,6 +72,8 @@ def unknowns(task: TaskVerdict) -> Iterator[str]:
     hardware_type = task.evidence.hardware_type
     if hardware_type != "real":
         yield _NO_HARDWARE[hardware_type]
+    if unchecked := [task.label(name) for name, belief in task.evidence.beliefs.items() if belief is None]:
+        yield f"{belief_wording.unchecked(unchecked)} `simreal check` does that."
     if hardware_type is None:
         return
     if undecided := [one for one in task.differences if not one.established_by]:

@@ -53,9 +53,10 @@ def views(looks: Looks) -> Iterator[dict[str, Any]]:
             "episode": pairs[0].episode,
             "held_out": pairs[0].held_out,
             "pairs": [
-                (pair.seconds, pair.difference, _uri(pair.real), _uri(pair.rendered)) for pair in pairs
+                (pair.seconds, pair.difference, picture_uri(pair.real), picture_uri(pair.rendered))
+                for pair in pairs
             ],
-            "backgrounds": [_uri(picture) for picture in looks.bench.backgrounds.get(name, ())[:4]],
+            "backgrounds": [picture_uri(picture) for picture in looks.bench.backgrounds.get(name, ())[:4]],
         }
 
 
@@ -73,7 +74,7 @@ def _differences(looks: Looks) -> dict[str, dict[str, float | None]]:
     return found
 
 
-def _uri(picture: Image) -> str:
+def picture_uri(picture: Image) -> str:
     scale = min(_WIDTH / picture.shape[1], 1.0)
     small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return data_uri(encode_image(np.asarray(small, np.uint8)), "image/jpeg")

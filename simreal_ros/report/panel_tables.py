@@ -1,15 +1,19 @@
 """A panel's findings in words and tables, the same in the terminal and on the page."""
 
 import itertools
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from simreal_ros.check.record import FOLDER_NAME
 from simreal_ros.panels.folder import Panel
+from simreal_ros.panels.plan import TWIN_FILE_NAME
 from simreal_ros.panels.results import Result
 from simreal_ros.panels.summary import LEAST_BASELINE, PanelSummary, PolicySummary, Ramp
 from simreal_ros.report import Block, TextTable, counted
+from simreal_ros.report import belief as belief_wording
 from simreal_ros.tasks.factors import FACTORS
 
 UNDEFINED = "–"
@@ -139,6 +143,19 @@ def notes(panel: Panel, summary: PanelSummary) -> list[str]:
             )
         elif not one.repeatable:
             found.append(f"{name} is unrepeatable: it cannot be seeded, so another run may score otherwise.")
+    return found + belief_wording.findings(summary.beliefs, real=False)
+
+
+def belief_notes(panel: Panel, summary: PanelSummary) -> list[str]:
+    """Of the camera policies that take the twin for real, or were not checked."""
+    found = belief_wording.findings(summary.beliefs, real=True)
+    if names := [name for name, belief in summary.beliefs.items() if belief is None]:
+        setup = panel.plan.setup
+        flags = ["--twin", str(panel.folder / TWIN_FILE_NAME), "--task", setup.task.given]
+        flags += ["--bench", setup.bench.given] if setup.bench else []
+        flags += ["--out", str(panel.folder / FOLDER_NAME)]
+        command = shlex.join(["simreal", "check", names[0], "DATASET", *flags])
+        found.append(f"{belief_wording.unchecked(names)} To find out: {command}")
     return found
 
 
@@ -152,7 +169,11 @@ def as_json(panel: Panel, summary: PanelSummary, report: Path | None) -> dict[st
         "alpha": summary.alpha,
         "ranking": list(summary.policies),
         "policies": {
-            name: asdict(one) | {"checkpoint": panel.plan.policies[name].checkpoint}
+            name: {
+                **asdict(one),
+                "checkpoint": panel.plan.policies[name].checkpoint,
+                "check": belief_wording.as_json(summary.beliefs.get(name)),
+            }
             for name, one in summary.policies.items()
         },
         "differences": [asdict(one) for one in summary.differences],
@@ -168,7 +189,7 @@ def as_text(panel: Panel, summary: PanelSummary) -> Iterator[Block]:
     if summary.differences:
         yield differences(summary, neighbours_only=True)
     yield from filter(None, [breaking_points(summary), robustness(summary)])
-    yield "\n".join(notes(panel, summary))
+    yield "\n".join([*notes(panel, summary), *belief_notes(panel, summary)])
 
 
 def episode_outcome(result: Result) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from simreal_ros.report import caveats
+from simreal_ros.report import belief, caveats
 from simreal_ros.report.verdict import Section
 from simreal_ros.verdict.claims import TaskVerdict, Verdict
 
@@ -45,6 +45,7 @@ def _task_json(task: TaskVerdict, section: Section) -> dict[str, Any]:
             "gap": one.gap,
             "large_gap": one.large_gap,
             "validation": task.validation_status(name),
+            "check": belief.as_json(task.evidence.beliefs.get(name)),
         }
         for name, one in task.estimates.items()
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from simreal_ros import stats
 from simreal_ros.report import TextTable, counted, number
 from simreal_ros.report.answer import WHERE
+from simreal_ros.report.caveats import twin_beliefs
 from simreal_ros.verdict.agreement import MAX_MMRV, MIN_PEARSON, MIN_POLICIES, within_bands
 from simreal_ros.verdict.claims import TaskVerdict
 from simreal_ros.verdict.estimates import Estimate
@@ -40,6 +41,7 @@ def twins_notes(task: TaskVerdict) -> Iterator[str]:
 
 def findings(task: TaskVerdict) -> Iterator[str]:
     kind = task.evidence.hardware_type
+    yield from twin_beliefs(task, real=True)
     if task.order_check:
         yield from _order(task, task.order_check)
     if kind is None or not any(one.runs.sim for one in task.tried.values()):

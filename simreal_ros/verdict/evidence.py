@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from simreal_ros.check.record import Belief
 from simreal_ros.errors import InputError
 from simreal_ros.panels.scores import ScoreRow
 from simreal_ros.trials.log import TrialLog
@@ -56,6 +57,8 @@ class TaskEvidence:
     """Other trials in the same panel, which this verdict does not use."""
     unfinished: dict[Path, Counter[str]] = field(default_factory=dict)
     """For each panel that has seeds still to run, how many each policy lacks."""
+    beliefs: dict[str, Belief | None] = field(default_factory=dict)
+    """For each simulated camera policy, whether it takes the twin for real. None if unchecked."""
     _origins: dict[str, tuple[str, Path]] = field(default_factory=dict)
 
     @property

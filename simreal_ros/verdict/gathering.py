@@ -10,6 +10,7 @@ from pathlib import Path
 from simreal_ros.errors import InputError
 from simreal_ros.panels import plan as panel_plan
 from simreal_ros.panels import scores
+from simreal_ros.panels.beliefs import find_beliefs
 from simreal_ros.panels.scores import RowKey, ScoreRow, describe, read_scores
 from simreal_ros.policies.failure import was_absent
 from simreal_ros.trials import log as trial_log
@@ -49,6 +50,7 @@ def gather(paths: Sequence[Path], options: TableOptions | None = None) -> list[T
     for task in tasks.values():
         _choose_twin(task)
         _check_task(task, origins)
+        _add_beliefs(task)
     return list(tasks.values())
 
 
@@ -191,6 +193,19 @@ def _add_trials(task: TaskEvidence, log: TrialLog) -> None:
         runs.log, runs.sim = log, log.simulated.get(policy, {})
         own = panel_folder(log)
         runs.panel = own if own and panel_plan.has_plan(own) else runs.panel or own
+
+
+def _add_beliefs(task: TaskEvidence) -> None:
+    """From each policy's panel, provided that its simulated runs are still that panel's."""
+    for panel in dict.fromkeys(runs.panel for runs in task.policies.values()):
+        if panel is None or not panel_plan.has_plan(panel):
+            continue
+        plan = panel_plan.read_plan(panel)
+        for name, belief in find_beliefs(panel, plan).items():
+            if (runs := task.policies.get(name)) and runs.sim and runs.panel == panel:
+                digests = plan.policies[name].digest, plan.setup.task.digest
+                tried = (runs.log.plan.policies[name], runs.log.plan.task_digest) if runs.log else digests
+                task.beliefs[name] = belief if plan.setup.twin == task.twin and tried == digests else None
 
 
 def _other_plans(log: TrialLog, given: Sequence[Path]) -> Iterator[Path]:
