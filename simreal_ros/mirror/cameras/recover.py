@@ -38,18 +38,21 @@ def recover_cameras(source: Source, geometry: Geometry, aids: CameraAids = NO_AI
     for footage in (aids.tours.get(one.name, one) for one in everything):
         if not footage.clips:
             found[footage.name] = _unplaced(footage, "It has no video. Download the source's videos.")
-        elif len(wrists) + len(fixed) == MAX_CAMERAS:
+        elif len(wrists) + len(fixed) + sum(bool(one.mount) for one in found.values()) == MAX_CAMERAS:
             found[footage.name] = _unplaced(footage, f"A bench has at most {MAX_CAMERAS} cameras.")
         elif footage.name in aids.clicks:
             fixed.append(footage)
         elif (share := moving_share(footage, geometry)) is None:
             found[footage.name] = _unplaced(footage, "The arm hardly moves, or the pictures are blank.")
-        elif (
-            share > SURELY_FIXED and (fit := fit_wrist(footage, geometry)).explained
-        ) or share > SURELY_WRIST:
+        elif share > SURELY_FIXED and (fit := fit_wrist(footage, geometry)).explained:
             wrists.append(fit)
-        else:
+        elif share <= SURELY_WRIST:
             fixed.append(footage)
+        # Before a plain background, the only corners that a fixed camera sees are the moving arm's.
+        elif (camera := fit_fixed(footage, geometry)).calibration:
+            found[footage.name] = camera
+        else:
+            wrists.append(fit)
     roll = next((fit.roll for fit in wrists if fit.roll is not None), None)
     roll_zero = None if roll is None else math.remainder(geometry.zeros.wrist_roll + roll, math.tau)
     for camera in (fit.camera for fit in wrists):
