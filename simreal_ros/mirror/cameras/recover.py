@@ -44,9 +44,9 @@ def recover_cameras(source: Source, geometry: Geometry, aids: CameraAids = NO_AI
             fixed.append(footage)
         elif (share := moving_share(footage, geometry)) is None:
             found[footage.name] = _unplaced(footage, "The arm hardly moves, or the pictures are blank.")
-        elif share > SURELY_FIXED and (fit := fit_wrist(footage, geometry)).explained:
+        elif share > SURELY_FIXED and (fit := fit_wrist(footage, geometry)).camera.calibration:
             wrists.append(fit)
-        elif share <= SURELY_WRIST:
+        elif share <= SURELY_FIXED or (share <= SURELY_WRIST and not fit.explained):
             fixed.append(footage)
         # Before a plain background, the only corners that a fixed camera sees are the moving arm's.
         elif (camera := fit_fixed(footage, geometry)).calibration:

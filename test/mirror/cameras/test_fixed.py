@@ -1,6 +1,5 @@
 import dataclasses
 import json
-import shutil
 from pathlib import Path
 
 import cv2
@@ -14,6 +13,7 @@ from simreal_ros.arm.joints import HOME
 from simreal_ros.arm.kinematics import link_poses
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.errors import InputError
+from simreal_ros.mirror.cameras import recover
 from simreal_ros.mirror.cameras.aids import CameraAids
 from simreal_ros.mirror.cameras.fixed import place
 from simreal_ros.mirror.cameras.fixed.clicks import Click, fingertip, read_clicks, shots_to_click
@@ -23,8 +23,8 @@ from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.report.clicks import write_clicks_page
 from simreal_ros.sysid.excitation import RATE, plan_camera_tour
 from simreal_ros.vision.calibration import CameraCalibration
+from support.browser import CHROMIUM, browser_tab
 
-CHROMIUM = shutil.which("chromium")
 SIZE, LAG_FRAMES = (240, 180), 3
 CLUTTER = cv2.resize(np.random.default_rng(0).integers(60, 200, (24, 32, 3), np.uint8), SIZE)
 
@@ -107,6 +107,16 @@ def test_the_moving_arm_places_a_camera_and_shows_the_episode_in_which_it_had_mo
     assert len(found.doubts) == 1 and "wrist_roll +8" in found.doubts[0]
 
 
+def test_a_fixed_camera_before_a_plain_background_is_not_taken_for_a_wrists(monkeypatch):
+    monkeypatch.setitem(globals(), "CLUTTER", np.full_like(CLUTTER, 120))
+    footage = filmed([CAMERA] * 2)
+    assert recover.moving_share(footage, DEFAULT_GEOMETRY) > recover.SURELY_WRIST
+    monkeypatch.setattr(recover, "find_footage", lambda source: [footage])
+    (found,) = recover.recover_cameras(None, DEFAULT_GEOMETRY).cameras
+    assert found.mount == "fixed"
+    assert_near(found.calibration, 0.02)
+
+
 def test_halves_that_saw_two_cameras_place_none():
     found = place.fit_fixed(filmed([CAMERA, MOVED] * 2), DEFAULT_GEOMETRY)
     assert found.calibration is None and "two halves" in found.doubts[0]
@@ -174,10 +184,8 @@ def test_the_page_saves_clicks_that_place_the_camera(armless, tmp_path):
     shots = list(shots_to_click(armless, DEFAULT_GEOMETRY))
     wanted = {(click.episode, click.time): click.at for click in true_clicks(armless)}
     write_clicks_page(tmp_path / "clicks.html", {"front": shots}, {}, "simreal mirror '<b>'")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        tab = driver.chromium.launch(
-            executable_path=CHROMIUM, args=["--disable-background-networking"]
-        ).new_page()
+    pytest.importorskip("playwright")
+    with browser_tab() as tab:
         tab.goto((tmp_path / "clicks.html").as_uri())
         assert tab.is_disabled("#save") and tab.inner_text("pre") == "simreal mirror '<b>'"
         box = tab.locator("#picture").bounding_box()
