@@ -1,5 +1,8 @@
 """Two of LeRobot's own checkpoints, from their training run's folder to a named winner."""
 
+import re
+from functools import partial
+
 import psutil
 import pytest
 
@@ -17,6 +20,10 @@ pytestmark = [pytest.mark.lerobot, pytest.mark.timeout(600)]
 
 TURN = 5.0
 """Degrees of shoulder_pan. The later checkpoint turns left, as it is told, and the earlier one right."""
+
+
+def next_cue(terminal, read):
+    return re.compile("Enter starts|Enter continues|gives the stage|Next:").search(terminal.text, read)
 
 
 def has_turned_left(study):
@@ -42,18 +49,13 @@ def test_a_training_run_goes_from_its_folder_to_a_named_winner(tmp_path, monkeyp
         *("--deadline", 30, "--seed", 1, "--terminal", "--out", study),
         stdin_too=True,
     ) as terminal:
-        terminal.expect("Enter starts")
+        terminal.expect("The plan is in")
         children = psutil.Process(terminal.process.pid).children(recursive=True)
         servers = [child for child in children if "simreal_ros.serving.owned" in child.cmdline()]
-        blind_from = len(terminal.text)
-        while "simreal verdict" not in terminal.text:
-            terminal.type("\n", then="gives the stage")
-            scored = len(terminal.text)
-            terminal.type("1" if has_turned_left(study) else "0")
-            wait_for(
-                lambda since=scored: any(cue in terminal.text[since:] for cue in ("Enter starts", "Next:")),
-                "the next trial, or the end",
-            )
+        read = blind_from = terminal.text.index("The plan is in")
+        while (cue := wait_for(partial(next_cue, terminal, read), "a question", 180))[0] != "Next:":
+            read = cue.end()
+            terminal.type(str(int(has_turned_left(study))) if cue[0] == "gives the stage" else "\n")
         assert terminal.finish() == 0
 
     assert "checkpoints/" not in terminal.text[blind_from:]
