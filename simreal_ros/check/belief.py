@@ -56,8 +56,9 @@ class TwinAnswers:
     def shift(self, cameras: tuple[str, ...], where: NDArray[np.bool_] | bool = True) -> Shift | None:
         """Of the actions that ``where`` selects. None if it leaves too few episodes.
 
-        The spread is that of each action less the joints' position. The actions' own is mostly that of the
-        position, which a policy copies with its eyes shut, and would flatter any twin.
+        Each joint's spread is the smaller of the actions' own, and that of the actions less the position.
+        Either alone can be just the position's, which would flatter any twin: the first for a policy that
+        stays near where it is, and the second for one that always asks for the same pose.
         """
         motion = self.real - np.stack([one.positions(one.ticks) for one in self.episodes])[:, :, None]
         known = np.isfinite(motion + self.repeated + self.rendered[cameras]) & where
@@ -70,21 +71,29 @@ class TwinAnswers:
         def by_episode(squares: FloatArray) -> FloatArray:
             return np.where(known, squares, 0).sum(axis=(1, 2, 3))[used] * count / known.sum()
 
-        usual = np.where(known, motion, 0).sum(axis=0) / np.maximum(peers, 1)
+        def deviations(values: FloatArray) -> FloatArray:
+            usual = np.where(known, values, 0).sum(axis=0) / np.maximum(peers, 1)
+            return np.where(known, values - usual, 0) ** 2 * peers / np.maximum(peers - 1, 1)
+
+        own, relative_to_arm = deviations(self.real), deviations(motion)
+        is_smaller = own.sum(axis=(0, 1, 2)) < relative_to_arm.sum(axis=(0, 1, 2))
         noise = by_episode((self.repeated - self.real) ** 2)
         moved = by_episode((self.rendered[cameras] - self.real) ** 2) - noise
-        varied = by_episode((motion - usual) ** 2 * peers / np.maximum(peers - 1, 1)) - noise / 2
+        varied = by_episode(np.where(is_smaller, own, relative_to_arm)) - noise / 2
         variance = max(varied.mean(), TICK_RAD**2)
         squared = max(moved.mean(), 0) / variance
         # The delta method for a ratio of means, with episodes as the independent units.
         error = np.std(moved - squared * varied, ddof=1) / np.sqrt(count) / variance
         margin = stdtrit(count - 1, (1 + CONFIDENCE) / 2) * error
+        # On a log scale, or an uncertain spread would let even a huge ratio reach down to zero. A ratio
+        # near zero has no such scale, so upward the factor is capped.
+        relative = margin / max(squared, 1e-12)
         return Shift(
             shift=np.degrees(np.sqrt(squared * variance)),
             spread=np.degrees(np.sqrt(variance)),
             ratio=np.sqrt(squared),
-            low=np.sqrt(max(squared - margin, 0)),
-            high=np.sqrt(squared + margin),
+            low=np.sqrt(squared * np.exp(-relative)),
+            high=np.sqrt(max(squared, margin) * np.exp(min(relative, 1))),
         )
 
 

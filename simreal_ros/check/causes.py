@@ -177,7 +177,7 @@ class _Search:
         """Whether the policy then follows the demonstrations, and is not merely less wrong."""
         found = self._compare(condition, self._episodes)
         trivial = min(found.holding.mean, found.mean_pose)
-        return found.error.mean < max(0.9 * trivial, found.mean_pose / 2)
+        return found.followed > 0.25 and found.error.mean < max(0.9 * trivial, found.mean_pose / 2)
 
     def error(self, condition: Condition) -> float:
         return self._compare(condition, self._episodes).error.mean

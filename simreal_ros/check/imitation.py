@@ -32,6 +32,8 @@ class Imitation:
     """The error of commanding the demonstrations' mean pose throughout."""
     motion: float
     """How far the policy's actions are from holding still."""
+    followed: float
+    """The share of the demonstrated motion that they make: the slope of one on the other."""
 
     @property
     def beats_holding(self) -> bool:
@@ -45,13 +47,15 @@ def compare(actions: Actions) -> Imitation:
     still = np.stack([moments.positions(moments.ticks) for moments in actions])[:, :, None]
     known = np.isfinite(chunks + shown).all(axis=-1)
     near = known & np.stack([moments.around_grasps(steps) for moments in actions])
+    made, wanted = (chunks - still)[known], (shown - still)[known]
     return Imitation(
         error=_error((chunks - shown)[known]),
-        holding=_error((still - shown)[known]),
+        holding=_error(wanted),
         grasp_error=_error((chunks - shown)[near]) if near.any() else None,
         grasp_holding=_error((still - shown)[near]) if near.any() else None,
         mean_pose=_error(shown[known] - shown[known].mean(axis=0)).mean,
-        motion=_error((chunks - still)[known]).mean,
+        motion=_error(made).mean,
+        followed=float((made * wanted).sum() / max((wanted**2).sum(), 1e-12)),
     )
 
 

@@ -30,7 +30,7 @@ class Shift(files.Document):
     shift: float = pydantic.Field(ge=0)
     """How far the actions move from those on the real pictures."""
     spread: float = pydantic.Field(gt=0)
-    """How much the motion asked for on real pictures varies between episodes, at the same stage."""
+    """How much the actions on real pictures vary between episodes, at the same stage."""
     ratio: float = pydantic.Field(ge=0)
     low: float = pydantic.Field(ge=0)
     high: float = pydantic.Field(ge=0)

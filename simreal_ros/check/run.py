@@ -37,7 +37,7 @@ from simreal_ros.vision.bench import load_bench
 logger = logging.getLogger(__name__)
 
 MAX_SECONDS = 86_400
-_REAL_SHARE, _TWIN_SHARE = 0.12, 0.7
+_REAL_SHARE, _TWIN_SHARE = 0.2, 0.7
 """Of the time limit: when the real frames, and then the twin's, have had their turn."""
 
 

@@ -261,7 +261,7 @@ def _traces(check: Check) -> Figure:
     figure.suptitle(f"Episode {episode.index}", fontsize=10)
     for joint, name in enumerate(JOINTS):
         axes = figure.add_subplot(
-            2, 3, joint + 1, xlabel="s" if joint > 2 else "", ylabel="" if joint % 3 else "°"
+            2, 3, joint + 1, xlabel="seconds" if joint > 2 else "", ylabel="" if joint % 3 else "degrees"
         )
         axes.set_title(name, fontsize=10)
         axes.plot(episode.command_time - start, np.degrees(episode.command[:, joint]), color="#8a949e")

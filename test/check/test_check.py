@@ -68,7 +68,7 @@ def test_a_yaml_with_the_wrong_unit_is_told_the_right_one(filmed, tmp_path):
 
 
 def test_shrinking_a_bad_policys_steps_is_no_explanation(filmed):
-    found = check(filmed, f"{POLICIES}:Extrapolating:gain=-3")
+    found = check(filmed, f"{POLICIES}:Drifting")
     assert min(one.error / one.error_as_given for one in found.diagnosis.attempts) < 0.5
     assert found.diagnosis.causes == [] and "no better than holding still" in words.headline(found)
 

@@ -60,20 +60,17 @@ class Counter:
         return self._chunks[self._tick, :5]
 
 
-class Extrapolating:
-    """It goes on at ``gain`` times the speed of the last tick."""
+class Drifting:
+    """It keeps half a radian from where the arm was a tick ago."""
 
     spec = PolicySpec(history=2)
-
-    def __init__(self, gain=1.0):
-        self._gain = gain
 
     def reset(self, seed):
         pass
 
     def act(self, observation):
-        speed = observation.position - (observation.earlier or [observation])[-1].position
-        return observation.position + self._gain * speed * np.arange(3, 8)[:, None]
+        assert len(observation.earlier) == (observation.time > 0)
+        return (observation.earlier or [observation])[-1].position + 0.5
 
 
 class Broken:
