@@ -19,6 +19,7 @@ from simreal_ros.plugins import describe_error
 from simreal_ros.policies.adapter import Adapted
 from simreal_ros.policies.caller import Call, PolicyThread
 from simreal_ros.policies.chunks import BadAction, as_chunk
+from simreal_ros.policies.loop import episode_hook
 from simreal_ros.policies.protocol import Observation, Policy, spec_of
 from simreal_ros.vision.images import Image
 
@@ -77,9 +78,13 @@ class Asker:
         self.steps = 1
         """Of each chunk, that are compared."""
         self.has_memory = False
+        self._is_node = self.spec.real_time or episode_hook(policy) is not None
 
     def probe(self, moments: Moments) -> None:
         """Find the chunks' length, and whether earlier calls change an answer more than sampling does."""
+        if self._is_node:
+            self.has_memory = True  # It has a life of its own between calls.
+            return
         memory = sampling = 0.0
         ticks = moments.ticks[1::3].tolist()
         fresh = [self._play(moments, [tick], self.as_given, 0)[0] for tick in ticks]
@@ -114,7 +119,18 @@ class Asker:
 
     def _play(self, moments: Moments, calls: list[int], condition: Condition, seed: int) -> list[FloatArray]:
         self._call(self._policy.reset, seed)
-        return [self._act(seen, condition) for seen in self._observations(moments, calls, condition)]
+        self._announce(moments, running=True)
+        chunks, began = [], time.monotonic()
+        for seen in self._observations(moments, calls, condition):
+            if self.spec.real_time:
+                time.sleep(max(began + seen.time - time.monotonic(), 0))
+            chunks.append(self._act(seen, condition))
+        self._announce(moments, running=False)
+        return chunks
+
+    def _announce(self, moments: Moments, *, running: bool) -> None:
+        if on_episode := episode_hook(self._policy):
+            self._call(lambda text: on_episode(running=running, instruction=text), moments.instruction)
 
     def _act(self, observation: Observation, condition: Condition) -> FloatArray:
         chunk = self._call(lambda seen: as_chunk(self._policy.act(seen)), _copy(observation))

@@ -51,7 +51,7 @@ class Belief(files.Document):
     version: int = VERSION
     subject: Subject
     identified: bool = True
-    """False for a server that announces no digest, whose weights can change unseen."""
+    """False for a server that announces no digest, or a node that the user starts. They can change unseen."""
     policy: str
     source: str
     created: pydantic.AwareDatetime

@@ -12,6 +12,7 @@ from simreal_ros.check.record import Belief, Subject
 from simreal_ros.episodes.source import Source
 from simreal_ros.mirror.moments import Reenactment
 from simreal_ros.mirror.task import mirror_task
+from simreal_ros.policies.external import NodeSource
 from simreal_ros.policies.names import parse
 from simreal_ros.policies.remote import ServerSource
 from simreal_ros.tasks.task import Task
@@ -44,6 +45,14 @@ class TwinFinding:
     why_not: str = ""
 
 
+def _is_identified(name: str) -> bool:
+    """Whether the policy's digest changes when its weights do."""
+    source = parse(name)
+    if isinstance(source, NodeSource):
+        return bool(source.options.command)
+    return not isinstance(source, ServerSource) or bool(source.announcement().digest)
+
+
 def judge_twin(
     asker: Asker,
     actions: Actions,
@@ -68,13 +77,12 @@ def judge_twin(
         if answers is None:
             return TwinFinding(why_not="The twin was not judged: time ran out. Raise --max-seconds.")
         pairs = worst_frames(asker, answers)
-    served = parse(name)
     alone = {camera: answers.shift((camera,)) for camera in cameras}
     together = answers.shift(cameras)
     assert together is not None  # Every chunk has a first step.
     belief = Belief(
         subject=subject,
-        identified=not isinstance(served, ServerSource) or bool(served.announcement().digest),
+        identified=_is_identified(name),
         policy=name,
         source=str(scene.source.path),
         created=record.now(),

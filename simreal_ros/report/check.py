@@ -182,7 +182,7 @@ def twin_lines(check: Check) -> Iterator[str]:
         yield "`simreal mirror` makes a bench file from this source, with its cameras and backgrounds."
     if not belief.identified:
         yield (
-            "Its server announces no digest of its weights, so a panel carries this finding only from its "
+            "Its weights can change without our seeing it, so a panel carries this finding only from its "
             "own folder: give --out PANEL/checks."
         )
 

@@ -73,9 +73,10 @@ def test_shrinking_a_bad_policys_steps_is_no_explanation(filmed):
     assert found.diagnosis.causes == [] and "no better than holding still" in words.headline(found)
 
 
-def test_a_policy_with_memory_is_played_from_the_start(filmed):
+@pytest.mark.parametrize("kind", ["Counter", "Gated"])
+def test_a_policy_with_memory_is_played_from_the_start(filmed, kind):
     source = load_source(filmed.folder / "data", units="degrees", episodes=0)
-    found = check_policy(CheckRequest(policy=named(filmed, kind="Counter"), twin="default"), source)
+    found = check_policy(CheckRequest(policy=named(filmed, kind=kind), twin="default"), source)
     assert found.has_memory and found.imitation.error.mean < 1e-6
     assert found.belief is None and "reads no camera" in found.why_no_belief
 

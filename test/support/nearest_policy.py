@@ -60,6 +60,19 @@ class Counter:
         return self._chunks[self._tick, :5]
 
 
+class Gated(Counter):
+    """Like a node's gate, it acts only in an episode that was announced."""
+
+    __module__ = "simreal_ros.gated"  # Only the project's own policies are told.
+
+    def on_episode(self, *, running, instruction):
+        self._open = running and instruction == "Stack the cubes"
+
+    def act(self, observation):
+        assert self._open
+        return super().act(observation)
+
+
 class Drifting:
     """It keeps half a radian from where the arm was a tick ago."""
 
