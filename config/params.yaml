@@ -134,6 +134,19 @@
     # The port of the emulator whose cameras to use.
     emulator: ""
 
+/**/viewer:
+  ros__parameters:
+    # Serve the view to a browser on this host. A launch starts a viewer only if given `view` or a file.
+    # show: true
+    # An .rrd file in which to save the view.
+    file: ""
+    # A task's name or file, which sets the scene and the instruction.
+    task: ""
+    # Show the arm under real, and the one under sim as a ghost.
+    # paired: false
+    # Show only the present, with no plots and no timeline.
+    blind: false
+
 /**/pair:
   ros__parameters:
     # One policy on each backend, or the twin copying the arm's commands.

@@ -3,7 +3,7 @@
 from launch import LaunchDescription
 
 from simreal_ros.graph.launching import describe_launch
-from simreal_ros.graph.options import ARM_OPTIONS, CAMERA_OPTIONS, LEADER_OPTIONS
+from simreal_ros.graph.options import ARM_OPTIONS, CAMERA_OPTIONS, LEADER_OPTIONS, VIEW_OPTIONS
 
 PASSED = (
     "record",
@@ -19,7 +19,7 @@ PASSED = (
 
 def generate_launch_description() -> LaunchDescription:
     return describe_launch(
-        (*ARM_OPTIONS, "use_rviz", *PASSED),
+        (*ARM_OPTIONS, "use_rviz", *VIEW_OPTIONS, *PASSED),
         defaults={"episodes": "", "duration": ""},
         command="teleop",
         passed=PASSED,

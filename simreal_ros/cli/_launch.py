@@ -5,6 +5,7 @@ import dataclasses
 import json
 import sys
 
+from simreal_ros.cli._rig import check_view
 from simreal_ros.graph.isolation import dds_environment
 from simreal_ros.graph.launch_request import LaunchRequest, plan_launch
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     options, processes = plan_launch(LaunchRequest(**json.load(sys.stdin)))
+    check_view(options)
     answer = {
         "environment": dds_environment(network=options.network),
         "processes": [dataclasses.asdict(process) for process in processes],

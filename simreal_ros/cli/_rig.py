@@ -2,11 +2,20 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from simreal_ros.arm.cameras import parse_camera
-from simreal_ros.cli._flags import explained
-from simreal_ros.graph.options import LEADER_OPTIONS, OPTIONS, RIG_OPTIONS, GraphOptions, RigOptions
+from simreal_ros.cli._flags import check_output, explained
+from simreal_ros.graph.options import (
+    LEADER_OPTIONS,
+    OPTIONS,
+    RIG_OPTIONS,
+    VIEW_OPTIONS,
+    GraphOptions,
+    RigOptions,
+)
+from simreal_ros.view import check_viewer
 
 _METAVARS = {"duration": "SECONDS", "blend": "SECONDS", "prefetch": "SHARE", "record": "DIR"}
 _CAMERA_HELP = (
@@ -52,14 +61,25 @@ def add_graph_arguments(
 def graph_options(args: argparse.Namespace, names: Sequence[str], **others: Any) -> GraphOptions:
     given = {name: getattr(args, name, None) for name in names} | others
     given["cameras"] = tuple(given.get("cameras") or ())
-    return GraphOptions(**{name: value for name, value in given.items() if value is not None})
+    options = GraphOptions(**{name: value for name, value in given.items() if value is not None})
+    check_view(options)
+    return options
+
+
+def check_view(options: GraphOptions) -> None:
+    """The graph would go on without a viewer that fails, so its faults are found beforehand."""
+    if options.has_viewer:
+        check_viewer(options.view_file)
+    if options.view_file:
+        check_output(Path(options.view_file).expanduser())
 
 
 def add_rig_arguments(
-    parser: argparse.ArgumentParser, *, leader: bool = False, without: Sequence[str] = ()
+    parser: argparse.ArgumentParser, *, leader: bool = False, view: bool = False, without: Sequence[str] = ()
 ) -> None:
     """``without`` names the options that the command does not offer, or defines itself."""
     names = _DRIVEN + LEADER_OPTIONS if leader else _DRIVEN
+    names += VIEW_OPTIONS if view else ()
     add_graph_arguments(parser, [name for name in names if name not in without])
     parser.add_argument(
         "--attach", action="store_true", help="use the graph that already runs in the namespace"
@@ -67,4 +87,5 @@ def add_rig_arguments(
 
 
 def rig_options(args: argparse.Namespace) -> RigOptions:
-    return RigOptions(graph=graph_options(args, _DRIVEN + LEADER_OPTIONS), attach=args.attach, yes=args.yes)
+    graph = graph_options(args, _DRIVEN + LEADER_OPTIONS + VIEW_OPTIONS)
+    return RigOptions(graph=graph, attach=args.attach, yes=args.yes)

@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="record the rig's cameras (default: yes)",
     )
     add_json_argument(parser)
-    add_rig_arguments(parser, leader=True)
+    add_rig_arguments(parser, leader=True, view=True)
 
 
 def run(args: argparse.Namespace) -> None:

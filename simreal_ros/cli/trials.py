@@ -18,6 +18,7 @@ Example:
 import argparse
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -119,7 +120,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="with more than N checkpoints in play, each trial loads its own, and all wait equally long "
         "(default: %(default)s)",
     )
-    add_rig_arguments(parser, without=("hardware_type", "twin", "calibration"))
+    add_rig_arguments(parser, view=True, without=("hardware_type", "twin", "calibration"))
     add_source_arguments(parser)
     add_loop_arguments(parser)
     # Unset, so that a study that is resumed keeps its own.
@@ -157,7 +158,7 @@ def run(args: argparse.Namespace) -> None:
         shortlist=args.shortlist,
     )
     options = SessionOptions(
-        rig=rig_options(args),
+        rig=replace(rig_options(args), blind=True),
         terminal=args.terminal,
         unattended=args.unattended,
         page_port=args.page_port,

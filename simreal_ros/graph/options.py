@@ -40,6 +40,8 @@ class GraphOptions:
     )
     network: bool = _option(False, bool, "let other hosts see the topics, and so move the arm")
     use_rviz: bool = _option(False, bool, "show the arm in RViz")
+    view: bool = _option(False, bool, "show the arm, its cameras and its angles in a browser")
+    view_file: str = _option("", str, "an .rrd file in which to save that view, with or without showing it")
 
     use_cameras: bool = _option(True, bool, "publish and record the cameras")
     cameras: tuple[CameraConfig, ...] = _option(
@@ -159,6 +161,10 @@ class GraphOptions:
         return replace(self, cameras=tuple(named.values()), top_camera="", wrist_camera="")
 
     @property
+    def has_viewer(self) -> bool:
+        return self.view or bool(self.view_file)
+
+    @property
     def enables(self) -> bool:
         return self.hardware_type != "real" if self.auto_enable is None else self.auto_enable
 
@@ -172,6 +178,8 @@ class RigOptions:
     """Join the graph that already runs in the namespace, rather than start one."""
     yes: bool = False
     """Move a real arm without asking first."""
+    blind: bool = False
+    """Keep out of the viewer whatever could tell one policy from another."""
 
 
 OPTIONS = {option.name: option for option in fields(GraphOptions)}
@@ -181,6 +189,7 @@ CAMERA_OPTIONS = ("cameras", "top_camera", "wrist_camera", "camera_size", "camer
 _POLICY = ("policy", "task", "instruction", "seed", "episodes", "duration")
 LOOP_OPTIONS = ("execution", "horizon", "prefetch", "blend", "deadline", "latency")
 LEADER_OPTIONS = ("leader_port", "leader_calibration")
+VIEW_OPTIONS = ("view", "view_file")
 RIG_OPTIONS = (*ARM_OPTIONS, *CAMERA_OPTIONS)
 BRINGUP_OPTIONS = (
     *RIG_OPTIONS,
@@ -191,8 +200,9 @@ BRINGUP_OPTIONS = (
     "lockstep",
     "geometry",
     *LEADER_OPTIONS,
+    *VIEW_OPTIONS,
 )
-AB_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "mode")
+AB_OPTIONS = (*RIG_OPTIONS, "use_cameras", "use_rviz", *_POLICY, "record", "mode", *VIEW_OPTIONS)
 AB_DEFAULTS = {"hardware_type": "emulated", "policy": "sweep", "record": "recordings"}
 
 

@@ -87,6 +87,13 @@ PARAMETERS: dict[str, dict[str, Parameter]] = {
         "calibration": _option("leader_calibration"),
     },
     "tracker": {**_options("task", "bench", "use_cameras"), "emulator": _EMULATOR},
+    "viewer": {
+        "show": Parameter(True, "serve the view to a browser on this host"),
+        "file": Parameter("", "an .rrd file in which to save the view", option="view_file"),
+        "task": _option("task"),
+        "paired": Parameter(False, "show the arm under real, and the one under sim as a ghost"),
+        "blind": Parameter(False, "show only the present, with no plots and no timeline"),
+    },
     "pair": _options("mode", "episodes", "seed", "task"),
 }
 """By each node's default name."""

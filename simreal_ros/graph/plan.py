@@ -28,11 +28,13 @@ def plan_graph(
     cameras: Sequence[str] | None = None,
     command: Sequence[str] = (),
     driven: bool = False,
+    blind: bool = False,
 ) -> list[Process]:
     """The processes of a graph. ``scratch`` is a folder that lasts as long as they do.
 
     ``cameras`` are the ones to record, if not all. ``command`` is a ``simreal`` command to run on the graph,
     and ``driven`` means that the caller is such a command. That command starts the episodes.
+    ``blind`` is for the viewer.
     """
     root = _root(options)
     given = [name for name in _REAL_ONLY if getattr(options, name) not in ("", OPTIONS[name].default)]
@@ -46,8 +48,8 @@ def plan_graph(
     if options.hardware_type == "emulated" and not options.calibration:
         options = replace(options, calibration=str(share_path("config", "emulated_calibration.json")))
     if paired:
-        return _paired(options, root, scratch)
-    processes = _arm(options, root, scratch)
+        return [*_paired(options, root, scratch), *plan_viewer(options, root, paired=True)]
+    processes = [*_arm(options, root, scratch), *plan_viewer(options, root, blind=blind)]
     if options.leader_port:
         processes.append(
             _node("leader", root, usb_port=options.leader_port, calibration=options.leader_calibration)
@@ -230,6 +232,15 @@ def _paired(options: GraphOptions, root: str, scratch: Path) -> list[Process]:
         _recorder(options, root, None, paired=True),
         _node("pair", root, **_picked(options, "mode", "episodes", "seed", "task")),
     ]
+
+
+def plan_viewer(
+    options: GraphOptions, namespace: str, *, paired: bool = False, blind: bool = False
+) -> list[Process]:
+    """The viewer, if one was asked for. The graph goes on without it."""
+    shown: dict[str, Any] = {"show": options.view, "file": options.view_file, "task": options.task}
+    viewer = _node("viewer", namespace, **shown, paired=paired, blind=blind)
+    return [replace(viewer, essential=False)] if options.has_viewer else []
 
 
 def _rviz(namespace: str) -> Process:

@@ -12,6 +12,7 @@ NODES = {
     "policy": "PolicyNode",
     "recorder": "RecorderNode",
     "tracker": "TrackerNode",
+    "viewer": "ViewerNode",
 }
 """The class in each node's module."""
 

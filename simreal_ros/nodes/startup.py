@@ -15,7 +15,7 @@ from simreal_ros.arm.profile import load_profile
 from simreal_ros.errors import InputError, SimrealError
 from simreal_ros.graph.isolation import claim_namespace, dds_environment
 from simreal_ros.graph.options import GraphOptions, RigOptions
-from simreal_ros.graph.plan import join_namespace, plan_graph
+from simreal_ros.graph.plan import join_namespace, plan_graph, plan_viewer
 from simreal_ros.graph.process import Stage
 from simreal_ros.graph.supervisor import Supervisor, signals_interrupt
 from simreal_ros.nodes import require_ros
@@ -89,12 +89,15 @@ def open_rig(
 
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="simreal-")))
-        processes = [] if options.attach else plan_graph(graph, scratch, cameras=cameras, driven=True)
+        namespace = join_namespace(graph.namespace)
+        if options.attach:
+            processes = plan_viewer(graph, namespace, blind=options.blind)
+        else:
+            processes = plan_graph(graph, scratch, cameras=cameras, driven=True, blind=options.blind)
         supervisor = Supervisor(processes)
         # The arm freezes before the command has tidied up.
         stack.enter_context(signals_interrupt(first=lambda: supervisor.signal(Stage.ARM)))
         stack.enter_context(supervisor)
-        namespace = join_namespace(graph.namespace)
         rig = stack.enter_context(connect_rig(namespace, check=supervisor.check, record=record, options=loop))
         # A graph that was joined has not been told the geometry.
         stack.enter_context(driving(load_geometry(graph.geometry) if graph.geometry else rig.status.geometry))

@@ -76,7 +76,7 @@ def score_again(source: Source, task_name: str | None) -> list[RecordedScore]:
         for raw in raws:
             if not (pieces := [episode for episode in episodes if episode.index == raw.index]):
                 continue
-            key = name, geometry = task_name or _recorded_task(raw, source), _geometry(raw.metadata)
+            key = name, geometry = task_name or _recorded_task(raw, source), recorded_geometry(raw.metadata)
             with driving(geometry):
                 task = tasks[key] = tasks.get(key) or load_task(name)
                 score = {"task": task.name, **recorded_part(_score(raw, pieces, task))}
@@ -101,7 +101,7 @@ def _recorded_task(raw: RawEpisode, source: Source) -> str:
     return str(name)
 
 
-def _geometry(metadata: Mapping[str, Any]) -> Geometry:
+def recorded_geometry(metadata: Mapping[str, Any]) -> Geometry:
     if isinstance(metadata.get("geometry"), dict):
         return Geometry.model_validate(metadata["geometry"])
     # The first release stored none, and its virtual arms had its own.

@@ -42,7 +42,9 @@ def choose_run(
     return Run(policy, seed, variant=variant)
 
 
-def write_episode(panel: Panel, run: Run, video: Path | None, bag: Path | None) -> tuple[Result, bool | None]:
+def write_episode(
+    panel: Panel, run: Run, video: Path | None, bag: Path | None, size: tuple[int, int] | None = None
+) -> tuple[Result, bool | None]:
     """Return the result, and whether it equals the panel's (None if the panel lacks this run)."""
     if video is None and bag is None:
         raise InputError("Say what to write, with --video F.mp4, --bag DIR or both.")
@@ -52,7 +54,7 @@ def write_episode(panel: Panel, run: Run, video: Path | None, bag: Path | None) 
         raise InputError(f"{bag} exists, and a bag is never overwritten. Give a new folder.")
     panel.check_policy(run.policy)
     paths = {kind: str(path.resolve()) for kind, path in (("video", video), ("bag", bag)) if path}
-    result = panel.rerun({run: paths}, workers=1)[run]
+    result = panel.rerun({run: {**paths, "size": size} if size else paths}, workers=1)[run]
     if not all(Path(path).exists() for path in paths.values()):
         raise InputError(f"The episode could not be written, because its policy {result.failure}.")
     if (recorded := panel.results.get(run)) is None:

@@ -30,7 +30,8 @@ def teleoperate(
     if not has_terminal():
         _check_without_terminal(options, rig_options)
     filming = options.out and options.use_cameras
-    cameras = list(rig_options.graph.rig_cameras) if filming else []
+    watching = rig_options.graph.has_viewer and options.use_cameras
+    cameras = list(rig_options.graph.rig_cameras) if filming or watching else []
     question = f"The arm will follow {'the leader' if rig_options.graph.leader_port else 'your keys'}."
     with open_rig(rig_options, record=options.out, task=task_name, cameras=cameras, question=question) as rig:
         for camera in rig.cameras if filming else ():
