@@ -39,6 +39,14 @@ def _private_lerobot_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_LEROBOT_CALIBRATION", str(tmp_path / "lerobot-calibration"))
 
 
+@pytest.fixture(autouse=True)
+def _ordinary_priority():
+    """As root, the AV1 encoder gives its caller real-time priority, which would starve the other workers."""
+    yield
+    if sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_FIFO:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_ros_domain():
     """No test can command a real arm on this host, or reach the network."""

@@ -188,7 +188,7 @@ def _robust_step(
         sums = np.column_stack([np.bincount(matches.point, weight * column) for column in system.T])
         centred = system - (sums / (np.bincount(matches.point, weight) + stiffness)[:, None])[matches.point]
         normal = share * (jacobian.T * weight) @ centred
-        step = np.linalg.solve(normal[:, :-1] + np.diag(prior + 1e-3), normal[:, -1] - prior * values)
+        step[:] = np.linalg.solve(normal[:, :-1] + np.diag(prior + 1e-3), normal[:, -1] - prior * values)
     return step
 
 
