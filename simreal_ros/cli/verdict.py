@@ -2,7 +2,7 @@
 
 Give panel folders (the trials inside them are found), trials folders, LeRobot's eval_info.json, or your own
 CSVs, which need only a policy and a score. With several panels, each twin is judged against the same trials.
-The verdict is printed, and written as one HTML page.
+The verdict is printed, and written as an HTML page, with a clip of each trial beside the twin's run.
 
 Example:
   simreal verdict runs/panel
@@ -19,9 +19,11 @@ from simreal_ros.cli._flags import explained
 from simreal_ros.cli._output import add_json_argument, emit
 from simreal_ros.errors import InputError
 from simreal_ros.panels.scores import BACKENDS, SCORES
+from simreal_ros.report import clips as clip_wording
 from simreal_ros.report.verdict import as_text, task_sections, write_verdict
 from simreal_ros.report.verdict_json import as_json
 from simreal_ros.verdict.claims import decide
+from simreal_ros.verdict.clips import DEFAULT_SECONDS, film_trials
 from simreal_ros.verdict.gathering import gather
 from simreal_ros.verdict.own_tables import TableOptions, parse_column
 
@@ -48,6 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="F.html",
         help="where to write the page (default: verdict.html in the last folder given, or else here)",
+    )
+    parser.add_argument(
+        "--clip-seconds",
+        type=float,
+        default=DEFAULT_SECONDS,
+        metavar="S",
+        help="begin no new clip after this long. Clips are kept, and 0 makes none (default: %(default)g)",
     )
     add_json_argument(parser)
     own = parser.add_argument_group("your own tables")
@@ -77,10 +86,19 @@ def run(args: argparse.Namespace) -> None:
     report = args.report or (folders[-1] if folders else Path()) / "verdict.html"
     if report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so {report} should end in .html.")
+    if not args.clip_seconds >= 0:
+        raise InputError(f"--clip-seconds is 0 or more, not {args.clip_seconds:g}.")
     options = TableOptions(backend=args.backend, columns=dict(args.column), success_words=args.success)
     tasks = gather(args.scores, options)
     verdict = decide(tasks, alpha=args.alpha, score=args.score, known_order=args.known_order)
     sections = task_sections(verdict)
-    write_verdict(report, verdict, sections)
-    emit(args, {**as_json(verdict, sections), "report": report}, *as_text(sections))
+    evidence = [task.evidence for task in verdict.tasks]
+    clips = film_trials(evidence, report.with_name(f"{report.stem}-clips"), args.clip_seconds)
+    write_verdict(report, verdict, sections, clips)
+    values = as_json(verdict, sections)
+    for task, own in zip(values["tasks"].values(), clips, strict=True):
+        task["clips"] = clip_wording.as_json(own)
+    emit(args, {**values, "report": report}, *as_text(sections))
+    for note in clip_wording.notes([clip for own in clips for clip in own]):
+        logger.info("%s", note)
     logger.info("Wrote %s", report)

@@ -1,8 +1,8 @@
 """An episode of a panel, written as a video or a bag while it runs."""
 
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from simreal_ros.policies.loop import PolicyLoop
 from simreal_ros.rig.episode import EpisodeOutcome
 from simreal_ros.rig.twin_arm import Tick, TwinArm
 from simreal_ros.tasks.world import World
-from simreal_ros.twin.render import gl_problem
+from simreal_ros.twin.render import Image, gl_problem
 
 EPOCH_NS = 10**9
 """A zero stamp means "now" in ROS, so simulated time starts a second later."""
@@ -31,6 +31,8 @@ class Outputs:
     bag: str | None = None
     views: int | None = None
     """How many of the world's to show. None is all."""
+    camera: str | None = None
+    """Film this one alone or, if the world lacks it, the first view."""
     size: tuple[int, int] = (640, 480)
     fps: int = 30
     quality: int = 20
@@ -52,23 +54,33 @@ def record_episode(arm: TwinArm, loop: PolicyLoop, run: Run, outputs: Outputs) -
     return outcome
 
 
+@contextmanager
+def open_video(
+    path: Path, size: tuple[int, int], fps: int, quality: int, comment: str = ""
+) -> Iterator[Callable[[Image], None]]:
+    """Yield a function that adds an RGB frame to an MP4 that browsers play. It appears only once whole."""
+    with (
+        files.replacing(path) as scratch,
+        av.open(str(scratch), "w", format="mp4", options={"movflags": "faststart"}) as container,
+    ):
+        container.metadata["comment"] = comment
+        stream: Any = container.add_stream("h264", fps, options={"crf": str(quality), "preset": "faster"})
+        (stream.width, stream.height), stream.pix_fmt = size, "yuv420p"
+        yield lambda picture: container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+
+
 def _filming(
     stack: ExitStack, world: World, path: Path, outputs: Outputs, period: float
 ) -> Callable[[Tick], None]:
     """The cameras side by side, at the video's rate whatever the policy's."""
     if problem := gl_problem():
         raise SimrealError(problem)
-    scratch = stack.enter_context(files.replacing(path))
-    container = stack.enter_context(
-        av.open(str(scratch), "w", format="mp4", options={"movflags": "faststart"})
-    )
-    stream: Any = container.add_stream(
-        "h264", outputs.fps, options={"crf": str(outputs.quality), "preset": "faster"}
-    )
     cameras = world.views[: outputs.views]
-    stream.width, stream.height = outputs.size[0] * len(cameras), outputs.size[1]
-    stream.pix_fmt = "yuv420p"
-    stack.callback(lambda: container.mux(stream.encode()))
+    if outputs.camera:
+        cameras = [outputs.camera if outputs.camera in world.cameras else cameras[0]]
+    size = outputs.size[0] * len(cameras), outputs.size[1]
+    write = stack.enter_context(open_video(path, size, outputs.fps, outputs.quality))
     written = 0
 
     def watch(tick: Tick) -> None:
@@ -77,7 +89,7 @@ def _filming(
         if due > written:
             views = np.hstack([world.image(camera, outputs.size) for camera in cameras])
             for _ in range(due - written):
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(views, format="rgb24")))
+                write(views)
             written = due
 
     return watch

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -145,6 +145,16 @@ class Panel:
             answers = pool.map((run, self._request(run, wanted)) for run, wanted in outputs.items())
             shown = tqdm(answers, "Replays", len(outputs), leave=False, disable=None)
             return {run: self._result(run, answer) for run, answer in shown}
+
+    @contextlib.contextmanager
+    def replaying(self) -> Iterator[Callable[[Run, Message], Result]]:
+        """Yield ``rerun`` for one episode at a time. The policy that ran last stays loaded."""
+        with self._pool(workers=1) as pool:
+
+            def replay(run: Run, outputs: Message) -> Result:
+                return self._result(run, dict(pool.map([(run, self._request(run, outputs))]))[run])
+
+            yield replay
 
     def _request(self, run: Run, outputs: Mapping[str, Any] | None = None) -> Message:
         entry = self.plan.policies[run.policy]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from simreal_ros.report import Block, TextTable, number
+from simreal_ros.report import Block, TextTable, counted, listed, number
 from simreal_ros.verdict import agreement
 from simreal_ros.verdict.agreement import MEASURES, Evaluation, TaskAgreement
 
@@ -14,8 +14,27 @@ _BANDS = {True: "within", False: "outside", None: "cannot tell"}
 _CHANCE = {True: ", beyond chance", False: ", which chance could give", None: ""}
 
 
+def headline(evaluator: str, evaluation: Evaluation) -> str:
+    bands = [task.within_bands for task in evaluation.tasks.values()]
+    if not bands:
+        return f"{evaluator}: no task has all its scores."
+    words = {True: "agrees", False: "disagrees", None: "cannot be judged"}
+    found = [
+        words[band] + (f" in {counted(bands.count(band), 'task')}" if len(bands) > 1 else "")
+        for band in words
+        if band in bands
+    ]
+    gaps = f" It is far off in {counted(len(evaluation.gaps), 'score')}." if evaluation.gaps else ""
+    return f"Against the real ranking, {evaluator} {listed(found)}.{gaps}"
+
+
 def as_text(found: Mapping[str, Evaluation], alpha: float) -> list[Block]:
-    return [_table(found), *_findings(found), "\n".join(_notes(found, alpha))]
+    return [
+        "\n".join(headline(name, one) for name, one in found.items()),
+        _table(found),
+        *_findings(found),
+        "\n".join(_notes(found, alpha)),
+    ]
 
 
 def as_json(found: Mapping[str, Evaluation], alpha: float) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from simreal_ros.arm.joints import JOINTS
 from simreal_ros.check.asking import Condition
@@ -18,7 +17,7 @@ from simreal_ros.check.run import Check
 from simreal_ros.report import Block, TextTable, counted, listed
 from simreal_ros.report import belief as belief_wording
 from simreal_ros.report.looks import picture_uri
-from simreal_ros.report.page import COLOURS, figure_uri, write_page
+from simreal_ros.report.page import COLOURS, figure_uri, new_figure, write_page
 
 NO_RANKING = (
     "This finds faults, and does not rank: policies with the same error can differ widely on the arm, and "
@@ -245,7 +244,7 @@ def write_check_report(path: Path, check: Check) -> None:
         errors=errors_table(check),
         method=method(check),
         no_ranking=NO_RANKING,
-        traces=figure_uri(_traces(check)),
+        traces=_traces(check),
         attempts=attempts_table(check),
         twin_lines=list(twin_lines(check)),
         shifts=check.belief and shifts_table(check.belief, joints=True),
@@ -253,20 +252,19 @@ def write_check_report(path: Path, check: Check) -> None:
     )
 
 
-def _traces(check: Check) -> Figure:
+def _traces(check: Check) -> dict[str, str]:
     """One episode's commands, with the chunk that the policy gave at each moment."""
     moments, chunks = next(iter(check.actions.items()))
     episode, start = moments.episode, moments.episode.time[0]
-    figure = Figure(figsize=(9.5, 4.8), layout="constrained")
-    figure.suptitle(f"Episode {episode.index}", fontsize=10)
+    plots = {}
     for joint, name in enumerate(JOINTS):
-        axes = figure.add_subplot(
-            2, 3, joint + 1, xlabel="seconds" if joint > 2 else "", ylabel="" if joint % 3 else "degrees"
-        )
-        axes.set_title(name, fontsize=10)
+        figure = new_figure(2)
+        axes = figure.add_subplot(xlabel=f"seconds of episode {episode.index}", ylabel="degrees")
+        axes.set_title(name, fontsize=10, fontweight="bold")
         axes.plot(episode.command_time - start, np.degrees(episode.command[:, joint]), color="#8a949e")
         times, angles = moments.step_times(check.steps).T - start, np.degrees(chunks[..., joint]).T
         axes.plot(times, angles, "o-", color=COLOURS[1], markevery=[0], markersize=3, linewidth=1.2)
         for grasp in moments.grasps:
             axes.axvline(grasp - start, color=COLOURS[0], linestyle=":", linewidth=1)
-    return figure
+        plots[f"The demonstrated commands of {name}, and the policy's actions"] = figure_uri(figure)
+    return plots

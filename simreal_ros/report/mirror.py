@@ -16,7 +16,7 @@ from simreal_ros.mirror.task import NO_INSTRUCTION, MirroredTask
 from simreal_ros.report import Block, cameras, contacts, fit, listed, looks
 from simreal_ros.report.clicks import write_clicks_page
 from simreal_ros.report.geometry import geometry_text
-from simreal_ros.report.page import COLOURS, figure_uri, write_page
+from simreal_ros.report.page import COLOURS, figure_uri, new_figure, write_page
 from simreal_ros.tasks.checks import BASE_OUTLINE
 
 _THIN = 0.008
@@ -143,7 +143,7 @@ def offer_clicks(mirror: Mirror, earlier: Mapping[str, Sequence[Click]]) -> None
 
 def _table_map(mirror: Mirror) -> Figure:
     """From above, as seen from behind the arm: x runs up the page, and y to the left."""
-    figure = Figure(figsize=(5, 4.6), layout="constrained")
+    figure = new_figure(4)
     axes = figure.subplots()
     task, keys = mirror.task, mirror.task.document
     axes.add_patch(Polygon(100 * BASE_OUTLINE[:, ::-1], color="#a5adb5", label="the arm's base"))
@@ -177,7 +177,9 @@ def _table_map(mirror: Mirror) -> Figure:
             axes.add_patch(_region(prop["start"], prop["size"][0] / 2, **style))
     axes.set(aspect="equal", adjustable="datalim", xlabel="y, cm to the arm's left", ylabel="x, cm ahead")
     axes.invert_xaxis()
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(
+        loc="outside lower center", ncols=2, frameon=False, fontsize=9, columnspacing=1, handlelength=1
+    )
     return figure
 
 

@@ -12,9 +12,10 @@ from simreal_ros.panels.folder import Panel
 from simreal_ros.panels.plan import TWIN_FILE_NAME
 from simreal_ros.panels.results import Result
 from simreal_ros.panels.summary import LEAST_BASELINE, PanelSummary, PolicySummary, Ramp
-from simreal_ros.report import Block, TextTable, counted
+from simreal_ros.report import Block, TextTable, counted, listed, with_confidence
 from simreal_ros.report import belief as belief_wording
 from simreal_ros.tasks.factors import FACTORS
+from simreal_ros.verdict.labels import short_labels
 
 UNDEFINED = "–"
 
@@ -26,6 +27,37 @@ def _shown(value: float | None, form: str, scale: float = 1.0) -> str:
 def title(panel: Panel) -> str:
     policies = counted(len(panel.policies), "policy", "policies")
     return f"{panel.plan.task_name}: {policies} on {counted(panel.plan.seeds, 'start')}"
+
+
+def labels(panel: Panel) -> dict[str, str]:
+    """Each policy's short name, as in a verdict."""
+    return short_labels({name: panel.checkpoints.get(name, name) for name in panel.policies})
+
+
+def rivals(summary: PanelSummary) -> list[str]:
+    """The policies over which the first has no established lead."""
+    leader = next(iter(summary.policies))
+    return [one.second for one in summary.differences if one.first == leader and not one.established]
+
+
+def answer(panel: Panel, summary: PanelSummary) -> tuple[str, str]:
+    """Which policy leads in the twin, and how sure that is."""
+    label, (leader, *others) = labels(panel), summary.policies
+    first = summary.policies[leader]
+    scores = f"progress {first.progress:.2f} and {first.success:.0%} success"
+    if not others:
+        return f"In the twin, {label[leader]} has {scores}.", ""
+    if close := rivals(summary):
+        choice = "In the twin, no policy is clearly the best."
+        against = listed((label[name] for name in close), most=4)
+        detail = f"{label[leader]} is listed first, with {scores}, but is undecided against {against}."
+    else:
+        choice = f"In the twin, {label[leader]} is the best."
+        detail = f"It has {scores}, and leads in progress {with_confidence(summary.alpha)}."
+    surest = max(summary.policies, key=lambda name: summary.policies[name].success)
+    if surest != leader:
+        detail += f" {label[surest]} succeeded more often: {summary.policies[surest].success:.0%}."
+    return choice, detail
 
 
 def caveat(panel: Panel) -> str:
@@ -107,6 +139,17 @@ def breaking_points(summary: PanelSummary) -> TextTable | None:
     )
 
 
+def ramp_success(summary: PanelSummary) -> TextTable | None:
+    """A breaking point is about progress, which can hold while success collapses."""
+
+    def cell(ramp: Ramp) -> str:
+        return f"{ramp.success[0]:.0%} → {min(ramp.success[1:]):.0%}" if ramp.sensed else "not sensed"
+
+    return _by_policy(
+        summary, "Success, unperturbed → worst level", lambda one: {f: cell(one.ramps[f]) for f in one.ramps}
+    )
+
+
 def robustness(summary: PanelSummary) -> TextTable | None:
     def cells(one: PolicySummary) -> dict[str, str]:
         found = {f"Drop in {layer}": f"{drop:.3f}" for layer, drop in one.drop_by_layer.items()}
@@ -183,12 +226,12 @@ def as_json(panel: Panel, summary: PanelSummary, report: Path | None) -> dict[st
 
 
 def as_text(panel: Panel, summary: PanelSummary) -> Iterator[Block]:
-    yield "\n".join([title(panel), caveat(panel)])
+    yield "\n".join([title(panel), " ".join(answer(panel, summary)).strip(), caveat(panel)])
     yield ranking(summary)
     yield "\n".join(checkpoints(panel))
     if summary.differences:
         yield differences(summary, neighbours_only=True)
-    yield from filter(None, [breaking_points(summary), robustness(summary)])
+    yield from filter(None, [breaking_points(summary), ramp_success(summary), robustness(summary)])
     yield "\n".join([*notes(panel, summary), *belief_notes(panel, summary)])
 
 

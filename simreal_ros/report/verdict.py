@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from matplotlib.figure import Figure
-
 from simreal_ros.report import (
     Block,
     TextTable,
@@ -20,8 +18,10 @@ from simreal_ros.report import (
 from simreal_ros.report import race as race_wording
 from simreal_ros.report.advice import Advice
 from simreal_ros.report.agreement_figure import draw_diagonal
-from simreal_ros.report.page import colour_of, figure_uri, policy_label, write_page
+from simreal_ros.report.clips import gallery
+from simreal_ros.report.page import colour_of, figure_uri, new_figure, write_page
 from simreal_ros.verdict.claims import TaskVerdict, Verdict
+from simreal_ros.verdict.clips import TrialClip
 from simreal_ros.verdict.differences import Difference
 from simreal_ros.verdict.estimates import Estimate
 from simreal_ros.verdict.gathering import UNNAMED_TASK
@@ -195,32 +195,29 @@ def _difference(task: TaskVerdict, one: Difference) -> str:
     )
 
 
-def write_verdict(path: Path, verdict: Verdict, sections: Sequence[Section]) -> None:
-    tasks = zip(verdict.tasks, sections, map(_scatter, verdict.tasks), strict=True)
+def write_verdict(
+    path: Path, verdict: Verdict, sections: Sequence[Section], clips: Sequence[Sequence[TrialClip]]
+) -> None:
+    """``sections`` and ``clips`` have an entry for each task."""
+    tasks = [
+        (task, section, _scatter(task), gallery(own, task.label, path))
+        for task, section, own in zip(verdict.tasks, sections, clips, strict=True)
+    ]
     write_page(path, "verdict.html", tasks=tasks, score=verdict.score)
 
 
-def _scatter(task: TaskVerdict) -> str:
+def _scatter(task: TaskVerdict) -> dict[str, object] | None:
     paired = [one for one in task.tried.values() if one.scores.keys() <= one.sim_scores.keys()]
     if not paired:
-        return ""
-    figure = Figure(figsize=(4.8, 4.6 + 0.1 * min(len(paired), 12)), layout="constrained")
+        return None
+    figure = new_figure(3.5)
     axes = figure.add_subplot(xlabel="simulated", ylabel=task.evidence.hardware_type)
     draw_diagonal(axes)
-    dots = [
-        axes.scatter(
-            [one.sim_scores[seed] for seed in one.scores],
-            [*one.scores.values()],
-            16,
-            color=colour_of(n),
-            alpha=0.55,
-        )
-        for n, one in enumerate(paired)
-    ]
-    # The space keeps matplotlib from hiding a label that starts with an underscore.
-    labels = [f" {policy_label(task.label(one.runs.name))}" for one in paired]
-    figure.legend(dots[:12], labels[:12], loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    return figure_uri(figure)
+    for rank, one in enumerate(paired):
+        simulated = [one.sim_scores[seed] for seed in one.scores]
+        axes.scatter(simulated, [*one.scores.values()], 20, color=colour_of(rank), alpha=0.55)
+    legend = [(task.label(one.runs.name), colour_of(rank)) for rank, one in enumerate(paired)]
+    return {"uri": figure_uri(figure), "legend": legend}
 
 
 def as_text(sections: Sequence[Section]) -> Iterator[Block]:

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -25,10 +26,12 @@ from simreal_ros.panels.scores import read_scores
 from simreal_ros.panels.summary import summarise
 from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.options import LoopOptions
+from simreal_ros.report import panel_tables
 from simreal_ros.tasks.factors import VARIANTS
 from simreal_ros.twin.file import Twin, load_twin, save_twin
 from simreal_ros.twin.render import gl_problem
 from support import SAMPLES, SIMREAL, simreal, wait_for
+from support.browser import CHROMIUM, browser_tab, layout_faults
 from support.datasets import FOLLOWER
 from support.episodes_in_twin import roll_out, world_of
 from support.panels import copy_of, run_quick, workspace
@@ -237,7 +240,7 @@ def test_the_report_is_one_page_with_its_caveat_figures_and_clips(ladder):
     assert "simulator scores" in page and "was not fitted" in page
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert all(source.startswith("data:") for source in sources)
-    assert sum(source.startswith("data:image/png") for source in sources) == 4
+    assert sum(source.startswith("data:image/png") for source in sources) == 5
     clips = [
         base64.b64decode(source.partition(",")[2]) for source in sources if source.startswith("data:video")
     ]
@@ -245,6 +248,25 @@ def test_the_report_is_one_page_with_its_caveat_figures_and_clips(ladder):
     assert sum(1 for _ in av.open(io.BytesIO(clips[0])).decode(video=0)) == 27
     worst = min(ladder.rows()[:16], key=lambda row: row.progress)
     assert f"Worst: seed {worst.seed}," in page
+
+
+def test_the_page_says_who_leads_and_that_success_fell_where_progress_held(ladder):
+    summary = summarise(ladder)
+    (leader, first), (other, second) = summary.policies.items()
+    ramp = replace(first.ramps["latency"], progress=[1, 1, 1, 0.98, 0.98], success=[1, 1, 1, 0.2, 0.4])
+    policies = {leader: replace(first, success=0.2), other: replace(second, success=0.9)}
+    summary = replace(summary, policies={n: replace(p, ramps={"latency": ramp}) for n, p in policies.items()})
+    assert panel_tables.ramp_success(summary).rows[0][:2] == ["latency", "100% → 20%"]
+    for established, words in ((True, f"{leader} is the best"), (False, "no policy is clearly the best")):
+        gains = [replace(summary.differences[0], established=established)]
+        choice, detail = panel_tables.answer(ladder, replace(summary, differences=gains))
+        assert words in choice and f"{other} succeeded more often: 90%" in detail
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_report_can_be_read_on_a_phone(ladder):
+    with browser_tab() as tab:
+        assert not layout_faults(tab, ladder.folder / "report.html")
 
 
 def test_a_panel_takes_the_twins_calibration_and_says_what_a_replay_assumed(home, tmp_path):
