@@ -20,6 +20,7 @@ from simreal_ros.mirror.cameras.aids import read_aids
 from simreal_ros.mirror.cameras.fixed.clicks import CLICKS_PAGE
 from simreal_ros.mirror.run import BENCH_FILE, REPORT_FILE, TASK_FILE, TWIN_FILE, check_folder, mirror_bench
 from simreal_ros.report.mirror import as_json, as_text, offer_clicks, write_mirror_report
+from simreal_ros.tasks.definition import MAX_TIME_LIMIT, MIN_TIME_LIMIT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
     parser.add_argument(
         "--overwrite", action="store_true", help="replace the twin, task and bench file in DIR"
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="the task's (default: half as long again as most of the demonstrations)",
     )
     parser.add_argument(
         "--no-videos", action="store_true", help="read only the joints, and write no bench file"
@@ -55,13 +62,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.no_videos and (args.camera_motions or args.clicks):
         raise InputError("--camera-motions and --clicks need the videos. Leave out --no-videos.")
+    if args.time_limit is not None and not MIN_TIME_LIMIT <= args.time_limit <= MAX_TIME_LIMIT:
+        raise InputError(f"--time-limit is {MIN_TIME_LIMIT} to {MAX_TIME_LIMIT} s, not {args.time_limit:g}.")
     for name in (TWIN_FILE, TASK_FILE, BENCH_FILE, REPORT_FILE):
         check_output(args.out / name, args.source, args.calibration)
     check_folder(args.out, overwrite=args.overwrite, videos=not args.no_videos)
     source = read_source(args.source, args)
     aids = read_aids(source, tour=args.camera_motions, clicks=args.clicks)
     mirror = mirror_bench(
-        source, args.out, videos=not args.no_videos, skin=args.skin, aids=aids, progress=True
+        source,
+        args.out,
+        videos=not args.no_videos,
+        skin=args.skin,
+        aids=aids,
+        time_limit=args.time_limit,
+        progress=True,
     )
     write_mirror_report(mirror)
     offer_clicks(mirror, aids.clicks)

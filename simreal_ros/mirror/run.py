@@ -64,6 +64,7 @@ def mirror_bench(
     videos: bool = True,
     skin: str | None = None,
     aids: CameraAids = NO_AIDS,
+    time_limit: float | None = None,
     progress: bool = False,
 ) -> Mirror:
     """Fit the twin and the task on all episodes, and write them. Contacts are scored by cross-validation."""
@@ -78,7 +79,7 @@ def mirror_bench(
     twin = fit.fit_examples([source], examples, unidentified, prior, name=name, progress=progress)
     seen = recover_cameras(source, twin.geometry_on(), aids) if videos else RecoveredCameras()
     twin, prior = _with_roll_zero(twin, seen.roll_zero), _with_roll_zero(prior, seen.roll_zero)
-    task = mirror_task(source, twin, name=name)
+    task = mirror_task(source, twin, name=name, time_limit=time_limit)
     refit = functools.partial(_fit_without, examples, prior)
     contacts = score_contacts(source, twin, refit=refit, progress=progress)
     save_twin(folder / TWIN_FILE, twin)

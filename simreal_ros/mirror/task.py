@@ -43,10 +43,11 @@ class MirroredTask:
     """Shape (N, 3): where the bottom of the object was when it was let go."""
 
 
-def mirror_task(source: Source, twin: Twin, *, name: str) -> MirroredTask:
+def mirror_task(source: Source, twin: Twin, *, name: str, time_limit: float | None = None) -> MirroredTask:
     recorded = recorded_task(source.episodes)
     plain = {"version": recorded["version"], "name": name, **recorded}
     plain["instruction"] = recorded["instruction"] or NO_INSTRUCTION
+    plain["time_limit"] = time_limit or recorded["time_limit"]
     demonstrations = find_demonstrations(source.episodes, twin.geometry_on())
     episodes = len({episode.index for episode in source.episodes})
     if reason := _not_one_object(demonstrations, episodes, twin.geometry_on()):

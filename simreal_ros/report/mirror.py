@@ -69,7 +69,8 @@ def task_sentences(task: MirroredTask) -> Iterator[str]:
         item = keys["object"]
         extents = np.broadcast_to(item["size"], 3)
         size = " × ".join(f"{1000 * edge:.3g}" for edge in extents)
-        yield f"The task is to {_goal(keys).format(f'a block of {size} mm')}, within {keys['time_limit']} s."
+        goal = _goal(keys).format(f"a block of {size} mm")
+        yield f"The task is to {goal}, within {keys['time_limit']:g} s."
         if extents[0] < min(_THIN, extents[2]):
             yield "The jaws held something thin, such as a rim or a handle. Give the object its real shape."
     if keys["instruction"] == NO_INSTRUCTION:

@@ -16,7 +16,7 @@ VERSION = 2
 MAX_PROPS = 20
 MAX_STAGES = 9
 """So that one key gives the stage."""
-MAX_TIME_LIMIT = 3600
+MIN_TIME_LIMIT, MAX_TIME_LIMIT = 0.5, 3600
 
 
 def _as_range(value: Any) -> Any:
@@ -199,7 +199,7 @@ class BaseDefinition(_Section):
     instruction: Text
     rewordings: tuple[Text, ...] = ()
     """The instruction in other words, the most similar first."""
-    time_limit: float = pydantic.Field(ge=0.5, le=MAX_TIME_LIMIT)
+    time_limit: float = pydantic.Field(ge=MIN_TIME_LIMIT, le=MAX_TIME_LIMIT)
     stages: Stages = ()
     arm_start: Annotated[Pose, pydantic.BeforeValidator(_as_pose)] | None = None
 

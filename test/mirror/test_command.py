@@ -35,10 +35,13 @@ def test_demonstrations_become_a_twin_and_a_task_that_can_be_solved(recording, t
 
 def test_demonstrations_without_grasps_give_a_task_with_no_scene(tmp_path, capsys):
     recording = write_csv(tmp_path / "waving.csv", *demonstrations(PLACES[:2], present=False))
-    assert main(["mirror", str(recording), "--out", str(tmp_path)]) == 0
+    assert main(["mirror", str(recording), "--out", str(tmp_path), "--time-limit", "0"]) == 2
+    assert "--time-limit" in capsys.readouterr().err
+    assert main(["mirror", str(recording), "--out", str(tmp_path), "--time-limit", "12.5"]) == 0
     printed = capsys.readouterr().out
     assert "not of carrying one object" in printed and "was not tested" in printed
-    assert not load_task(tmp_path / "task.yaml").has_scene
+    task = load_task(tmp_path / "task.yaml")
+    assert not task.has_scene and task.time_limit == 12.5
 
 
 def test_fidelity_counts_and_draws_the_grasps_of_a_weak_twin(recording, tmp_path, capsys):
