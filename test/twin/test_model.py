@@ -138,10 +138,10 @@ def silhouettes(spec):
 
 
 @needs_gl
-def test_it_has_the_stock_meshes_outline_and_the_skin_has_it_exactly(stock_file, shared_data):
+def test_it_has_the_stock_meshes_outline_and_the_decimated_skin_more_closely(stock_file, shared_data):
     stock, skinned = silhouettes(mujoco.MjSpec.from_file(stock_file)), build_spec(RELEASE_GEOMETRY)
     apply_skin(skinned, find_meshes(str(shared_data / "so101-model")))
-    for spec, least in ((build_spec(RELEASE_GEOMETRY), 0.9), (skinned, 0.998)):
+    for spec, least in ((build_spec(RELEASE_GEOMETRY), 0.9), (skinned, 0.97)):
         ours = silhouettes(spec)
         assert ((ours & stock).sum(axis=(1, 2)) / (ours | stock).sum(axis=(1, 2))).min() > least
 
