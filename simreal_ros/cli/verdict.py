@@ -23,7 +23,7 @@ from simreal_ros.report import clips as clip_wording
 from simreal_ros.report.verdict import as_text, task_sections, write_verdict
 from simreal_ros.report.verdict_json import as_json
 from simreal_ros.verdict.claims import decide
-from simreal_ros.verdict.clips import DEFAULT_SECONDS, film_trials
+from simreal_ros.verdict.clips import DEFAULT_SECONDS, clips_folder, film_trials
 from simreal_ros.verdict.gathering import gather
 from simreal_ros.verdict.own_tables import TableOptions, parse_column
 
@@ -93,7 +93,7 @@ def run(args: argparse.Namespace) -> None:
     verdict = decide(tasks, alpha=args.alpha, score=args.score, known_order=args.known_order)
     sections = task_sections(verdict)
     evidence = [task.evidence for task in verdict.tasks]
-    clips = film_trials(evidence, report.with_name(f"{report.stem}-clips"), args.clip_seconds)
+    clips = film_trials(evidence, clips_folder(report), args.clip_seconds)
     write_verdict(report, verdict, sections, clips)
     values = as_json(verdict, sections)
     for task, own in zip(values["tasks"].values(), clips, strict=True):

@@ -26,12 +26,22 @@ STAGE_TIMEOUT_S = 15.0
 
 
 def start_child(
-    command: Sequence[str], *, stdout: int | None = None, folder: Path | None = None
+    command: Sequence[str],
+    *,
+    stdout: int | None = None,
+    stderr: int | None = None,
+    folder: Path | None = None,
 ) -> subprocess.Popen[bytes]:
     """Start a process that the terminal's keys do not reach, and that gets SIGTERM if we are killed."""
     tie = functools.partial(end_with_parent, signal.SIGTERM)
     return subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=stdout, cwd=folder, start_new_session=True, preexec_fn=tie
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=stdout,
+        stderr=stderr,
+        cwd=folder,
+        start_new_session=True,
+        preexec_fn=tie,
     )
 
 

@@ -79,14 +79,19 @@ def ranked_trials(task: TaskEvidence) -> list[TrialClip]:
     return sorted(clips, key=rank)
 
 
+def clips_folder(report: Path) -> Path:
+    return report.with_name(f"{report.stem}-clips")
+
+
 def film_trials(
-    tasks: Sequence[TaskEvidence], folder: Path, seconds: float = DEFAULT_SECONDS
+    tasks: Sequence[TaskEvidence], folder: Path, seconds: float = DEFAULT_SECONDS, *, trial: int | None = None
 ) -> list[list[TrialClip]]:
     """Each task's ``ranked_trials``, with the clips in ``folder``. No new one is begun after ``seconds``.
 
     A clip that cannot be made has a ``problem``, and stops nothing. Ctrl-C leaves the rest postponed.
+    ``trial`` keeps to the policies' runs on that one start.
     """
-    ranked = [ranked_trials(task) for task in tasks]
+    ranked = [[one for one in ranked_trials(task) if trial in (None, one.attempt.trial)] for task in tasks]
     for clips in ranked:
         for clip in clips:
             _find_video(clip, folder)
