@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
             if mismatch := settings_warning(twin, source.settings, str(source.path)):
                 logger.warning("%s", mismatch)
             prediction = Prediction(twin, replay(twin, source, progress=True))
-        viewer = None if out else stack.enter_context(serve_viewer(live=False))
+        viewer = None if out else stack.enter_context(serve_viewer())
         with open_stream(viewer, out) as stream:
             view = SourceView(Scene(stream), source, prediction, task)
             view.send(title)

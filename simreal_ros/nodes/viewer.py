@@ -63,7 +63,7 @@ class ViewerNode(GraphNode):
 
             item = task.target if (task := read_task(name)).has_scene else None
         with contextlib.ExitStack() as stack:
-            page = stack.enter_context(serve_viewer(live=True, blind=blind)) if self.option("show") else None
+            page = stack.enter_context(serve_viewer(blind=blind)) if self.option("show") else None
             stream = stack.enter_context(open_stream(page, Path(file).expanduser() if file else None))
             self._opened = stack.pop_all()
         os.nice(NICENESS)  # Only now, or the user's browser would inherit it.

@@ -11,6 +11,8 @@ from simreal_ros.view.scene import TIMELINE, camera_path
 WINDOW_S = 10.0
 """How much of a live view, or of a long recording, the plots show."""
 BACKENDS = {"mujoco": "simulated", "emulated": "emulated", "real": "real"}
+_TITLES = dict(zip(JOINTS, ("pan", "lift", "elbow", "wrist", "roll", "gripper"), strict=True))
+"""A phone has no room for the joints' whole names."""
 
 
 def layout(
@@ -22,10 +24,11 @@ def layout(
         background=(28, 31, 34),
         line_grid=rrb.LineGrid3D(spacing=0.05),
         eye_controls=rrb.EyeControls3D(
-            position=(0.45, -0.38, 0.33), look_target=(0.14, 0, 0.1), eye_up=(0, 0, 1)
+            position=(0.62, -0.42, 0.44), look_target=(0.13, 0, 0.14), eye_up=(0, 0, 1)
         ),
     )
     pictures = [rrb.Spatial2DView(origin=camera_path(name), name=name) for name in cameras]
+    sights = rrb.Horizontal(scene, rrb.Grid(*pictures), column_shares=[4, 5]) if pictures else scene
     if blind:
         angles: rrb.View | rrb.Container = rrb.TextDocumentView(origin="/table", name="Angles")
     else:
@@ -34,7 +37,7 @@ def layout(
         angles = rrb.Grid(*(_plot(joint, window if scrolls else None) for joint in JOINTS))
     caption = rrb.TextDocumentView(origin="/caption", titlebar=False)
     return rrb.Blueprint(
-        rrb.Vertical(caption, rrb.Grid(scene, *pictures), angles, row_shares=[0.7, 5, 3 if blind else 5]),
+        rrb.Vertical(caption, sights, angles, row_shares=[0.9, 5, 3 if blind else 5]),
         rrb.TimePanel(state="hidden" if blind else "collapsed", timeline=TIMELINE),
         rrb.BlueprintPanel(state="collapsed"),
         rrb.SelectionPanel(state="collapsed"),
@@ -48,10 +51,10 @@ def _plot(joint: str, window: tuple[float, float] | None) -> rrb.TimeSeriesView:
         axis = rrb.TimeAxis(view_range=rr.TimeRange(start, end))
     # The caption names the colours once. Six legends would cover the lines on a phone.
     return rrb.TimeSeriesView(
-        origin=f"/angles/{joint}", name=f"{joint} (°)", plot_legend=rrb.PlotLegend(visible=False), axis_x=axis
+        origin=f"/angles/{joint}", name=_TITLES[joint], plot_legend=rrb.PlotLegend(visible=False), axis_x=axis
     )
 
 
 def legend(twin: str | None) -> str:
     """``twin`` says what the ghost is, if there is one."""
-    return "Grey: commanded. Yellow: measured." + (f" Blue: {twin}." if twin else "")
+    return "Angles in degrees. Grey: commanded. Yellow: measured." + (f" Blue: {twin}." if twin else "")

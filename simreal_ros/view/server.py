@@ -46,11 +46,11 @@ def silence_analytics() -> None:
 
 
 @contextlib.contextmanager
-def serve_viewer(*, live: bool, blind: bool = False) -> Iterator[Addresses]:
+def serve_viewer(*, blind: bool = False) -> Iterator[Addresses]:
     """Serve while the block runs, and open the page if there is a screen."""
     with _rerun_server() as (relay, assets):
         logging.getLogger("werkzeug").setLevel(logging.WARNING)
-        server = make_server(HOST, 0, _page(relay, assets, live=live, blind=blind), threaded=True)
+        server = make_server(HOST, 0, _page(relay, assets, blind=blind), threaded=True)
         threading.Thread(target=server.serve_forever, args=(0.1,), name="viewer", daemon=True).start()
         addresses = Addresses(f"http://{HOST}:{server.server_port}/", _relay_url(relay))
         logger.info("The viewer is at %s", addresses.page)
@@ -99,7 +99,7 @@ def _await_port(port: int, child: "subprocess.Popen[bytes]") -> None:
     raise SimrealError("Rerun's server did not start. `rerun --serve-web` should say why.")
 
 
-def _page(relay: int, assets: int, *, live: bool, blind: bool) -> flask.Flask:
+def _page(relay: int, assets: int, *, blind: bool) -> flask.Flask:
     app = flask.Flask(__name__, static_folder=None, template_folder=".")
     policy = (
         "default-src 'self' 'unsafe-inline' 'wasm-unsafe-eval' data: blob:; "
@@ -108,7 +108,7 @@ def _page(relay: int, assets: int, *, live: bool, blind: bool) -> flask.Flask:
 
     @app.get("/")
     def page() -> tuple[str, dict[str, str]]:
-        text = flask.render_template("page.html", relay=_relay_url(relay), live=live, blind=blind)
+        text = flask.render_template("page.html", relay=_relay_url(relay), blind=blind)
         return text, {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
 
     @app.get("/<any('re_viewer.js', 're_viewer_bg.wasm'):name>")

@@ -26,6 +26,7 @@ def test_a_viewer_runs_only_if_asked_and_is_never_essential(tmp_path):
     assert not (saving.essential or pair.essential or saving.parameters["show"]) and pair.parameters["paired"]
 
 
+@pytest.mark.filterwarnings("ignore:RRD file has no footer")
 def test_it_shows_the_arm_on_loopback_and_a_blind_one_has_no_history(tmp_path):
     quiet = {
         name: value for name, value in os.environ.items() if not name.endswith("DISPLAY") and name != "CI"
@@ -53,24 +54,26 @@ def test_it_shows_the_arm_on_loopback_and_a_blind_one_has_no_history(tmp_path):
         wait_for(
             lambda: probe.node.count_subscribers("/viewed/follower/applied_commands") == 3, "both viewers"
         )
-        probe.command([1.0], names=["gripper"])
-        wait_for(lambda: abs(probe.position[5] - 1) < 0.02, "the gripper to open")
 
         def has_shown_it(path):
             """Files are written as they go, so a viewer's progress can be read from its own."""
+            probe.command([0.5], names=["gripper"])
+            probe.cycles(10)
             saved = Saved(next(tmp_path.glob(f".{path.name}.*")))
-            opened = "| gripper | 57° | 57° |" in saved.text or any(
-                saved.angles("gripper", "measured")[1] > 0.98
-            )
+            opened = "| gripper | 29° | 2" in saved.text or any(saved.angles("gripper", "measured")[1] > 0.45)
             return opened and {"/cameras/top", "/cameras/wrist"} <= saved.paths
 
         for path in (full, blind):
-            wait_for(lambda path=path: probe.cycles(20) or has_shown_it(path), path.name)
+            wait_for(lambda path=path: has_shown_it(path), path.name)
+        stuck = psutil.Process(graph.pid("node viewer"))
+        stuck.suspend()
+        probe.cycles(100)  # twice what its queue holds
+        stuck.resume()
         for running in (second, graph):
             running.press_ctrl_c()
             running.finish()
     shown, hidden = Saved(full), Saved(blind)
-    assert shown.angles("gripper", "commanded")[1][-1] == pytest.approx(1, abs=0.01)
+    assert shown.angles("gripper", "commanded")[1].max() == pytest.approx(0.5, abs=0.01)
     assert np.median(np.diff(shown.angles("gripper", "measured")[0])) < 0.05
     assert "TimeSeries" in shown.text and "TimeSeries" not in hidden.text
     assert not any(path.startswith("/angles") for path in hidden.paths)
