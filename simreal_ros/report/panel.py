@@ -4,6 +4,7 @@ import logging
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,7 @@ def write_panel_report(
         "panel.html",
         panel=panel,
         summary=summary,
+        short=_relabelled(summary, label),
         tables=panel_tables,
         broken_below=BROKEN_BELOW,
         ranking=figure_uri(_ranking(panel, summary, label)),
@@ -59,6 +61,13 @@ def write_panel_report(
         data_uri=data_uri,
         why_no_clips=why_no_clips,
     )
+
+
+def _relabelled(summary: PanelSummary, label: Mapping[str, str]) -> PanelSummary:
+    """For tables that checkpoints' whole paths would make too wide. The ranking has those."""
+    policies = {label[name]: one for name, one in summary.policies.items()}
+    gains = [replace(one, first=label[one.first], second=label[one.second]) for one in summary.differences]
+    return replace(summary, policies=policies, differences=gains)
 
 
 def _ranking(panel: Panel, summary: PanelSummary, label: Mapping[str, str]) -> Figure:

@@ -19,6 +19,8 @@ from simreal_ros.vision.images import Image, write_image
 FPS = 10
 HEIGHT = 288
 QUALITY = 26
+MAX_SECONDS = 600
+"""Also bounds the work where a camera's clock has jumped."""
 _BANNER = 32
 _DARK = 30
 _RIGS = {"real": "real arm", "emulated": "emulated rig", "mujoco": "MuJoCo rehearsal"}
@@ -43,7 +45,8 @@ class TrialFootage:
         self._frames = episode.cameras[self.camera]
         captured = np.maximum.accumulate(self._frames.time)
         start = episode.goals[0].min() - latency if episode.goals else captured[0]
-        times = np.arange(start, max(captured[-1], start) + 0.5 / FPS, 1 / FPS)
+        end = np.clip(captured[-1], start, start + MAX_SECONDS)
+        times = np.arange(start, end + 0.5 / FPS, 1 / FPS)
         self._numbers = np.searchsorted((captured[:-1] + captured[1:]) / 2, times).tolist()
         with contextlib.closing(self._frames.frames([0])) as first:
             height, width = next(first).shape[:2]
