@@ -28,7 +28,7 @@ def layout(
         ),
     )
     pictures = [rrb.Spatial2DView(origin=camera_path(name), name=name) for name in cameras]
-    sights = rrb.Horizontal(scene, rrb.Grid(*pictures), column_shares=[4, 5]) if pictures else scene
+    sights = rrb.Horizontal(scene, rrb.Grid(*pictures), column_shares=[1, 1]) if pictures else scene
     if blind:
         angles: rrb.View | rrb.Container = rrb.TextDocumentView(origin="/table", name="Angles")
     else:

@@ -21,8 +21,8 @@ SERIES_COLOURS: dict[Series, tuple[int, int, int]] = {
 }
 
 _GHOST = (*SERIES_COLOURS["twin"], 110)
-_GHOST_MARGIN = 0.0005
-"""Metres added to the ghost's shapes, which would flicker where they coincide with the arm's."""
+_GHOST_SCALE = 0.96
+"""Of the ghost's shapes, so that it shows only where it leaves the arm, and does not flicker elsewhere."""
 _SERVO = (75, 75, 80, 255)
 """Lighter than a real one, to show on a dark background."""
 _UNKNOWN_OBJECT = TableObject(shape="sphere", extents=(0.02,) * 3, mass=0, friction=0, colour=(0.9, 0.9, 0.9))
@@ -107,9 +107,11 @@ class Scene:
 
     def tabulate(self, time: float, commanded: JointVector | None, measured: JointVector) -> None:
         """The present angles alone, where their history would show a policy's timing."""
-        goals = ["limp"] * len(JOINTS) if commanded is None else [f"{a:.0f}°" for a in np.degrees(commanded)]
+        goals = (
+            ["none"] * len(JOINTS) if commanded is None else [f"{round(a)}°" for a in np.degrees(commanded)]
+        )
         rows = [
-            f"| {joint} | {goal} | {angle:.0f}° |"
+            f"| {joint} | {goal} | {round(angle)}° |"
             for joint, goal, angle in zip(JOINTS, goals, np.degrees(measured), strict=True)
         ]
         text = "\n".join(["| Joint | Commanded | Measured |", "|---|---|---|", *rows])
@@ -128,7 +130,7 @@ def camera_path(camera: str) -> str:
 
 def _solids(side: Side, shapes: list[links.Shape], colours: list[tuple[int, ...]]) -> rr.AsComponents:
     """``shapes`` are all of one kind."""
-    halves = np.array([shape.half_size for shape in shapes]) + (_GHOST_MARGIN if side == "twin" else 0)
+    halves = np.array([shape.half_size for shape in shapes]) * (_GHOST_SCALE if side == "twin" else 1)
     centres, turns = [shape.position for shape in shapes], _xyzw(np.array([s.quaternion for s in shapes]))
     if shapes[0].kind == "box":
         return rr.Boxes3D(
