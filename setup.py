@@ -7,6 +7,8 @@ from setuptools import find_packages, setup
 PACKAGE = "simreal_ros"
 SHARE = f"share/{PACKAGE}"
 MESSAGES = ("std-msgs", "std-srvs", "sensor-msgs", "geometry-msgs", "diagnostic-msgs", "trajectory-msgs")
+# LeRobot takes up to 0.45, which has no wheel for Python 3.10. The viewer's page uses its JavaScript API.
+RERUN = "rerun-sdk>=0.45,<0.48"
 
 
 def ros_wheels(rclpy: str, messages: str) -> list[str]:
@@ -63,6 +65,7 @@ setup(
         "ros-jazzy": ros_wheels("7.1.6", "5.3.6"),
         "cluster": ["dask[distributed]>=2024.1"],
         "gym": ["gymnasium>=1"],
+        "view": [RERUN],
         "skin": ["mujoco-menagerie"],
         "test": [
             "pytest>=8",
@@ -70,6 +73,7 @@ setup(
             "pytest-xdist>=3.8",
             "uv",
             "gymnasium>=1",
+            RERUN,
             "hypothesis",
             "psutil",
             "playwright",
