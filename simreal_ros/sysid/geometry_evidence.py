@@ -154,6 +154,8 @@ def shut_reading(episodes: Sequence[Samples], usual: float) -> float | None:
     if np.mean([samples.position[0, GRIPPER] < lowest + _FRICTION[1] for samples in episodes]) < 0.25:
         return None
     found = find_grasps([samples.episode for samples in episodes])
+    if any(grasp.jaw < lowest + _NEAR_SHUT for grasps in found for grasp in grasps):
+        return None
     squeezes = [
         samples.command[grasp.first : grasp.end, GRIPPER].min()
         for samples, grasps in zip(episodes, found, strict=True)

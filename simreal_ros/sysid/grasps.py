@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import find_objects, label
 
-from simreal_ros.arm.joints import GRIPPER, FloatArray
+from simreal_ros.arm.joints import GRIPPER, GRIPPER_CLOSED_RAD, FloatArray
 from simreal_ros.episodes.episode import Episode
 from simreal_ros.sysid.samples import command_at
 
@@ -21,6 +21,8 @@ _MOST_FRICTION = np.radians(4)
 _LEAST_FRICTION = np.radians(0.7)
 _TRAVEL = np.radians(2)
 """Jaws have closed on something only if they came from at least this much wider."""
+_AJAR = np.radians(10)
+"""Jaws that stand this far above their calibrated end need not be shut."""
 
 
 @dataclass(frozen=True)
@@ -42,22 +44,31 @@ def find_grasps(episodes: Sequence[Episode]) -> list[list[Grasp]]:
         return []
     goals = [command_at(episode, episode.time)[:, GRIPPER] for episode in episodes]
     jaws = [episode.position[:, GRIPPER] for episode in episodes]
-    shut, friction = _shut_reading(jaws, goals), _friction(episodes, goals)
-    return [
-        _grasps(episode.time, jaw, (jaw - goal > friction + _MARGIN) & (jaw - shut > _MARGIN))
-        for episode, jaw, goal in zip(episodes, jaws, goals, strict=True)
-    ]
+    friction = _friction(episodes, goals)
+    for shut in _shut_readings(jaws, goals):
+        found = [
+            _grasps(episode.time, jaw, (jaw - goal > friction + _MARGIN) & (jaw - shut > _MARGIN))
+            for episode, jaw, goal in zip(episodes, jaws, goals, strict=True)
+        ]
+        if 2 * sum(map(bool, found)) > len(found):
+            break
+    return found
 
 
-def _shut_reading(jaws: Sequence[FloatArray], goals: Sequence[FloatArray]) -> float:
-    """The lowest reading, unless the jaws reach that only by pressing on an object."""
+def _shut_readings(jaws: Sequence[FloatArray], goals: Sequence[FloatArray]) -> list[float]:
+    """Likeliest first. It is the lowest reading, unless the jaws reach that by pressing on an object."""
     jaw, goal = np.concatenate(jaws), np.concatenate(goals)
     lowest = float(np.quantile(jaw, 0.01))
     near = jaw < lowest + _TRAVEL
-    begins_there = any(readings[0] < lowest + _TRAVEL for readings in jaws)
-    if begins_there or np.median((jaw - goal)[near]) < _MOST_FRICTION:
-        return lowest
-    return float(np.median(goal[near]))
+    if np.median((jaw - goal)[near]) < _MOST_FRICTION:
+        return [lowest]
+    squeezed = float(np.median(goal[near]))
+    pressed = [one[0] - aim[0] for one, aim in zip(jaws, goals, strict=True) if one[0] < lowest + _TRAVEL]
+    if not pressed:
+        return [squeezed]
+    # Jaws that begin there, unpressed, may merely have been left as wide as the object.
+    is_ajar = max(pressed) < _MOST_FRICTION and lowest > GRIPPER_CLOSED_RAD + _AJAR
+    return [lowest, squeezed] if is_ajar else [lowest]
 
 
 def _friction(episodes: Sequence[Episode], goals: Sequence[FloatArray]) -> float:

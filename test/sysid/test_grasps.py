@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
+from simreal_ros.arm.geometry import DEFAULT_GEOMETRY
 from simreal_ros.episodes.episode import Episode
+from simreal_ros.sysid.geometry_evidence import shut_reading
 from simreal_ros.sysid.grasps import find_grasps
+from simreal_ros.sysid.samples import Samples
 
 
 def jaw_episode(*stretches):
@@ -43,6 +46,13 @@ def test_other_closings_are_no_grasps(stretches):
 
 def test_jaws_that_never_shut_empty_still_show_their_object():
     assert held(OPEN, (2, -10, 12), OPEN) == [(1, 3, 12)]
+
+
+def test_jaws_left_as_wide_as_the_object_are_not_taken_to_be_shut():
+    episode = jaw_episode((0.5, 12, 12), OPEN, (2, 5, 11.5), OPEN)
+    [[grasp]] = find_grasps([episode])
+    assert np.degrees(grasp.jaw) == pytest.approx(11.5)
+    assert shut_reading([Samples.of(episode)], DEFAULT_GEOMETRY.jaws_meet) is None
 
 
 def test_easing_the_trigger_is_not_letting_go_but_opening_is():
