@@ -9,7 +9,7 @@ from simreal_ros import files
 from simreal_ros.episodes.source import Source
 from simreal_ros.errors import InputError
 from simreal_ros.mirror.cameras.aids import NO_AIDS, CameraAids
-from simreal_ros.mirror.cameras.recover import RecoveredCameras, recover_cameras, with_roll_zero
+from simreal_ros.mirror.cameras.recover import RecoveredCameras, recover_cameras
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.looks.fit import Looks, write_bench
 from simreal_ros.mirror.task import MirroredTask, mirror_task
@@ -77,8 +77,11 @@ def mirror_bench(
     examples, unidentified = fit.prepare([source])
     prior = fit.prior_for([source])
     twin = fit.fit_examples([source], examples, unidentified, prior, name=name, progress=progress)
-    seen = recover_cameras(source, twin.geometry_on(), aids) if videos else RecoveredCameras()
-    twin, prior = _with_roll_zero(twin, seen.roll_zero), _with_roll_zero(prior, seen.roll_zero)
+    seen = RecoveredCameras()
+    if videos:
+        never_shut = twin.geometry_fit is not None and "jaws_meet" in twin.geometry_fit.undetermined
+        seen = recover_cameras(source, twin.geometry_on(), aids, find_jaws_meet=never_shut)
+    twin, prior = seen.applied_to(twin), seen.applied_to(prior)
     task = mirror_task(source, twin, name=name, time_limit=time_limit)
     refit = functools.partial(_fit_without, examples, prior)
     contacts = score_contacts(source, twin, refit=refit, progress=progress)
@@ -98,16 +101,6 @@ def mirror_bench(
         bench=bench,
         looks=looks,
     )
-
-
-def _with_roll_zero(twin: Twin, roll_zero: float | None) -> Twin:
-    if roll_zero is None:
-        return twin
-    if known := twin.geometry_fit:
-        rest = [name for name in known.undetermined if name != "wrist_roll"]
-        known = known.model_copy(update={"undetermined": rest})
-    geometry = with_roll_zero(twin.geometry_on(), roll_zero)
-    return twin.model_copy(update={"geometry": geometry, "geometry_fit": known})
 
 
 def _fit_without(examples: Sequence[Example], prior: Twin, left_out: Collection[int]) -> Twin:

@@ -12,6 +12,7 @@ from simreal_ros.mirror.cameras.recover import recover_cameras
 from simreal_ros.mirror.cameras.wrist.fit import fit_wrist
 from simreal_ros.mirror.cameras.wrist.model import degrees_apart
 from simreal_ros.report import cameras as words
+from simreal_ros.twin.file import load_twin
 from support import wrist_footage as known
 
 MOTIONS = [known.Waving(seed) for seed in range(4)]
@@ -34,7 +35,8 @@ def dataset(tmp_path_factory):
 def recovered(dataset):
     copy = shutil.copytree(dataset, dataset.with_name("partly-downloaded"))
     shutil.rmtree(copy / "videos" / "observation.images.wrist")
-    return recover_cameras(load_source(copy), DEFAULT_GEOMETRY)
+    mistaken = DEFAULT_GEOMETRY.model_copy(update={"jaws_meet": DEFAULT_GEOMETRY.jaws_meet + 0.1})
+    return recover_cameras(load_source(copy), mistaken, find_jaws_meet=True)
 
 
 def test_mounts_are_told_by_pictures_and_not_by_names(dataset):
@@ -53,6 +55,12 @@ def test_a_squeezed_fisheye_on_a_rolled_hand_is_recovered(recovered):
     assert np.linalg.norm(found.position - known.POSITION) < 0.008
     assert degrees_apart(found.rotation, known.ROTATION) < 4
     assert camera.held_out_pixels < 1
+
+
+def test_the_jaws_in_the_picture_show_where_they_meet(recovered):
+    geometry = recovered.applied_to(load_twin("default")).geometry
+    assert geometry.jaws_meet == pytest.approx(DEFAULT_GEOMETRY.jaws_meet, abs=np.radians(3))
+    assert geometry.zeros.wrist_roll == recovered.roll_zero
 
 
 def test_late_frozen_and_missing_videos_are_reported_and_left_out(recovered):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tqdm import tqdm
@@ -32,6 +32,22 @@ class WristFit:
     """Whether the pictures of any episode move as those of a camera on this hand."""
     roll: float | None = None
     """Radians to add to the zero of ``wrist_roll``, if the jaws showed that."""
+    opening: float | None = None
+    """Radians by which the jaws look more open than the geometry has them."""
+
+    def with_opening(self, *, adopted: bool) -> RecoveredCamera:
+        """The camera, with a word on ``opening``: that the twin takes it, or that the two disagree."""
+        camera, opening = self.camera, self.opening
+        if opening is None or not (adopted or abs(opening) > _NOTABLE):
+            return camera
+        looks = (
+            f"The jaws look {abs(math.degrees(opening)):.0f}° more {'open' if opening > 0 else 'shut'} than"
+        )
+        if adopted:
+            finding = f"{looks} by default. They never shut empty, so the twin takes that from the pictures."
+            return replace(camera, findings=(*camera.findings, finding))
+        doubt = f"{looks} the twin has them. Add a recording in which the empty jaws shut."
+        return replace(camera, doubts=(*camera.doubts, doubt))
 
 
 def track_wrist(footage: Footage, geometry: Geometry) -> list[Stretch]:
@@ -69,7 +85,9 @@ def fit_tracked(footage: Footage, stretches: Sequence[Stretch], geometry: Geomet
         doubts=tuple(_doubts(fit)),
         picture=fit.whole.picture if jaws else None,
     )
-    return WristFit(camera, explained=True, roll=jaws.roll if jaws else None)
+    if jaws is None:
+        return WristFit(camera, explained=True)
+    return WristFit(camera, explained=True, roll=jaws.roll, opening=jaws.opening)
 
 
 def _differences(agreement: Agreement) -> str:
@@ -98,11 +116,6 @@ def _doubts(fit: HalvedFit) -> Iterator[str]:
             "The stock jaws were not clearly found in the picture. So its position may be centimetres off, "
             "and the side of the hand that it is on is not determined: the twin may draw the jaws turned. "
             "Record the jaws opening and closing in view, while the arm moves."
-        )
-    elif abs(opening := fit.whole.jaws.opening) > _NOTABLE:
-        yield (
-            f"The jaws look {abs(math.degrees(opening)):.0f}° more {'open' if opening > 0 else 'shut'} than "
-            "the twin has them. Add a recording in which the empty jaws shut."
         )
     for joint, *zeros in zip(ARM_JOINTS, *(half.model.values[m.ZEROS] for half in fit.halves), strict=True):
         if min(zeros) > _NOTABLE or max(zeros) < -_NOTABLE:
