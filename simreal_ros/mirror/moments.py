@@ -59,6 +59,10 @@ class Reenactment(contextlib.AbstractContextManager["Reenactment"]):
         """Which geom each pixel of that frame shows, or -1 for the bench."""
         return self._view.geom_ids(self._posed(episode, time, camera), size, camera)
 
+    def hulls(self, episode: Episode, time: float, camera: str) -> FloatArray:
+        """Of all that casts a shadow in that frame."""
+        return self._view.casters.hulls(self._posed(episode, time, camera))
+
     def _posed(self, episode: Episode, time: float, camera: str) -> mujoco.MjData:
         if camera in self._bench.cameras:
             time -= self._bench.cameras[camera].lag

@@ -18,6 +18,7 @@ from simreal_ros.vision.bench_file import (
     VERSION,
     BenchFile,
     ColourMap,
+    Shadow,
     beside,
     read_bench_file,
     write_bench_file,
@@ -39,6 +40,7 @@ class Bench:
     backgrounds: dict[str, tuple[Image, ...]] = field(default_factory=dict)
     """By fixed camera, each of that camera's size."""
     colour_maps: dict[str, ColourMap] = field(default_factory=dict)
+    shadows: dict[str, Shadow] = field(default_factory=dict)
     colours: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     textures: dict[str, Image] = field(default_factory=dict)
     meshes: dict[str, Path] = field(default_factory=dict)
@@ -60,6 +62,7 @@ class Bench:
                 counts,
                 self.colour_maps,
                 self.pictured,
+                *([name, shadow.model_dump()] for name, shadow in sorted(self.shadows.items())),
             ]
         settings = [cameras, self.colours, sorted(self.textures)]
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
@@ -160,6 +163,7 @@ def load_bench(path: str | Path) -> Bench:
             if names
         },
         colour_maps=document.colour_maps,
+        shadows=document.shadows,
         colours=document.colours,
         pictured=document.pictured,
         textures={
@@ -184,6 +188,7 @@ def save_bench(path: Path, bench: Bench, *, skin: str | None = None) -> None:
             for camera, pictures in bench.backgrounds.items()
         },
         colour_maps=bench.colour_maps,
+        shadows=bench.shadows,
         colours=bench.colours,
         pictured=bench.pictured,
         textures={surface: saved(surface, picture) for surface, picture in bench.textures.items()},

@@ -43,12 +43,20 @@ _Share = Annotated[float, pydantic.Field(ge=0, le=2)]
 """Above 1 for a surface that is brighter in the photograph than white is under the twin's lights."""
 _Colour = Annotated[tuple[_Share, _Share, _Share], pydantic.BeforeValidator(as_colour)]
 _Name = Annotated[str, pydantic.AfterValidator(camera_name)]
+_Metres = Annotated[float, pydantic.Field(ge=-100, le=100)]
 _Row = Annotated[
     tuple[Annotated[float, pydantic.Field(ge=-100, le=100)], ...],
     pydantic.Field(min_length=10, max_length=10),
 ]
 ColourMap = tuple[_Row, _Row, _Row]
 """A camera's red, green and blue, as weights of the rendered 1, r, g, b, rr, gg, bb, rg, rb, gb in 0..1."""
+
+
+class Shadow(files.Document):
+    lamp: tuple[_Metres, _Metres, Annotated[float, pydantic.Field(ge=0.5, le=100)]]
+    """Its place, as a fixed camera's is given."""
+    darkness: float = pydantic.Field(ge=0, le=1)
+    """The share of the table's light that a shadow takes."""
 
 
 class _Surfaces(files.Document):
@@ -66,12 +74,14 @@ class BenchFile(_Surfaces):
     )
     """Each fixed camera's views of the bench, without the arm or the task's objects."""
     colour_maps: dict[_Name, ColourMap] = pydantic.Field(default_factory=dict)
+    shadows: dict[_Name, Shadow] = pydantic.Field(default_factory=dict)
+    """What the arm and the objects cast on each fixed camera's backgrounds."""
     pictured: tuple[Annotated[str, pydantic.Field(pattern="^(prop_.+|goal)$")], ...] = ()
 
     @pydantic.model_validator(mode="after")
     def _pictures_have_cameras(self) -> "BenchFile":
-        for key, names in (("backgrounds", self.backgrounds), ("colour_maps", self.colour_maps)):
-            if unknown := sorted(names.keys() - self.cameras.keys()):
+        for key in ("backgrounds", "colour_maps", "shadows"):
+            if unknown := sorted(getattr(self, key).keys() - self.cameras.keys()):
                 raise ValueError(f"{key} names {unknown[0]!r}, which is not in 'cameras'; add it there")
         if moving := [name for name in self.backgrounds if self.cameras[name].on_wrist]:
             raise ValueError(

@@ -15,6 +15,7 @@ from simreal_ros.vision.bench import BACKGROUND_GEOMS, Bench
 from simreal_ros.vision.calibration import OPTICAL_FROM_MUJOCO, CameraCalibration
 from simreal_ros.vision.colour_maps import recolour
 from simreal_ros.vision.images import Image, Size, fit_image, warp
+from simreal_ros.vision.shadows import Casters, shaded, shadow_mask
 from simreal_ros.vision.surroundings import Surroundings
 
 _OVERSAMPLED_BELOW = 160
@@ -100,12 +101,20 @@ class BenchView(contextlib.AbstractContextManager["BenchView"]):
             number = seed % len(pictures)
             if (camera, size, number) not in self._fitted:
                 self._fitted[camera, size, number] = fit_image(pictures[number], size)
-            return self._fitted[camera, size, number].copy()
+            picture = self._fitted[camera, size, number]
+            if (shadow := self._bench.shadows.get(camera)) is None:
+                return picture.copy()
+            mask = shadow_mask(self.casters.hulls(data), shadow.lamp, lens.camera)
+            return shaded(picture, fit_image(mask, size), shadow.darkness)
         if not lens.camera.on_wrist or "table" not in self._bench.textures:
             return None
         posed = data.camera(camera)
         rotation = posed.xmat.reshape(3, 3) @ OPTICAL_FROM_MUJOCO
         return fit_image(self._surroundings.seen(lens.rays, posed.xpos, rotation), size)
+
+    @cached_property
+    def casters(self) -> Casters:
+        return Casters(self.model, self._background)
 
     @cached_property
     def _surroundings(self) -> Surroundings:

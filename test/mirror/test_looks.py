@@ -10,7 +10,9 @@ import pytest
 from simreal_ros.mirror.cameras.footage import Clip, Footage
 from simreal_ros.mirror.cameras.recovered import RecoveredCamera
 from simreal_ros.mirror.looks.blending import masked_median
+from simreal_ros.mirror.looks.colours import Palette
 from simreal_ros.mirror.looks.fit import fit_looks, write_bench
+from simreal_ros.mirror.looks.sightings import Sighting
 from simreal_ros.mirror.moments import Reenactment
 from simreal_ros.report import looks as words
 from simreal_ros.tasks.bodies import place_body
@@ -18,6 +20,7 @@ from simreal_ros.tasks.task import Task
 from simreal_ros.tasks.world import World
 from simreal_ros.twin.file import load_twin
 from simreal_ros.vision.bench import load_bench
+from simreal_ros.vision.colour_maps import terms
 from simreal_ros.vision.photographs import grown
 from support.camera_bench import cluttered_bench, needs_gl
 from support.demonstrations import GOAL, PLACES, RATE, demonstrate
@@ -131,6 +134,17 @@ def test_the_report_has_both_frames_of_each_moment_and_says_what_it_was_measured
     assert (len(front["pairs"]), len(front["backgrounds"]), len(wrist["backgrounds"])) == (4, 3, 0)
     assert "also fitted on" in next(words.sentences(looks))
     assert words.as_json(looks)["colour_difference"]["wrist"]["arm"] < 5
+
+
+def test_a_shadow_on_what_the_twin_lights_best_does_not_turn_a_colour_map_over():
+    palette, ramp = Palette(), np.tile(np.linspace(0, 1, 100)[:, None], (100, 1, 3))
+    shading, surfaces = (50 + 70 * ramp).astype(np.uint8), {"gripper": np.ones((100, 100), bool)}
+    picture = (150 - 70 * ramp).astype(np.uint8)
+    palette.add(
+        "wrist", Sighting(picture=picture, camera=None, hulls=None, surfaces=surfaces, shading=shading), None
+    )
+    greys = terms(np.linspace([0] * 3, [1] * 3, 5)) @ np.transpose(palette.fit()[1]["wrist"])
+    assert (np.diff(greys, axis=0) > 0).all()
 
 
 def test_a_masked_median_is_numpys_of_the_pixels_that_count():

@@ -29,6 +29,8 @@ _ANCHOR_WEIGHT = 0.03
 _TINT_WEIGHT = 0.7
 """Cameras differ mostly in white balance and in one tone curve. Terms that turn hues are held near zero."""
 _OWN_TERMS = (np.eye(3, 10, 1) + np.eye(3, 10, 4) + np.eye(1, 10)) > 0
+_LEAST_SLOPE = 0.4
+"""Of a tone curve. Real shadows, which the twin lacks, would otherwise make one that turns black white."""
 _USUAL_ERROR = 0.03
 
 
@@ -78,7 +80,9 @@ class Palette:
             drift = _ANCHOR_WEIGHT * ((maps - IDENTITY) @ terms(_ANCHORS).T)
             curves = maps[:, _OWN_TERMS].reshape(-1, 3, 3)[..., ::2]
             tints = (maps[:, ~_OWN_TERMS], curves - curves.mean(axis=1, keepdims=True))
-            parts = (misfit, drift, *(_TINT_WEIGHT * tint for tint in tints), 0.02 * (colours - first))
+            slopes = maps[:, _OWN_TERMS].reshape(-1, 3, 3)[..., 1:] @ np.array([[1, 1], [0, 2]])
+            falling = 3 * np.minimum(slopes - _LEAST_SLOPE, 0)
+            parts = (misfit, drift, falling, *(_TINT_WEIGHT * one for one in tints), 0.02 * (colours - first))
             return np.concatenate([part.ravel() for part in parts])
 
         start = np.concatenate([first.ravel(), np.tile(IDENTITY.ravel(), len(cameras))])

@@ -16,6 +16,7 @@ from simreal_ros.mirror.demonstrations import find_demonstrations
 from simreal_ros.mirror.looks.backgrounds import Backgrounds
 from simreal_ros.mirror.looks.blending import filled, relit
 from simreal_ros.mirror.looks.colours import Palette
+from simreal_ros.mirror.looks.lamp import fit_shadow, unshaded
 from simreal_ros.mirror.looks.mosaics import Mosaic, wrist_views
 from simreal_ros.mirror.looks.sightings import GREY, LONGEST_SIDE, sightings
 from simreal_ros.mirror.moments import Reenactment
@@ -129,9 +130,10 @@ def _fitted(bare: Bench, grey: Reenactment, chosen: dict[Footage, list[Clip]]) -
     side = (surroundings.TABLE_PIXELS, surroundings.TABLE_PIXELS)
     near, far = Mosaic(surroundings.table_points, side), Mosaic(surroundings.table_points, side)
     room, palette = Mosaic(surroundings.room_points, surroundings.ROOM_SIZE), Palette()
-    backgrounds = {}
+    backgrounds, shadows = {}, {}
     for footage, clips in chosen.items():
         name, camera, empty = footage.name, bare.cameras[footage.name], Backgrounds()
+        episodes = []
         for clip in tqdm(clips, f"Matching {name}", unit="episode", leave=False, disable=None):
             if not (seen := list(sightings(grey, footage, camera, clip))):
                 continue
@@ -142,6 +144,12 @@ def _fitted(bare: Bench, grey: Reenactment, chosen: dict[Footage, list[Clip]]) -
                 views = wrist_views(seen)
                 near.add(views)
                 room.add(views)
+            else:
+                episodes.append(seen)
+        if shadow := fit_shadow([sighting for seen in episodes for sighting in seen]):
+            shadows[name], empty = shadow, Backgrounds()
+            for seen in episodes:
+                empty.add([unshaded(sighting, shadow) for sighting in seen])
         if pictures := empty.pictures():
             backgrounds[name] = tuple(fit_image(picture, camera.size) for picture in pictures)
             far.add(
@@ -152,7 +160,9 @@ def _fitted(bare: Bench, grey: Reenactment, chosen: dict[Footage, list[Clip]]) -
     if "table" in textures:
         red, green, blue = (np.median(textures["table"][::8, ::8], axis=(0, 1)) / 255).round(3).tolist()
         colours["table"] = (red, green, blue)
-    return replace(bare, backgrounds=backgrounds, colours=colours, colour_maps=maps, textures=textures)
+    return replace(
+        bare, backgrounds=backgrounds, shadows=shadows, colours=colours, colour_maps=maps, textures=textures
+    )
 
 
 def _textures(near: Mosaic, far: Mosaic, room: Mosaic) -> dict[str, Image]:

@@ -7,6 +7,7 @@ import cv2
 import mujoco
 import numpy as np
 
+from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.mirror.cameras.footage import Clip, Footage
 from simreal_ros.mirror.moments import Reenactment
@@ -31,6 +32,8 @@ class Sighting:
     """The pixels of each surface in view. These and ``shading`` may be smaller than the picture."""
     shading: Image
     """The twin's picture, with every surface ``GREY``."""
+    hulls: FloatArray
+    """Of all that casts a shadow."""
 
     def bench_mask(self, arm_margin: float, object_margin: float) -> Mask:
         """The picture's pixels that are clear of all surfaces. Margins are shares of its height."""
@@ -66,6 +69,7 @@ def sightings(
                 str(names[n]): shown == n for n in np.flatnonzero(np.bincount(shown.ravel())) if names[n]
             },
             shading=grey.image(*moment),
+            hulls=grey.hulls(*moment[:3]),
         )
 
 
