@@ -2,8 +2,12 @@
 
 import argparse
 import importlib
+import os
 import sys
 from pathlib import Path
+
+# `hidden_cameras` draws with MuJoCo's own renderer, which chooses its backend as MuJoCo is first imported.
+os.environ.setdefault("MUJOCO_GL", "egl")
 
 from benchmarks.rows import Row
 from simreal_ros.graph.isolation import private_domain

@@ -18,6 +18,7 @@ os.environ.setdefault("MUJOCO_GL", "egl")
 import cv2
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from benchmarks import desk, public
@@ -33,6 +34,8 @@ from simreal_ros.episodes.lerobot.writer import DatasetWriter
 MODEL = desk.FOLDER.parent / "so101-model"
 WIDTH, HEIGHT, FPS = 320, 240, 30
 MOTIONS = ("cubes", "desk")
+CUBE, TABLE = 0.028, -0.003
+"""Metres: the cube's edge, and the table's height in the base's frame."""
 _CELL = 0.002
 """Metres. Vertices that share a cell of this size are merged, since drawing is ten times slower without."""
 _PLASTICS = ((1, 0.82, 0.12), (0.92, 0.92, 0.9), (0.12, 0.12, 0.13), (0.9, 0.35, 0.1), (0.2, 0.35, 0.8))
@@ -103,7 +106,7 @@ def _furnish(spec: mujoco.MjSpec, rng: np.random.Generator) -> None:
     texture.nchannel, texture.data = 3, _littered(rng).tobytes()
     material = spec.add_material(name="litter", texrepeat=[4, 4], specular=0)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "litter"
-    world.add_geom(type=plane, size=[1.3, 1.3, 1], pos=[0, 0, -0.003], material="litter")
+    world.add_geom(type=plane, size=[1.3, 1.3, 1], pos=[0, 0, TABLE], material="litter")
     for inward in np.array([[1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]]):
         wall = world.add_geom(type=plane, size=[1.3, 1.3, 1], pos=-1.3 * inward, material="litter")
         mujoco.mju_quatZ2Vec(wall.quat, inward.astype(float))
@@ -115,7 +118,8 @@ def _furnish(spec: mujoco.MjSpec, rng: np.random.Generator) -> None:
     world.add_light(pos=lamp, dir=-lamp, diffuse=[0.45] * 3, cutoff=50, exponent=0)
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.3] * 3, [0.3] * 3
     spec.visual.quality.shadowsize, spec.visual.quality.offsamples = 512, 0
-    world.add_body(mocap=True).add_geom(type=box, size=[0.014] * 3, rgba=[*rng.uniform(0, 1, 3), 1])
+    colour = [*rng.uniform(0, 1, 3), 1]
+    world.add_body(mocap=True).add_geom(name="cube", type=box, size=[CUBE / 2] * 3, rgba=colour)
 
 
 class HiddenBench:
@@ -162,15 +166,23 @@ class HiddenBench:
         for number in numbers:
             moment = number - self.cameras[camera].lag * FPS
             self._data.mocap_pos[0] = hand[int(np.clip(moment, taken, taken + count // 5))]
-            self._pose(np.array([np.interp(moment, np.arange(count), joint) for joint in position.T]))
-            mujoco.mj_camlight(self._model, self._data)
-            self._renderer.update_scene(self._data, camera)
-            self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera == "front"
-            picture = cv2.GaussianBlur(self._renderer.render(), (3, 3), 0.6)
-            noise = self._noise[self._rng.integers(32) :][:HEIGHT]
-            yield np.clip(picture * np.float32(1 + 0.03 * np.sin(number / 40)) + noise, 0, 255).astype(
-                np.uint8
-            )
+            readings = np.array([np.interp(moment, np.arange(count), joint) for joint in position.T])
+            yield self.picture(camera, readings, 1 + 0.03 * np.sin(number / 40), self._rng)
+
+    def place_cube(self, pose: FloatArray, colour: Sequence[float]) -> None:
+        """``pose`` is a position in the base's frame, and a quaternion."""
+        self._data.mocap_pos[0], self._data.mocap_quat[0] = pose[:3], pose[3:]
+        self._model.geom("cube").rgba[:3] = colour
+
+    def picture(self, camera: str, readings: FloatArray, gain: ArrayLike, rng: np.random.Generator) -> Image:
+        """``gain`` is one for all colours, or one for each. ``rng`` chooses the sensor's noise."""
+        self._pose(readings)
+        mujoco.mj_camlight(self._model, self._data)
+        self._renderer.update_scene(self._data, camera)
+        self._renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = camera == "front"
+        picture = cv2.GaussianBlur(self._renderer.render(), (3, 3), 0.6)
+        noise = self._noise[rng.integers(32) :][:HEIGHT]
+        return np.clip(picture * np.asarray(gain, np.float32) + noise, 0, 255).astype(np.uint8)
 
     def truth(self) -> dict[str, object]:
         cameras = {name: asdict(camera) for name, camera in self.cameras.items()}
