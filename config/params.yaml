@@ -23,7 +23,7 @@
     geometry: ""
     # A task's name or file, which sets the scene and the instruction.
     task: ""
-    # A bench file: the top camera's calibration and the scene's looks.
+    # A bench file: the cameras' calibration and the scene's looks.
     bench: ""
     # Step the twin once a command, so that a run repeats bit for bit.
     lockstep: false
@@ -111,7 +111,7 @@
     camera_size: "640x480"
     # Frames a second of a camera with no fps of its own.
     camera_fps: 30.0
-    # A bench file: the top camera's calibration and the scene's looks.
+    # A bench file: the cameras' calibration and the scene's looks.
     bench: ""
     # The port of the emulator whose cameras to use.
     emulator: ""
@@ -127,7 +127,7 @@
   ros__parameters:
     # A task's name or file, which sets the scene and the instruction.
     task: ""
-    # A bench file: the top camera's calibration and the scene's looks.
+    # A bench file: the cameras' calibration and the scene's looks.
     bench: ""
     # Publish and record the cameras.
     use_cameras: true

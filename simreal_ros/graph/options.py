@@ -51,7 +51,7 @@ class GraphOptions:
     wrist_camera: str = _option("", str, "the real wrist camera")
     camera_size: str = _option("640x480", str, "width x height of a camera with no size of its own")
     camera_fps: float = _option(30.0, float, "frames a second of a camera with no fps of its own")
-    bench: str = _option("", str, "a bench file: the top camera's calibration and the scene's looks")
+    bench: str = _option("", str, "a bench file: the cameras' calibration and the scene's looks")
 
     policy: str = _option(
         "",
