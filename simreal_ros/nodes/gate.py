@@ -34,7 +34,7 @@ APPEAR_S = 100.0
 DISCOVERY_S = 1.0
 """For the rest of a node's topics to be discovered, once one has been."""
 HEAD_START_S = 0.1
-"""For a node to take in that an episode has begun, before its first observation."""
+"""For a node to take in that an episode has begun or ended."""
 ANSWER_SHARE = 1 / 3
 """Of a period. A command that comes within it goes out on the same tick."""
 NATIVE_SIZE = (640, 480)
@@ -47,6 +47,7 @@ class Gate:
         self._changed = threading.Condition()
         self._opened: int | None = None
         """The stamp at which this episode began. None while the gate is shut."""
+        self._shut_at = 0.0
         self._goals = NodeGoals()
         self._last: Observation | None = None
         self._heard, self._echoed, self._stamp = 0, 0, 0
@@ -164,6 +165,8 @@ class Gate:
             self._shut()
 
     def _open(self) -> None:
+        # A command without a stamp does not say which episode it answers, so let the last one's arrive.
+        time.sleep(max(0.0, self._shut_at + HEAD_START_S - time.monotonic()))
         with self._changed:
             self._opened = max(time.time_ns(), self._stamp + 10**9 if self._options.lockstep else 0)
             self._goals, self._last, self._heard, self._problem = NodeGoals(), None, 0, ""
@@ -189,6 +192,7 @@ class Gate:
             was_open, self._opened = self._opened is not None, None
         if was_open:
             self._announce(running=False)
+            self._shut_at = time.monotonic()
             if not self._heard:
                 logger.warning("The node sent no command in the episode with seed %d.", self._seed)
 

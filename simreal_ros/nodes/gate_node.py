@@ -11,6 +11,7 @@ from typing import Any
 from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.srv import ListParameters
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.client import Client
 from rclpy.context import Context
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -35,6 +36,7 @@ from simreal_ros.policies.protocol import Observation
 Command = Callable[[NodeGoals, float], None]
 """Applies one message to the goals, given the episode's time at its stamp."""
 OnCommand = Callable[[int, Command], None]
+RETRY_S = 0.2
 
 _COMMANDS: dict[str, tuple[type, Callable[[Any, NodeGoals, float], None]]] = {
     topics.JOINT_COMMANDS: (JointState, lambda m, goals, _: goals.set(m.position, m.name)),
@@ -81,7 +83,7 @@ class GateNode(Node):
         stop = self.create_client(Trigger, join_namespace(arm, "follower/stop"), callback_group=group)
 
         async def on_stop(request: Trigger.Request, _: Trigger.Response) -> Trigger.Response:
-            return await stop.call_async(request)
+            return await self._insist(stop, request)
 
         self.create_service(Trigger, "follower/stop", on_stop, callback_group=group)
 
@@ -105,21 +107,24 @@ class GateNode(Node):
         offered = {name for name, _ in self.get_service_names_and_types()}
         for service in {f"{sender}/list_parameters" for sender in self.senders()} & offered:
             if service not in self._pings:
-                self._pings[service] = self._ping(service)
+                client = self.create_client(ListParameters, service)
+                self._pings[service] = self._insist(client, ListParameters.Request())
         return all(ping.done() for service, ping in self._pings.items() if service in offered)
 
-    def _ping(self, service: str) -> Future:
+    def _insist(self, client: Client, request: Any) -> Future:
         """Ask again and again, since a request is lost if it outruns discovery."""
-        client, answered = self.create_client(ListParameters, service), Future()
+        answered = Future(executor=self.executor)
 
         def ask() -> None:
-            client.call_async(ListParameters.Request()).add_done_callback(finish)
+            client.call_async(request).add_done_callback(finish)
 
-        def finish(_: Future) -> None:
+        def finish(answer: Future) -> None:
             timer.cancel()
-            answered.set_result(True)
+            if not answered.done():
+                answered.set_result(answer.result())
 
-        timer = self.create_timer(0.5, ask)
+        timer = self.create_timer(RETRY_S, ask)
+        ask()
         return answered
 
     def has_an_arm(self) -> bool:

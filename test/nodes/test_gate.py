@@ -6,12 +6,14 @@ import uuid
 
 import numpy as np
 import pytest
+from std_srvs.srv import Trigger
 
 from simreal_ros import files
 from simreal_ros.arm.joints import HOME
 from simreal_ros.episodes.source import load_source
 from simreal_ros.errors import InputError
 from simreal_ros.graph.isolation import claim_namespace
+from simreal_ros.nodes.gate_node import gate_node
 from simreal_ros.panels.scores import read_scores
 from simreal_ros.policies.failure import FailureKind
 from simreal_ros.policies.loading import load_policy
@@ -93,6 +95,16 @@ def test_an_external_node_moves_the_arm_only_in_its_episode_and_cannot_undo_a_st
         wait_for(lambda: node.log.count("enable False") > asked + 2, "more attempts")
         arm.hears(mode="stopped")
         assert "enable True" not in node.log and '"running": false, "seed": 0' in node.log
+
+
+def test_a_stop_reaches_an_arm_that_the_gate_has_yet_to_discover():
+    with gate_node("/", on_command=print) as gate, Probe() as usual, Probe("/arm") as arm:
+        gate.pass_stops_to("/arm")
+        answer = usual.send("follower/stop")
+        wait_for(lambda: list(gate.timers), "the gate to pass it on")
+        arm.node.create_service(Trigger, "follower/stop", lambda *_: Trigger.Response(success=True))
+        wait_for(answer.done, "the arm's answer")
+        assert answer.result().success
 
 
 def test_the_example_node_is_scored_in_a_pair(task, tmp_path):

@@ -31,6 +31,8 @@ def main():
         if episode["running"] and episode["seed"] == TRAJECTORY:
             point = JointTrajectoryPoint(positions=[0.9], time_from_start=Duration(nanosec=500_000_000))
             paths.publish(JointTrajectory(joint_names=["gripper"], points=[point]))
+        if episode["running"] and episode["seed"] == WRONG_JOINT:
+            commands.publish(JointState(name=["pan"], position=[0.5]))
 
     def on_image(image):
         goals["wrist_roll"] = image.width / 1000
@@ -38,8 +40,7 @@ def main():
     def send():
         if episode.get("running") and episode["seed"] == CRASH:
             os._exit(7)
-        names = ["pan", *goals][: len(goals)] if episode.get("seed") == WRONG_JOINT else list(goals)
-        commands.publish(JointState(name=names, position=list(goals.values())))
+        commands.publish(JointState(name=list(goals), position=list(goals.values())))
 
     def ask_to_enable():
         answer = enable.call_async(SetBool.Request(data=True))
