@@ -190,12 +190,21 @@ class HiddenBench:
 
 
 def write_dataset(
-    root: Path, seed: int, episodes: Sequence[Episode], cameras: Sequence[str] = ("front", "wrist")
+    root: Path,
+    seed: int,
+    episodes: Sequence[Episode],
+    cameras: Sequence[str] = ("front", "wrist"),
+    *,
+    size: tuple[int, int] = (WIDTH, HEIGHT),
+    codec: str = "h264",
 ) -> None:
-    """A LeRobot dataset at 30 frames a second, with ``truth.json`` in its folder."""
+    """A LeRobot dataset at 30 frames a second, with ``truth.json`` in its folder.
+
+    The pictures are scaled to ``size``, and the truth is of those before that.
+    """
     bench = HiddenBench(seed)
     sidecar = Sidecar(units="degrees", calibration=DEFAULT_CALIBRATION.to_dict())
-    writer = DatasetWriter(root, FPS, sidecar, codec="h264", robot_type="so101_follower")
+    writer = DatasetWriter(root, FPS, sidecar, codec=codec, robot_type="so101_follower")
     for episode in episodes:
         time = np.arange(episode.time[0], episode.time[-1], 1 / FPS)
         position = np.column_stack([np.interp(time, episode.time, joint) for joint in episode.position.T])
@@ -206,7 +215,10 @@ def write_dataset(
             "action": from_radians(command, "degrees"),
             "observation.state": from_radians(position, "degrees"),
         }
-        images = {name: bench.frames(name, position, range(len(time))) for name in cameras}
+        images = {
+            name: (cv2.resize(frame, size) for frame in bench.frames(name, position, range(len(time))))
+            for name in cameras
+        }
         writer.add_episode(vectors, images, "Move the cube", {})
     writer.finish()
     (root / "truth.json").write_text(json.dumps(bench.truth(), indent=2))
