@@ -171,7 +171,7 @@ class Camera(contextlib.AbstractContextManager["Camera"]):
             return "opening", _NO_FIRST_FRAME if overdue else "has sent no frame yet. Check that it is on."
         if age > max(STALLED_AFTER_S, 3 / (rate or self._fps or _DEFAULT_FPS)):
             return "stalled", f"has sent no frame for {age:.1f} s. Check its cable or its server."
-        gives = "gives {}x{} at {:.1f} frames a second".format(*self._source_size, rate)
+        gives = "gives {}x{}".format(*self._source_size) + (f" at {rate:.1f} frames a second" if rate else "")
         if self._fps and span > _RATE_WINDOW_S / 2 and rate < SLOW_SHARE * self._fps:
             remedy = " Add light, lower the size, or give it a USB port of its own."
             return "slow", f"{gives}, not {self._fps:g}.{remedy if self._kind == 'device' else ''}"

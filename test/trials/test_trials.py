@@ -23,7 +23,11 @@ from support.trials import logged, short_panel
 
 pytestmark = pytest.mark.skipif(bool(gl_problem()), reason="the tracker needs rendered cameras")
 
-ON_THE_TWIN = ("--hardware-type=mujoco", "--camera-fps=5", "--seed=1")
+ON_THE_TWIN = ("--hardware-type=mujoco", "--camera-fps=5", "--seed=1", "--no-twin")
+
+
+def verdict(panel):
+    return command("verdict", panel, "--json", "--clip-seconds=0")["tasks"]["reach"]
 
 
 def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_themselves(tmp_path):
@@ -72,17 +76,17 @@ def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_t
         assert (episode.metadata["policy"], episode.metadata["seed"]) == (policy, int(row["seed"]))
         assert np.allclose(episode.position[0], HOME, atol=0.1)
     assert "no evidence" in output.stdout
-    assert command("verdict", panel, "--json")["tasks"]["reach"]["hardware_type"] == "emulated"
+    assert verdict(panel)["hardware_type"] == "emulated"
 
 
 def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     # Each cell of so small a marker is well under a pixel wide, wherever the object starts.
     panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.004, marker=3, colour="grey")
     folder = panel / "trials-emulated"
-    arguments = ("trials", panel, "--hardware-type=emulated", "--camera-fps=3", "--seed=1")
+    arguments = ("trials", panel, "--hardware-type=emulated", "--camera-fps=3", "--seed=1", "--no-twin")
     simreal(*arguments, "--trials", 1, "--unattended", "--reset", "hand")
     assert [(row["status"], row["progress"]) for row in logged(folder)] == [("unscored", "")]
-    assert command("verdict", panel, "--json")["tasks"]["reach"]["policies"]["hold"]["unscored"] == 1
+    assert verdict(panel)["policies"]["hold"]["unscored"] == 1
     asked = simreal(*arguments, "--terminal", input="\n0.25 n\n").stderr
     assert "Give the progress" in asked and str(next(Path(folder, "photographs").iterdir())) in asked
     assert [(row["status"], row["progress"], row["scored_by"]) for row in logged(folder)] == [
@@ -92,7 +96,7 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
 
 def test_an_object_that_cannot_be_tracked_falls_to_the_operator(tmp_path):
     panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], colour="grey")
-    flags = ("--hardware-type=emulated", "--camera-fps=3", "--trials=1", "--terminal")
+    flags = ("--hardware-type=emulated", "--camera-fps=3", "--trials=1", "--terminal", "--no-twin")
     said = simreal("trials", panel, *flags, input="\n0,25 n\n").stderr
     assert "a person must score each trial" in said
     (row,) = logged(panel / "trials-emulated")
@@ -133,7 +137,7 @@ def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path)
     assert "gone or replaced" in said and "runs/act" not in said and server.url not in said
     assert "another policy than runs/act" in logged(folder)[1]["reason"]
     assert [row["status"] for row in logged(folder)] == ["scored", "interrupted"]
-    assert f"{server.url} is runs/act." in command("verdict", folder)
+    assert f"{server.url} is runs/act." in command("verdict", folder, "--clip-seconds=0")
 
 
 def test_enter_at_a_terminal_stops_the_arm_and_cannot_start_it_again(tmp_path):
