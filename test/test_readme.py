@@ -49,6 +49,7 @@ def test_the_readmes_commands(tmp_path):
     assert "emulated" in outputs["verdict out/pair"]
 
 
+@pytest.mark.end_to_end
 def test_ctrl_c_in_the_demo_leaves_no_process(tmp_path):
     with background(tmp_path, "demo", "--out", tmp_path / "demo") as run:
         log = tmp_path / "demo" / "run-1" / "logs" / "1-up.log"

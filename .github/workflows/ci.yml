@@ -15,7 +15,7 @@ jobs:
   wheels:
     name: Checks and tests on Kilted's rclpy wheels
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: 50
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -24,6 +24,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
       - run: .ci/run
+      - run: ./run test readme
 
   jazzy-wheels:
     name: The graph on Jazzy's rclpy wheels
@@ -36,7 +37,7 @@ jobs:
           python-version: "3.12"
       - run: sudo apt-get update && sudo apt-get install -y libegl1 libgl1 libgl1-mesa-dri
       - run: pip install -e '.[ros-jazzy,test]' 'numpy<2'
-      - run: python -m pytest test/nodes test/graph
+      - run: python -m pytest test/nodes test/graph -m "not readme"
 
   core:
     name: The core on Python 3.10, without ROS
@@ -78,4 +79,4 @@ jobs:
           # rosdep has installed these. Without them, the tests of actions and transforms would skip.
           python3 -c 'import tf2_msgs.msg; from control_msgs.action import ParallelGripperCommand'
           ./run up --policy sweep --duration 1
-          ./run test test/graph test/nodes
+          ./run test test/graph test/nodes -m "not readme"

@@ -1,5 +1,6 @@
 import resource
 
+import pytest
 from rosbags.highlevel import AnyReader
 
 from simreal_ros.episodes.source import load_source
@@ -7,6 +8,7 @@ from support.graph import Probe, background
 from support.terminal import OnTerminal
 
 
+@pytest.mark.end_to_end
 def test_a_full_disk_ends_the_episode_with_a_message_and_earlier_ones_stay_whole(tmp_path):
     """The recorder alone is held to a size of file, which fails its writes as a full disk does."""
     bags = tmp_path / "bags"

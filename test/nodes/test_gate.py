@@ -107,6 +107,7 @@ def test_a_stop_reaches_an_arm_that_the_gate_has_yet_to_discover():
         assert answer.result().success
 
 
+@pytest.mark.end_to_end
 def test_the_example_node_is_scored_in_a_pair(task, tmp_path):
     flags = ["--task", task, "--policy", EXAMPLE, "--no-use-cameras", "--out", tmp_path / "pair"]
     with background(tmp_path, "ab", *flags) as ab:

@@ -31,6 +31,7 @@ class Witness:
 
 
 @pytest.mark.skipif(bool(gl_problem()), reason="needs rendered cameras")
+@pytest.mark.end_to_end
 def test_a_policy_and_an_export_get_each_named_camera_at_its_own_size(tmp_path):
     (tmp_path / "witness.py").write_text(WITNESS)
     simreal(

@@ -66,6 +66,7 @@ def test_log_times_never_go_back_while_several_topics_are_busy(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["shadow", "closed_loop"])
+@pytest.mark.end_to_end
 def test_a_paired_run_has_both_sides_in_one_bag(tmp_path, mode):
     flags = ["--mode", mode, "--duration", 2, "--seed", 3, "--no-use-cameras", "--out", tmp_path / "pair"]
     flags += ["--task", "reach"] if mode == "shadow" else []

@@ -29,6 +29,7 @@ def assert_from_the_start(episodes):
         assert (episode.metadata["task"], episode.metadata["instruction"]) == ("fold", "Fold the towel.")
 
 
+@pytest.mark.end_to_end
 def test_both_sides_of_a_pair_begin_there(task, tmp_path):
     simreal("ab", "--task", task, "--policy", "hold", "--no-use-cameras", "--out", tmp_path / "bags")
     source = load_source(tmp_path / "bags")

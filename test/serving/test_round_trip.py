@@ -14,7 +14,7 @@ from support.emulator import CALIBRATION, CALIBRATION_FILE, emulated_arm
 from support.lerobot_env import run_lerobot
 from support.served import serving_checkpoint
 
-pytestmark = [pytest.mark.lerobot, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.lerobot, pytest.mark.readme, pytest.mark.timeout(900)]
 
 INSTRUCTION = "Hover to the left"
 SHOWN = np.array([0.6, -0.4, 0.1, 0.8, -0.7, 0.8])

@@ -82,6 +82,7 @@ def test_a_stalled_host_pauses_the_motion():
     np.testing.assert_array_equal(policy.act(Observation(time=5.0, position=HOME)), goals[3])
 
 
+@pytest.mark.end_to_end
 def test_a_capture_of_the_emulated_rig_gives_its_twin(tmp_path):
     pytest.importorskip("rclpy")
     simreal("capture", "--hardware-type", "emulated", "--duration", 15, "--out", tmp_path / "capture")

@@ -28,6 +28,7 @@ def leader(tmp_path):
         yield ["--leader-port", tmp_path / "leader", "--leader-calibration", CALIBRATION_FILE]
 
 
+@pytest.mark.end_to_end
 def test_keys_keep_mark_discard_and_redo_episodes_and_a_lost_leader_is_held(tmp_path, leader):
     out = tmp_path / "demos"
     flags = ["--hardware-type", "emulated", "--no-use-cameras", "--reset-time", 0, "--instruction", "Wave"]
@@ -60,6 +61,7 @@ def test_keys_keep_mark_discard_and_redo_episodes_and_a_lost_leader_is_held(tmp_
 
 
 @pytest.mark.skipif(bool(gl_problem()), reason="needs rendered cameras")
+@pytest.mark.end_to_end
 def test_an_unattended_run_resumes_a_folder_and_exports(tmp_path, leader):
     (tmp_path / "demos" / "episode_000002").mkdir(parents=True)
     flags = ["--episodes", 2, "--duration", 2, "--reset-time", 0, "--task", "push", "--camera-size", "96x72"]

@@ -16,7 +16,7 @@ from support.study import START, write_dataset
 from support.terminal import OnTerminal
 from support.trials import logged
 
-pytestmark = [pytest.mark.lerobot, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.lerobot, pytest.mark.readme, pytest.mark.timeout(600)]
 
 TURN = 5.0
 """Degrees of shoulder_pan. The later checkpoint turns left, as it is told, and the earlier one right."""

@@ -30,6 +30,7 @@ def verdict(panel):
     return command("verdict", panel, "--json", "--clip-seconds=0")["tasks"]["reach"]
 
 
+@pytest.mark.end_to_end
 def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_themselves(tmp_path):
     """Given as a real arm with a real camera, so that the path of a user's bench is the one tested."""
     panel, folder = short_panel(tmp_path, time_limit=3), tmp_path / "panel" / "trials-real"
@@ -79,6 +80,7 @@ def test_unattended_trials_rest_a_hot_arm_survive_a_crash_and_reset_the_object_t
     assert verdict(panel)["hardware_type"] == "emulated"
 
 
+@pytest.mark.end_to_end
 def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     # Each cell of so small a marker is well under a pixel wide, wherever the object starts.
     panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], size=0.004, marker=3, colour="grey")
@@ -94,6 +96,7 @@ def test_a_trial_that_the_tracker_cannot_see_waits_for_a_person(tmp_path):
     ]
 
 
+@pytest.mark.end_to_end
 def test_an_object_that_cannot_be_tracked_falls_to_the_operator(tmp_path):
     panel = short_panel(tmp_path, time_limit=0.5, policies=["hold"], colour="grey")
     flags = ("--hardware-type=emulated", "--camera-fps=3", "--trials=1", "--terminal", "--no-twin")
@@ -103,6 +106,7 @@ def test_an_object_that_cannot_be_tracked_falls_to_the_operator(tmp_path):
     assert (row["status"], row["progress"], row["scored_by"]) == ("scored", "0.25", "operator")
 
 
+@pytest.mark.end_to_end
 def test_a_slow_camera_gives_no_policy_away_refused_goals_are_logged_and_prints_spoil_no_json(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from simreal_ros import PolicySpec\n"
@@ -120,6 +124,7 @@ def test_a_slow_camera_gives_no_policy_away_refused_goals_are_logged_and_prints_
     assert [row["failure"].partition(":")[0] for row in logged(panel / "trials-mujoco")] == ["refused"]
 
 
+@pytest.mark.end_to_end
 def test_a_server_that_is_replaced_stops_the_trials_and_scores_nothing(tmp_path):
     announced = {"units": "radians", "rate": 30, "digest": "one", "checkpoint": "runs/act"}
 

@@ -81,6 +81,7 @@ def check_the_folder_names_them(folder):
 
 
 @needs_gl
+@pytest.mark.end_to_end
 def test_the_terminal_names_no_policy_and_logs_a_redo(trials):
     arguments, folder = trials
     with OnTerminal(*arguments, "--terminal", stdin_too=True) as terminal:
@@ -101,6 +102,7 @@ def test_the_terminal_names_no_policy_and_logs_a_redo(trials):
 
 
 @needs_gl
+@pytest.mark.end_to_end
 def test_no_response_of_the_page_and_no_progress_bar_names_a_policy(trials):
     arguments, folder = trials
     responses = []

@@ -172,6 +172,7 @@ def test_keys_ghosts_slips_faults_and_the_end_in_a_small_window(page):
     assert page.inner_text("#status") == "Finished." and not page.is_visible("#lost")
 
 
+@pytest.mark.end_to_end
 def test_an_operator_places_starts_stops_redoes_corrects_and_discards(tmp_path, page):
     panel = short_panel(tmp_path, time_limit=20)
     folder = panel / "trials-emulated"
