@@ -39,15 +39,21 @@ class One:
 
 class Other(One): pass
 """
+# In the page, since Playwright's own click looks again only every half second, as a slow operator would.
+_OPERATOR = """async (names) => {
+  const offered = (button) => button?.offsetParent && button.getAttribute("aria-disabled") === "false";
+  for (const name of names) {
+    while (!offered(document.getElementById(name))) await new Promise((done) => setTimeout(done, 20));
+    document.getElementById(name).click();
+  }
+}"""
 
 
 def _gaps(folder: Path, count: int, *flags: object) -> np.ndarray:
     command = ["trials", *flags, "--hardware-type=emulated", "--out=study"]
     with browser_tab() as tab, background(folder, *command, cwd=folder) as trials:
         open_page(tab, trials)
-        for _ in range(count + 1):
-            tab.click("#start")
-            tab.click("#stage-1")
+        tab.evaluate(_OPERATOR, ["start", "stage-1"] * (count + 1))
         tab.wait_for_selector("#start")
         tab.click("#quit")
         if trials.finish():

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +78,7 @@ class TrialLog:
         self.folder, self.plan = folder, plan
         path = folder / FILE_NAME
         self.attempts = _read_attempts(path, plan) if path.exists() else []
+        self._saved_scores: list[ScoreRow] | None = None
 
     @cached_property
     def simulated(self) -> dict[str, dict[int, ScoreRow]]:
@@ -134,8 +135,10 @@ class TrialLog:
         return attempt
 
     def save(self) -> None:
-        tables.write_table(self.folder / FILE_NAME, _COLUMNS, map(asdict, self.attempts))
-        scores.write_scores(self.folder / scores.FILE_NAME, self.score_rows())
+        tables.write_table(self.folder / FILE_NAME, _COLUMNS, map(vars, self.attempts))
+        if (rows := self.score_rows()) != self._saved_scores:
+            scores.write_scores(self.folder / scores.FILE_NAME, rows)
+            self._saved_scores = rows
 
     def settled(self, policy: str) -> list[Attempt]:
         """The policy's finished attempts in trial order, up to the first trial that it has yet to run."""

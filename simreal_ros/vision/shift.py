@@ -7,6 +7,7 @@ fits better where it was.
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -64,33 +65,38 @@ def blend(reference: Image, live: Image) -> Image:
 
 def _grey(rgb: Image) -> NDArray:
     # The mean of the channels, since a strong colour can have the table's luminance.
-    return cv2.GaussianBlur(rgb.mean(axis=2, dtype=np.float32), (0, 0), 0.8)
+    return cv2.GaussianBlur(cv2.transform(rgb.astype(np.float32), np.full((1, 3), 1 / 3)), (0, 0), 0.8)
 
 
 def _compare(reference: NDArray, live: NDArray, scale: float) -> CameraShift | None:
     points = _edge_points(reference)
     if len(points) < _FEWEST_PATCHES:
         return None
-    scores = _correlations(reference, live, points)
-    in_place = scores[:, _SEARCH, _SEARCH]
+    patches, enough = _Patches(reference, live, points), max(_FEWEST_PATCHES, 0.08 * len(points))
+    in_place = patches.at(np.zeros_like(points))
+    # No other place can beat a near-perfect match, so only the rest are sought. That is most of the cost.
+    unmoved = in_place > 1 - _BETTER
+    sought = np.flatnonzero(~unmoved)
+    if len(sought) < enough <= unmoved.sum():
+        return CameraShift()
+    scores = patches.everywhere(sought)
     # A pixel of slack, since a turned camera does not move the whole picture alike.
     nearby = np.array([cv2.dilate(score, np.ones((3, 3))) for score in scores])
-    votes = (nearby > _MATCH) & (nearby > in_place[:, None, None] + _BETTER)
+    votes = (nearby > _MATCH) & (nearby > in_place[sought, None, None] + _BETTER)
     offsets = points - np.array(size_of(live)) / 2
     # An exact match counts for a little more than one that needs the slack.
-    roll, step = _most_voted((votes * (100 + 50 * scores)).astype(np.uint8), offsets)
+    roll, step = _most_voted((votes * (100 + 50 * scores)).astype(np.uint8), offsets[sought])
     moves = np.clip(step + _roll_moves(offsets, roll), -_SEARCH, _SEARCH)
-    at_move = np.arange(len(points)), _SEARCH + moves[:, 1], _SEARCH + moves[:, 0]
-    moved = votes[at_move]
-    stayed = (in_place > _MATCH) & (in_place > nearby[at_move] + _BETTER)
+    at_move = np.max([patches.at(moves + slack) for slack in product((-1, 0, 1), repeat=2)], axis=0)
+    moved = (at_move > _MATCH) & (at_move > in_place + _BETTER)
+    stayed = (in_place > _MATCH) & (in_place > at_move + _BETTER)
     pixels = float(np.linalg.norm(moves[moved], axis=1).mean()) if moved.any() else 0.0
-    enough = max(_FEWEST_PATCHES, 0.08 * len(points))
     # After a shift of a patch's radius or more, some edges happen to lie where others did.
     by_chance = 4 + min(0.15 * moved.sum(), 20) * min(pixels / _PATCH, 1) ** 2
     if moved.sum() >= enough and stayed.sum() < by_chance and pixels >= LEAST_SHIFT:
         right, down = (step * scale).tolist()
         return CameraShift(right, down, math.degrees(roll), pixels * scale)
-    unmoved = (in_place > _MATCH) & (in_place > scores.max(axis=(1, 2)) - _BETTER)
+    unmoved[sought] = in_place[sought] > np.maximum(_MATCH, scores.max(axis=(1, 2)) - _BETTER)
     return (
         CameraShift() if unmoved.sum() >= enough or (moved.sum() >= enough and pixels < LEAST_SHIFT) else None
     )
@@ -110,17 +116,34 @@ def _edge_points(grey: NDArray) -> NDArray[np.intp]:
     return np.random.default_rng(0).permutation(points)[:_MOST_PATCHES]
 
 
-def _correlations(reference: NDArray, live: NDArray, points: NDArray[np.intp]) -> NDArray:
-    """For each point, its patch's correlation with the live picture at every step down and across."""
-    padded, side = np.pad(live, _SEARCH, mode="edge"), 2 * (_PATCH + _SEARCH) + 1
-    # Where the live picture is flat, rounding alone would decide the correlation.
-    padded += np.random.default_rng(0).standard_normal(padded.shape, np.float32)
-    scores = []
-    for left, top in points - _PATCH:
-        patch = reference[top : top + 2 * _PATCH + 1, left : left + 2 * _PATCH + 1]
-        window = padded[top : top + side, left : left + side]
-        scores.append(cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED))
-    return np.array(scores)
+class _Patches:
+    """The reference's patch around each point, and its correlation with the live picture."""
+
+    def __init__(self, reference: NDArray, live: NDArray, points: NDArray[np.intp]) -> None:
+        self._corners, self._side = points - _PATCH, 2 * _PATCH + 1
+        self._patches = self._cut(reference, self._corners)
+        self._live = np.pad(live, _SEARCH, mode="edge")
+        # Where the live picture is flat, rounding alone would decide the correlation.
+        self._live += np.random.default_rng(0).standard_normal(self._live.shape, np.float32)
+
+    def _cut(self, grey: NDArray, corners: NDArray[np.intp]) -> NDArray:
+        """Each with a mean of 0 and a norm of 1."""
+        cut = sliding_window_view(grey, (self._side, self._side))[corners[:, 1], corners[:, 0]]
+        cut -= cut.mean(axis=(1, 2), keepdims=True)
+        return np.asarray(cut / np.linalg.norm(cut, axis=(1, 2), keepdims=True))
+
+    def at(self, moves: NDArray[np.intp]) -> NDArray:
+        """For each patch, at its own step across and down."""
+        live = self._cut(self._live, self._corners + _SEARCH + np.clip(moves, -_SEARCH, _SEARCH))
+        return np.asarray((self._patches * live).sum(axis=(1, 2)))
+
+    def everywhere(self, chosen: NDArray[np.intp]) -> NDArray:
+        """For the chosen patches, at every step down and across."""
+        side, scores = self._side + 2 * _SEARCH, []
+        for (left, top), patch in zip(self._corners[chosen], self._patches[chosen], strict=True):
+            window = self._live[top : top + side, left : left + side]
+            scores.append(cv2.matchTemplate(window, patch, cv2.TM_CCOEFF_NORMED))
+        return np.array(scores)
 
 
 def _roll_moves(offsets: NDArray, roll: float) -> NDArray[np.intp]:
