@@ -47,6 +47,7 @@ def test_a_second_sender_is_reported_and_cuts_the_episode_short(tmp_path):
 
 
 @pytest.mark.skipif(bool(gl_problem()), reason="needs rendered cameras")
+@pytest.mark.end_to_end
 def test_a_dead_camera_and_a_power_loss_while_the_scene_settles_are_faults_of_the_rig(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from simreal_ros import PolicySpec\n"

@@ -39,6 +39,7 @@ def video(dataset, camera):
 
 
 @pytest.mark.parametrize("hardware_type", ["emulated", "mujoco"])
+@pytest.mark.end_to_end
 def test_the_observation_a_policy_gets_live_equals_the_one_exported(tmp_path, hardware_type):
     (live := tmp_path / "live").mkdir()
     (tmp_path / "witness.py").write_text(WITNESS)

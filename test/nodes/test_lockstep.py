@@ -61,6 +61,7 @@ def test_the_graph_in_lockstep_equals_a_panel_bit_for_bit_and_loses_nothing(tmp_
         )
 
 
+@pytest.mark.end_to_end
 def test_a_camera_policy_sees_the_same_pixels_in_lockstep_as_in_a_panel(tmp_path):
     if problem := gl_problem():
         pytest.skip(problem)

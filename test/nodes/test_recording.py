@@ -50,6 +50,7 @@ def test_the_services_make_one_bag_an_episode_and_a_kill_loses_under_a_second(tm
     assert {stamp for stamp in heard if stamp >= stamps[0]} <= set(stamps)
 
 
+@pytest.mark.end_to_end
 def test_log_times_never_go_back_while_several_topics_are_busy(tmp_path):
     """A bag that was cut short has no index, and rosbags then refuses one that is out of order."""
     bags = tmp_path / "bags"
