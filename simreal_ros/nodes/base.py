@@ -116,6 +116,12 @@ class GraphNode(Node):
     def close(self) -> None:
         """Called after ``run``, even if that raised."""
 
+    def destroy_node(self) -> None:
+        try:
+            super().destroy_node()
+        except ValueError:  # Ctrl-C left a publisher or a subscription half made. rclpy has now dropped it.
+            super().destroy_node()
+
 
 class ScriptNode(GraphNode):
     """Runs ``script`` in the main thread, beside its callbacks, and ends with it."""
