@@ -13,7 +13,7 @@ from simreal_ros.arm.profile import load_profile
 from simreal_ros.arm.protection import WARM_C
 from simreal_ros.errors import BusError, InputError
 from simreal_ros.servo import checks, feedback
-from simreal_ros.servo.bus import TIMEOUT, Bus, NoReplyError
+from simreal_ros.servo.bus import LONGEST_TIMEOUT, TIMEOUT, Bus, NoReplyError
 from simreal_ros.servo.checks import Finding, listed
 from simreal_ros.servo.identity import KnownArm, identify, ids_of
 from simreal_ros.servo.inventory import Servo, read_present, roll_call
@@ -89,8 +89,12 @@ def _search(bus: Bus, silent: Sequence[int], expected: Sequence[int]) -> dict[in
         found = [] if usual else _answering(bus, silent, TIMEOUT)
         if not found and (seconds := bus.broadcast_ping()) is not None:
             others = [id_ for id_ in _ALL_IDS if not usual or id_ not in expected]
-            progress = tqdm(others, f"Scanning IDs at {rate} baud", leave=False, disable=None)
-            found = _answering(bus, progress, min(2 * seconds + 0.004, TIMEOUT))
+            for timeout in (min(2 * seconds + 0.004, TIMEOUT), LONGEST_TIMEOUT):
+                late = bus.counters.late_replies
+                progress = tqdm(others, f"Scanning IDs at {rate} baud", leave=False, disable=None)
+                # On a busy host a reply can miss the short wait, and then comes during the next ID's.
+                if (found := _answering(bus, progress, timeout)) or bus.counters.late_replies == late:
+                    break
         if found:
             strays[rate] = found
     bus.port.setBaudRate(BAUD_RATES[0])

@@ -87,6 +87,18 @@ def test_each_fault_is_found(arm, link, monkeypatch, faults, expected):
         assert any(each.check == check and word in str(each) and each.severity != "note" for each in found)
 
 
+def test_a_stray_servo_is_found_though_the_host_slows_down_during_the_scan(arm, link, monkeypatch):
+    def slow_down(ids, *_, **__):
+        arm.inject("late:1,delay=0.022")
+        return ids
+
+    monkeypatch.setattr(examination, "READS", 5)
+    monkeypatch.setattr(examination, "_ALL_IDS", range(75, 90))
+    monkeypatch.setattr(examination, "tqdm", slow_down)
+    arm.inject("duplicate:5,id=77")
+    assert any("ID 77" in str(each) for each in examination.examine(str(link), None).findings)
+
+
 def test_it_finds_servo_boards_and_leaves_other_devices_alone(arm, link, monkeypatch, capsys):
     board, printer = ListPortInfo(str(link)), ListPortInfo("/dev/no-such-printer")
     board.vid, board.pid, printer.vid, printer.pid = 0x1A86, 0x55D3, 0x2C99, 0x0002
