@@ -119,8 +119,8 @@ class GateNode(Node):
             client.call_async(request).add_done_callback(finish)
 
         def finish(answer: Future) -> None:
-            timer.cancel()
             if not answered.done():
+                self.destroy_timer(timer)
                 answered.set_result(answer.result())
 
         timer = self.create_timer(RETRY_S, ask)

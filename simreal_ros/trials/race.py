@@ -1,7 +1,6 @@
 """The state of a race, rebuilt from its log, and the trials that it asks for next."""
 
-import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +15,7 @@ class Round:
     trial: int
     lineup: tuple[str, ...]
     """The policies that were chosen to run its start."""
-    settled: dict[str, Attempt] = field(hash=False)
+    settled: dict[str, Attempt]
 
     @property
     def waiting(self) -> list[str]:
@@ -38,17 +37,11 @@ def committed_trials(log: TrialLog) -> int:
 
 
 def replay(log: TrialLog) -> Race:
-    """The race after its last whole round, to be read only. Its policies are numbered in the plan's order."""
-    rounds = begun_rounds(log)
+    """The race after its last whole round. Its policies are numbered in the plan's order."""
+    plan, names, rounds = log.plan, list(log.plan.policies), begun_rounds(log)
+    assert plan.race is not None
     if rounds and rounds[-1].waiting:
         rounds.pop()
-    return _replay(log, log.plan.model_dump_json(), tuple(rounds))
-
-
-@functools.lru_cache(maxsize=1)  # Each turn asks several times, while the operator waits.
-def _replay(log: TrialLog, _plan: str, rounds: tuple[Round, ...]) -> Race:
-    plan, names = log.plan, list(log.plan.policies)
-    assert plan.race is not None
     race = Race(alpha=plan.alpha, margin=plan.race.margin)
     first_rounds = {name: plan.race.joined.get(name, 1) for name in names}
     for trial in range(1, max(len(rounds), *first_rounds.values()) + 1):

@@ -132,3 +132,17 @@ def test_the_example_node_is_scored_in_a_panel_and_meets_a_built_in_policy_in_tr
         assert trials.finish() == 0
     scored = {row["policy"]: float(row["progress"]) for row in logged(tmp_path / "trials")}
     assert scored[EXAMPLE] > 0.6 > 0.1 > scored["hold"]
+
+
+@pytest.mark.readme  # the table of docs/nodes.md
+def test_nodes_that_the_user_starts_are_scored_in_a_pair_and_in_a_panel(task, tmp_path):
+    def node(namespace):
+        return Running([*shlex.split(EXAMPLE), "--ros-args", "-r", f"__ns:={namespace}"], tmp_path)
+
+    flags = ["--task", task, "--policy", "external", "--out"]
+    with node("/sim"), node("/real"):
+        simreal("ab", "--no-use-cameras", *flags, tmp_path / "pair")
+    with node("/"):
+        simreal("panel", "--seeds=2", "--no-report", *flags, tmp_path / "panel")
+    for folder in ("pair", "panel"):
+        assert [row.progress > 0.6 for row in read_scores(tmp_path / folder / "scores.csv")] == [True, True]
