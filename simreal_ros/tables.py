@@ -22,6 +22,7 @@ from simreal_ros.errors import InputError
 logger = logging.getLogger(__name__)
 
 MAX_BYTES = 64 << 20
+MAX_ROW_BYTES = 4 << 20
 MAX_COLUMNS = 1000
 MAX_TITLE_LINES = 50
 
@@ -46,6 +47,7 @@ class Table:
         aliases: Mapping[str, str],
     ) -> None:
         self.path = path
+        text = text.replace("\n\ufeff", "\n")  # Joined files each keep their byte order mark.
         self._separator, match = _find_header(path, text, [*required, *expected], aliases)
         self._header_line = line = text.count("\n", 0, match.start()) + 1
         header = _split_header(path, match[0], self._separator)
@@ -86,8 +88,9 @@ class Table:
     def numbers(self, column: str, *, blanks: bool = False, finite: bool = True) -> NDArray[np.float64]:
         """With ``blanks``, an empty cell, ``NaN`` or ``N/A`` gives NaN. ``45%`` is 0.45."""
         cells = self._cells[column]
+        empty = pc.equal(cells, "")
         try:
-            values = _floats(pc.if_else(pc.equal(cells, ""), "nan", cells))
+            values = _floats(pc.if_else(empty, "nan", cells) if empty.true_count else cells)
         except pa.ArrowInvalid:
             values = self._spelled_numbers(column)
         if not blanks:
@@ -177,7 +180,11 @@ def read_table(
     path = Path(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is a spreadsheet. Save it as CSV, and give that file.")
-    return Table(path, files.read_text(path, max_bytes=max_bytes), required, expected, aliases or {})
+    try:
+        return Table(path, files.read_text(path, max_bytes=max_bytes), required, expected, aliases or {})
+    except pa.ArrowInvalid as error:  # Every cell is read as text, so nothing else is invalid.
+        limit = f"{MAX_ROW_BYTES >> 20} MiB"
+        raise InputError(f"{path} has a row of more than {limit}. Is it the right file?") from error
 
 
 def _column_names(header: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
@@ -208,6 +215,13 @@ def _find_header(
     return best
 
 
+def _unindented(text: str, separator: str) -> str:
+    """The text without the spaces that open a cell, after which Arrow would miss a quote."""
+    if separator != " " and not ('"' in text and ' "' in text):  # The search for one character is faster.
+        return text
+    return re.sub(rf'(?m)(?:^|(?<=[{separator}])) *("[^"]*(?:""[^"]*)*")?', r"\1", text)
+
+
 def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[pyarrow.csv.InvalidRow]]:
     """The rows that have ``width`` cells, as text, and the other rows."""
     names, ragged = [str(number) for number in range(width)], []
@@ -216,26 +230,25 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[pyarro
         ragged.append(row)
         return "skip"
 
-    # Drop the spaces that open a cell: Arrow would miss a quote after them.
-    if separator == " " or ' "' in text:
-        text = re.sub(rf'(?m)(?:^|(?<=[{separator}])) *("[^"]*(?:""[^"]*)*")?', r"\1", text)
     data = text.encode()
+    # Small blocks are faster, but a row must fit in one, and a quote may run to the end.
+    block = len(data) + 1 if '"' in text else MAX_ROW_BYTES
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     return table, ragged
 
 
 def _split_header(path: Path, line: str, separator: str) -> list[str]:
-    line = line.removeprefix("# ") + "\n"  # as numpy.savetxt writes it
+    line = _unindented(line.removeprefix("# "), separator) + "\n"  # as numpy.savetxt writes it
     width = max((row.actual_columns for row in _parse(line, separator, 1)[1]), default=1)
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has more than {MAX_COLUMNS} columns. Is it the right file?")
@@ -244,25 +257,28 @@ def _split_header(path: Path, line: str, separator: str) -> list[str]:
 
 def _read_cells(path: Path, text: str, separator: str, width: int, first_line: int) -> tuple[list[Any], Any]:
     """Each column's cells, and the line on which each row starts."""
-    # A quote that is never closed swallows this last row, which then spans several lines.
-    table, ragged = _parse(text + ("-\n" if text.endswith("\n") else "\n-\n"), separator, width)
+    text = _unindented(text, separator)
+    # A quote that is never closed swallows this last row, a comment, which then spans several lines.
+    # Arrow also refuses to parse nothing.
+    if (quoted := '"' in text) or not text:
+        text += f"\n#{separator * (width - 1)}\n"
+    table, ragged = _parse(text, separator, width)
     is_ragged = np.zeros(len(table) + len(ragged), dtype=bool)
     is_ragged[[row.number - 1 for row in ragged]] = True
     spans = np.ones(len(is_ragged), dtype=int)
-    if '"' in text:
+    if quoted:
         spans[is_ragged] += np.array([row.text.count("\n") for row in ragged], dtype=int)
         spans[~is_ragged] += sum(np.asarray(pc.count_substring(column, "\n")) for column in table.columns)
     lines = first_line + np.cumsum(spans) - spans
     if spans[-1] > 1:
         raise InputError(f"{path}, line {lines[-1]}: a quote is never closed. Check its quotes.")
-    if ragged[:-1]:
+    if ragged:
         resized = "".join(
             _resize_row(row, separator, f"{path}, line {lines[row.number - 1]}") for row in ragged
         )
         table = pa.concat_tables([table, _parse(resized, separator, width)[0]])
         table = table.take(np.argsort(np.argsort(is_ragged, kind="stable")))
-    columns = table[: len(lines) - 1].columns
-    return [pc.utf8_trim_whitespace(column).combine_chunks() for column in columns], lines[:-1]
+    return [pc.utf8_trim_whitespace(column).combine_chunks() for column in table.columns], lines
 
 
 def _resize_row(row: pyarrow.csv.InvalidRow, separator: str, where: str) -> str:
@@ -271,7 +287,7 @@ def _resize_row(row: pyarrow.csv.InvalidRow, separator: str, where: str) -> str:
     if extra < 0:
         return row.text + (separator + '""') * -extra + "\n"
     kept, *dropped = row.text.rsplit(separator, extra)
-    if not "".join(dropped).strip('" \t'):
+    if all(re.fullmatch(r'\s*("\s*"\s*)?', cell) for cell in dropped):
         return kept + "\n"
     if row.text.startswith("#"):
         return "\n"
@@ -289,7 +305,7 @@ def _data_rows(path: Path, cells: Sequence[pa.Array], header: Sequence[str], lin
         if empty.any():
             empty &= np.asarray(pc.equal(column, "")) | (marked if place == 0 else False)
         if again.any():
-            again &= np.asarray(pc.is_in(column, pa.array([heading, f"\ufeff{heading}", f"# {heading}"])))
+            again &= np.asarray(pc.is_in(column, pa.array([heading, f"# {heading}"])))
     kept = ~(empty | again)
     if (kept & marked).any():
         others = set(cells[0].filter(kept & ~marked).unique().to_pylist())

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simreal_ros.errors import InputError
-from simreal_ros.tables import read_table, write_columns, write_table
+from simreal_ros.tables import MAX_ROW_BYTES, read_table, write_columns, write_table
 
 CLEAN = "task,mean score\npush,0.5\ncafé,-1.25\n"
 
@@ -67,6 +67,7 @@ def test_the_column_settles_what_a_comma_means(tmp_path, cells, separator, expec
         ('a,"1,234"\n', ["line 3", "thousands"]),
         ('a,"1,5"\nb,2.5\n', ["line 4", "mixes"]),
         ("a,0,5\n", ["line 3", "3 cells"]),
+        ('a,0,",",\n', ["line 3", "4 cells"]),
         ('a,1\nb,"2\nc,3\n', ["line 4", "quote"]),
     ],
 )
@@ -83,6 +84,35 @@ def test_an_error_names_the_line_and_the_cause(tmp_path, body, words):
 def test_unusable_files_are_refused(tmp_path, content, word):
     with pytest.raises(InputError, match=word):
         table_of(tmp_path, content, max_bytes=1000)
+
+
+@pytest.mark.parametrize("content", ["a,b", "a,b\n", "a,b\n\ufeff", "a b\n  "])
+def test_a_header_alone_is_a_table_without_rows(tmp_path, content):
+    assert len(table_of(tmp_path, content, ("a", "b"))) == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cells"),
+    [("a b c\n1 \n  \n2 3 4", ["1", "2"]), ("a\n1\n2,", ["1", "2"]), ('a\n"1",\n', ["1"])],
+)
+def test_a_row_with_empty_cells_too_few_or_too_many_is_kept(tmp_path, content, cells):
+    assert table_of(tmp_path, content, ("a",)).text("a") == cells
+
+
+def test_joined_files_with_byte_order_marks_and_quoted_headers_read_as_one(tmp_path):
+    part = '\ufeff"task","mean score"\n"push",1\n'
+    assert table_of(tmp_path, part * 2).text("task") == ["push", "push"]
+
+
+def test_lines_are_counted_through_a_file_of_several_blocks(tmp_path):
+    rows = 2 * MAX_ROW_BYTES // 100
+    body = f"{'x' * 100},1\n" * rows
+    with pytest.raises(InputError, match=f"line {rows + 3}: 3 cells"):
+        table_of(tmp_path, f"task,mean score\nshort\n{body}a,0,5\n")
+    with pytest.raises(InputError, match="line 2: a quote"):
+        table_of(tmp_path, f'task,mean score\na,"1\n{body}')
+    with pytest.raises(InputError, match="a row of more than 4 MiB"):
+        table_of(tmp_path, "task,mean score\n" + body.replace("\n", " "))
 
 
 def test_a_comma_beside_a_point_in_a_semicolon_file_is_refused(tmp_path):
