@@ -56,6 +56,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.11",
         "tabulate>=0.9",
+        "threadpoolctl>=3.5",
         "tqdm>=4.60",
         "websockets>=15",
         "zstandard",

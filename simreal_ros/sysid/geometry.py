@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
 
 from simreal_ros.arm.geometry import Geometry
 from simreal_ros.arm.joints import JOINTS, FloatArray
@@ -223,7 +224,9 @@ class _Posterior:
         return np.log(density).sum(axis=1) + np.log(bench)
 
     def peak(self) -> FloatArray:
-        return min(map(self._descend, self._starts()), key=lambda point: self._cost_and_gradient(point)[0])
+        # L-BFGS-B wakes BLAS's threads for its tiny matrices, and they then spin on every other core.
+        with threadpool_limits(1):
+            return min(map(self._descend, self._starts()), key=lambda peak: self._cost_and_gradient(peak)[0])
 
     def _cost_and_gradient(self, point: FloatArray) -> tuple[float, FloatArray]:
         points = point + np.vstack([0 * point, 1e-6 * np.eye(len(point))])
