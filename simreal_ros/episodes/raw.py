@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from simreal_ros.arm.calibration import Calibration
 from simreal_ros.arm.joints import FloatArray
 from simreal_ros.arm.units import Units
-from simreal_ros.tables import Table
+
+if TYPE_CHECKING:
+    from simreal_ros.tables import Table  # which would load Arrow in every process that runs a policy
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +90,7 @@ class Contents:
     rate: float | None = None
     own_clock: bool = False
     """Whether times were measured, as a bag's are. A table's may be just a frame's number over a rate."""
-    table: Table | None = None
+    table: "Table | None" = None
     """A CSV as it was read."""
     columns: tuple[Sequence[str], Sequence[str]] = ((), ())
     """The table's command columns and position columns, each in the order of ``JOINTS``."""

@@ -50,6 +50,8 @@ class World(Simulation):
         self.geometry = geometry or twin.geometry_on()
         super().__init__(twin, self._scene(), calibration=calibration, geometry=self.geometry)
         self._pose = self.data.joint(OBJECT).qpos if task and task.has_scene else None
+        prop = task.definition.goal.prop if task and task.has_scene else None
+        self._goal_prop = None if prop is None else self.data.body(f"prop_{prop}")
         self._view: Renderer | BenchView | None = None
         self._posed = mujoco.MjData(self.model)
         self.reset(0)
@@ -115,10 +117,8 @@ class World(Simulation):
 
     def goal_pose(self) -> FloatArray | None:
         """The pose of the prop that the goal follows, if it follows one."""
-        if self.task is None or not self.task.has_scene or (prop := self.task.definition.goal.prop) is None:
-            return None
-        body = self.data.body(f"prop_{prop}")
-        return np.concatenate([body.xpos, body.xquat])
+        body = self._goal_prop
+        return None if body is None else np.concatenate([body.xpos, body.xquat])
 
     def true_position(self, state: ArmState) -> JointVector:
         """The latest sample, ``state.position``, without any encoder drift."""
