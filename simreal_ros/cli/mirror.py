@@ -78,6 +78,6 @@ def run(args: argparse.Namespace) -> None:
         time_limit=args.time_limit,
         progress=True,
     )
-    write_mirror_report(mirror)
+    write_mirror_report(mirror, args.calibration)
     offer_clicks(mirror, aids.clicks)
-    emit(args, as_json(mirror), *as_text(mirror))
+    emit(args, as_json(mirror), *as_text(mirror, args.calibration))

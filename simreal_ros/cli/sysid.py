@@ -43,4 +43,5 @@ def run(args: argparse.Namespace) -> None:
     save_twin(args.out, twin)
     for note in filter(None, (below_table(source, twin.geometry_on()) for source in sources)):
         logger.info("%s", note)
-    emit(args, as_json(twin, args.out) | {"warnings": doubts(twin, sources)}, *as_text(twin, args.out))
+    summary = as_json(twin, args.out) | {"warnings": doubts(twin, sources)}
+    emit(args, summary, *as_text(twin, args.out, args.calibration))

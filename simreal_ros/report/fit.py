@@ -50,7 +50,12 @@ def _with_deviation(value: float, deviation: float | None) -> str:
     return f"{value:.{digits}f}±{deviation:.{digits}f}"
 
 
-def as_text(twin: Twin, out: Path) -> list[Block]:
+def calibration_flag(calibration: str | None) -> str:
+    """For a suggested command. A twin holds its arm's calibration, but not the profile that goes with it."""
+    return f" --calibration {shlex.quote(calibration)}" if calibration else ""
+
+
+def as_text(twin: Twin, out: Path, calibration: str | None) -> list[Block]:
     rows = []
     for name, values in zip(PARAMETERS, twin.table(), strict=True):
         deviations = (twin.uncertainty.get(joint, {}).get(name) for joint in JOINTS)
@@ -77,10 +82,10 @@ def as_text(twin: Twin, out: Path) -> list[Block]:
         )
     seconds = sum(source.seconds for source in twin.fitted_on)
     origin = " of an emulated arm" if twin.emulated else ""
-    given = shlex.quote(str(out))
+    given, arm = shlex.quote(str(out)), calibration_flag(calibration)
     closing = [
         f"Wrote {out}, fitted on all {seconds:.0f} s{origin}.",
         f"To plot it against other recordings: simreal fidelity SOURCE --twin {given} --report F.html",
-        f"To rank policies in it: simreal panel --task pick_place --policy P --twin {given} --out DIR",
+        f"To rank policies in it: simreal panel --task pick_place --policy P --twin {given}{arm} --out DIR",
     ]
     return [TextTable(["", *JOINTS], rows), "\n".join(lines), *geometry_text(twin), "\n".join(closing)]

@@ -43,7 +43,7 @@ def as_json(mirror: Mirror) -> dict[str, Any]:
     }
 
 
-def as_text(mirror: Mirror) -> Iterator[Block]:
+def as_text(mirror: Mirror, calibration: str | None) -> Iterator[Block]:
     if mirror.twin.emulated:
         yield "These results are emulated, and are no evidence about hardware."
     yield from contacts.as_text(mirror.contacts)
@@ -55,7 +55,7 @@ def as_text(mirror: Mirror) -> Iterator[Block]:
         yield matched
     names = [TWIN_FILE, TASK_FILE, *([BENCH_FILE] if mirror.bench else []), REPORT_FILE]
     written = f"Wrote {listed(names)} in {mirror.folder}. Edit the task, then:"
-    yield "\n".join([written, *(f"  {command}" for command in next_commands(mirror))])
+    yield "\n".join([written, *(f"  {command}" for command in next_commands(mirror, calibration))])
 
 
 def task_sentences(task: MirroredTask) -> Iterator[str]:
@@ -98,16 +98,17 @@ def arm_sentence(mirror: Mirror) -> str:
     )
 
 
-def next_commands(mirror: Mirror) -> list[str]:
+def next_commands(mirror: Mirror, calibration: str | None) -> list[str]:
     task, twin = (shlex.quote(str(mirror.folder / name)) for name in (TASK_FILE, TWIN_FILE))
-    trials = f"simreal trials --task {task} --policy A --policy B --hardware-type real --out study"
+    arm = fit.calibration_flag(calibration)
+    trials = f"simreal trials --task {task} --policy A --policy B --hardware-type real{arm} --out study"
     placed = any(camera.calibration for camera in mirror.cameras)
     bench = f" --bench {shlex.quote(str(mirror.bench))}" if placed else ""
-    panel = f"simreal panel --task {task} --twin {twin}{bench} --policy A --policy B --out panel"
+    panel = f"simreal panel --task {task} --twin {twin}{bench}{arm} --policy A --policy B --out panel"
     return [trials] if mirror.task.no_scene else [panel, trials]
 
 
-def write_mirror_report(mirror: Mirror) -> None:
+def write_mirror_report(mirror: Mirror, calibration: str | None) -> None:
     write_page(
         mirror.folder / REPORT_FILE,
         "mirror.html",
@@ -123,7 +124,7 @@ def write_mirror_report(mirror: Mirror) -> None:
         task_text=(mirror.folder / TASK_FILE).read_text(encoding="utf-8"),
         table_map=None if mirror.task.no_scene else figure_uri(_table_map(mirror)),
         arm=[arm_sentence(mirror), *geometry_text(mirror.twin)],
-        commands=next_commands(mirror),
+        commands=next_commands(mirror, calibration),
     )
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
 from simreal_ros.cli import main
 from simreal_ros.tasks.loading import load_task
 from simreal_ros.tasks.world import World
@@ -37,8 +38,11 @@ def test_demonstrations_without_grasps_give_a_task_with_no_scene(tmp_path, capsy
     recording = write_csv(tmp_path / "waving.csv", *demonstrations(PLACES[:2], present=False))
     assert main(["mirror", str(recording), "--out", str(tmp_path), "--time-limit", "0"]) == 2
     assert "--time-limit" in capsys.readouterr().err
-    assert main(["mirror", str(recording), "--out", str(tmp_path), "--time-limit", "12.5"]) == 0
+    (arm := tmp_path / "my arm.json").write_text(json.dumps(DEFAULT_CALIBRATION.to_dict()))
+    flags = ["--out", str(tmp_path), "--time-limit", "12.5", "--calibration", str(arm)]
+    assert main(["mirror", str(recording), *flags]) == 0
     printed = capsys.readouterr().out
+    assert f"--hardware-type real --calibration '{arm}' --out study" in printed
     assert "not of carrying one object" in printed and "was not tested" in printed
     task = load_task(tmp_path / "task.yaml")
     assert not task.has_scene and task.time_limit == 12.5
