@@ -134,15 +134,28 @@ def test_the_example_node_is_scored_in_a_panel_and_meets_a_built_in_policy_in_tr
     assert scored[EXAMPLE] > 0.6 > 0.1 > scored["hold"]
 
 
+def node(namespace, folder):
+    return Running([*shlex.split(EXAMPLE), "--ros-args", "-r", f"__ns:={namespace}"], folder)
+
+
+@pytest.mark.readme  # the table of docs/nodes.md
+@pytest.mark.skipif(bool(gl_problem()), reason="the tracker needs rendered cameras")
+def test_nodes_that_the_user_starts_meet_in_trials(task, tmp_path):
+    names = ["external", "external:namespace=other"]
+    flags = ["--hardware-type=emulated", "--camera-fps=5", "--unattended", "--trials=1"]
+    command = ["trials", "--task", task, *(f"--policy={name}" for name in names), *flags]
+    with node("/", tmp_path), node("/other", tmp_path):
+        simreal(*command, "--out", tmp_path / "trials")
+    scored = {row["policy"]: float(row["progress"]) > 0.6 for row in logged(tmp_path / "trials")}
+    assert scored == dict.fromkeys(names, True)
+
+
 @pytest.mark.readme  # the table of docs/nodes.md
 def test_nodes_that_the_user_starts_are_scored_in_a_pair_and_in_a_panel(task, tmp_path):
-    def node(namespace):
-        return Running([*shlex.split(EXAMPLE), "--ros-args", "-r", f"__ns:={namespace}"], tmp_path)
-
     flags = ["--task", task, "--policy", "external", "--out"]
-    with node("/sim"), node("/real"):
+    with node("/sim", tmp_path), node("/real", tmp_path):
         simreal("ab", "--no-use-cameras", *flags, tmp_path / "pair")
-    with node("/"):
+    with node("/", tmp_path):
         simreal("panel", "--seeds=2", "--no-report", *flags, tmp_path / "panel")
     for folder in ("pair", "panel"):
         assert [row.progress > 0.6 for row in read_scores(tmp_path / folder / "scores.csv")] == [True, True]
