@@ -96,6 +96,8 @@ def run(quick: bool = False) -> list[Row]:
     chosen = "0" if quick else "0-4"
     source, test = desk("right", chosen), desk("right", "40" if quick else HELD_OUT)
     prior = pooled_twin([desk("left", "0" if quick else "0-9")])
+    # That fit left the geometry alone, so its kernels have yet to be compiled.
+    fit.estimate(fit.prepare([desk("left", "0")])[0], prior)
     ours, seconds = _timed(lambda: fit.estimate(fit.prepare([source])[0], prior))
     steps = 20 if quick else anneal.STEPS
     annealed, annealing = _timed(lambda: fit.annealed(fit.prepare([source])[0], prior, steps=steps))
