@@ -27,8 +27,19 @@ def _transform(position: ArrayLike, quaternion: ArrayLike) -> FloatArray:
 
 
 @lru_cache(maxsize=64)
-def _chain(geometry: Geometry) -> FloatArray:
+def _link_transforms(geometry: Geometry) -> FloatArray:
     return np.array([_transform(*origin) for origin in link_origins(geometry)])
+
+
+_last_chain: tuple[Geometry, FloatArray] | None = None
+
+
+def _chain(geometry: Geometry) -> FloatArray:
+    """Each link's transform. Every tick asks with the same geometry, and hashing it is slow."""
+    global _last_chain
+    if (last := _last_chain) is None or last[0] is not geometry:
+        last = _last_chain = geometry, _link_transforms(geometry)
+    return last[1]
 
 
 _TOOL = _transform(links.GRIPPER_FRAME_POSITION, links.GRIPPER_FRAME_QUATERNION)
