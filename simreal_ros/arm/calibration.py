@@ -73,14 +73,14 @@ class Calibration:
         return constant([joint.range_max for joint in self.joints])
 
     @cached_property
-    def _step_rad(self) -> JointVector:
+    def step_rad(self) -> JointVector:
         return constant([TICK_RAD] * 5 + [-TICK_RAD if self.joints[GRIPPER].drive_mode else TICK_RAD])
 
     @cached_property
-    def _zero_tick(self) -> JointVector:
+    def zero_tick(self) -> JointVector:
         zero = (self.range_min + self.range_max) / 2
         closed = (self.range_max if self.joints[GRIPPER].drive_mode else self.range_min)[GRIPPER]
-        zero[GRIPPER] = closed - GRIPPER_CLOSED_RAD / self._step_rad[GRIPPER]
+        zero[GRIPPER] = closed - GRIPPER_CLOSED_RAD / self.step_rad[GRIPPER]
         return constant(zero)
 
     @cached_property
@@ -93,11 +93,11 @@ class Calibration:
 
     def to_radians(self, ticks: ArrayLike) -> FloatArray:
         """Shape (..., 6) in and out."""
-        return (np.asarray(ticks, dtype=float) - self._zero_tick) * self._step_rad
+        return (np.asarray(ticks, dtype=float) - self.zero_tick) * self.step_rad
 
     def to_ticks(self, radians: ArrayLike) -> FloatArray:
         """The exact inverse of ``to_radians``: not rounded."""
-        return np.asarray(radians, dtype=float) / self._step_rad + self._zero_tick
+        return np.asarray(radians, dtype=float) / self.step_rad + self.zero_tick
 
     def quantise(self, radians: ArrayLike) -> FloatArray:
         """The nearest angles that the encoders can report."""

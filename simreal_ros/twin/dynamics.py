@@ -158,6 +158,21 @@ def step_arm(
             angles[event, joint] = qpos[joint] + qvel[joint] * (now - step * TIMESTEP)
 
 
+@_compiled
+def read_arm(
+    table: FloatArray, angles: FloatArray, speeds: FloatArray, encoders: FloatArray, sample: FloatArray
+) -> None:
+    """Fill the rows of ``sample`` with the position, as ``Calibration.quantise`` gives it, speed and load.
+
+    The rows of ``encoders`` are each joint's radians a tick, and its tick at zero.
+    """
+    for joint in range(6):
+        step, zero = encoders[0, joint], encoders[1, joint]
+        sample[0, joint] = (np.rint(angles[joint] / step + zero) - zero) * step
+        sample[1, joint] = speeds[joint]
+        sample[2, joint] = table[DRIVE, joint] / table[MAX_TORQUE, joint]
+
+
 @_inlined
 def _move(table: FloatArray, lane: int) -> None:
     """What ``mj_step`` does for a lone hinge with stiff friction and stops."""

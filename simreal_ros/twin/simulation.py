@@ -97,15 +97,16 @@ class Simulation:
         self._table = np.zeros((dynamics.ROWS, len(JOINTS)))
         self._history = np.zeros((len(JOINTS), dynamics.HISTORY))
         self._end, self._goal, self._position = np.zeros(1), np.zeros((1, 6)), np.zeros((1, 6))
-        # A panel reads on every tick, and making these views would cost as much as using them.
-        self._angles, self._speeds = self._position[0], self.data.qvel[: len(JOINTS)]
-        self._drive, self._full_drive = self._table[dynamics.DRIVE], self._table[dynamics.MAX_TORQUE]
+        self._angles, self._speeds = self._position[0], self.data.qvel
+        self._encoders = np.array([calibration.step_rad, calibration.zero_tick])
         self.torque_on = True
         self.time = 0.0
         self.set_torque(True)
         self.set_limits(goals=np.array(calibration.limits), stops=np.array(calibration.limits))
         self.restart(HOME)
-        self.advance(0.0)  # Compiles the loop now, rather than in a control cycle.
+        # These compile their loops now, rather than in a control cycle.
+        self.advance(0.0)
+        Simulation.read(self)
 
     def set_limits(self, *, goals: FloatArray, stops: FloatArray) -> None:
         """Where the firmware clamps goals, and where the joints stop: each is lower and upper, (2, 6)."""
@@ -137,8 +138,9 @@ class Simulation:
         return positions
 
     def read(self) -> ArmState:
-        position = self.calibration.quantise(self._angles)
-        return ArmState(position, self._speeds.copy(), self._drive / self._full_drive)
+        sample = np.empty((3, len(JOINTS)))
+        dynamics.read_arm(self._table, self._angles, self._speeds, self._encoders, sample)
+        return ArmState(sample[0], sample[1], sample[2])
 
     def write(self, goal_rad: JointVector) -> None:
         self._goal[0] = goal_rad

@@ -2,13 +2,14 @@ import mujoco
 import numpy as np
 import pytest
 
-from simreal_ros.arm.calibration import DEFAULT_CALIBRATION
+from simreal_ros.arm.calibration import DEFAULT_CALIBRATION, Calibration
 from simreal_ros.arm.joints import GRIPPER, HOME, TICK_RAD
 from simreal_ros.arm.kinematics import gripper_pose
 from simreal_ros.errors import InputError
 from simreal_ros.twin.file import load_twin
 from simreal_ros.twin.model import build_spec
 from simreal_ros.twin.simulation import Simulation
+from support.datasets import FOLLOWER
 from support.twins import changed, excitation, record
 
 STEP = np.array([0.3, 0.2, -0.2, -0.3, 0.4, 0.3])
@@ -36,6 +37,19 @@ def test_positions_are_on_encoder_ticks(arm):
     arm.advance(0.1234)
     ticks = DEFAULT_CALIBRATION.to_ticks(arm.read().position)
     np.testing.assert_allclose(ticks, np.rint(ticks), atol=1e-6)
+
+
+@pytest.mark.parametrize("drive_mode", [0, 1])
+def test_a_reading_is_what_the_calibration_quantises_to(drive_mode):
+    joints = FOLLOWER.to_dict()
+    joints["gripper"]["drive_mode"] = drive_mode
+    calibration = Calibration.from_dict(joints, source="a follower")
+    arm = Simulation(load_twin(), calibration=calibration)
+    for end in np.arange(1, 20) / 30:
+        (reached,) = arm.play(np.array([end]), np.array([HOME + STEP]))
+        state = arm.read()
+        assert state.position.tolist() == calibration.quantise(reached).tolist()
+        assert state.velocity.tolist() == arm.data.qvel.tolist()
 
 
 def test_a_run_repeats_bit_for_bit_after_a_reset(arm):
