@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -104,9 +104,12 @@ class Envelope:
         before = previous.tolist()
         target = before.copy()
         for joint, angle in _by_joint(values, names):
-            target[joint] = self._clamped(joint, angle)
-        for joint in range(GRIPPER):
-            self._ramping[joint] |= abs(target[joint] - before[joint]) > MAX_STEP_RAD
+            low, high = self._ranges[joint]
+            target[joint] = angle if low <= angle <= high else self._clamped(joint, angle)
+        # No joint moves further than the whole pose does, so most commands need no closer look.
+        if math.dist(target, before) > MAX_STEP_RAD:
+            for joint in range(GRIPPER):
+                self._ramping[joint] |= abs(target[joint] - before[joint]) > MAX_STEP_RAD
         return np.array(target)
 
     def admit_pose(self, values: ArrayLike) -> JointVector:
@@ -142,7 +145,8 @@ class Envelope:
         dt = min(dt, MAX_CYCLE_S)
         for joint, now in enumerate(before):
             gap = angles[joint] - now
-            self._ramping[joint] &= abs(gap) > CAUGHT_UP_RAD
+            if self._ramping[joint] and abs(gap) <= CAUGHT_UP_RAD:
+                self._ramping[joint] = False
             reach = (RAMP_SPEED if self._ramping[joint] else MAX_SPEED[joint]) * dt
             if abs(gap) > reach:
                 angles[joint] = now + math.copysign(reach, gap)
@@ -174,14 +178,14 @@ class Envelope:
         return goal
 
 
-def _by_joint(values: ArrayLike, names: Sequence[str]) -> list[tuple[int, float]]:
+def _by_joint(values: ArrayLike, names: Sequence[str]) -> Iterable[tuple[int, float]]:
     angles = np.asarray(values, dtype=float)
     if angles.shape != (len(names) or len(JOINTS),):
         expected = f"{len(names)} names" if names else f"the six joints {', '.join(JOINTS)}"
         raise Refusal(f"It has {angles.size} values for {expected}.")
     if not names:
-        return list(enumerate(angles.tolist()))
-    return list(zip(joint_indices(names), angles.tolist(), strict=True))
+        return enumerate(angles.tolist())
+    return zip(joint_indices(names), angles.tolist(), strict=True)
 
 
 def joint_indices(names: Sequence[str]) -> list[int]:
