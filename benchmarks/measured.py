@@ -29,7 +29,7 @@ class Measured:
 
 
 def memory_bytes(pid: int, field: str) -> int:
-    """``VmRSS`` is the resident size, and ``VmHWM`` its peak."""
+    """``VmHWM`` is the peak resident size, and ``RssAnon`` what is resident now and no file backs."""
     return 1024 * int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])
 
 

@@ -3,8 +3,9 @@
 `simreal up` runs the real driver on an emulated arm, the `sweep` policy, two camera nodes and the recorder.
 Each camera reads a looping video of a textured, noisy scene, so its JPEGs are as large as a webcam's. A
 second subscriber notes the stamp and the publisher's sequence number of each message. A message is lost if
-the sequence skips, or if that subscriber heard it and the bag lacks it. Memory is the resident size of each
-process, sampled every second: its growth is the median of the last fifth of the run less that of the second.
+the sequence skips, or if that subscriber heard it and the bag lacks it. Memory is each process's anonymous
+resident size, since the kernel may drop the pages of its libraries at any time, which would hide a leak. It
+is sampled every second: its growth is the median of the last fifth of the run less that of the second.
 The bag takes over 1 GB of the temporary folder.
 """
 
@@ -74,7 +75,7 @@ def _resident_mb(up: Running, seconds: float) -> dict[str, list[float]]:
     samples, end = defaultdict(list), time.monotonic() + seconds
     while time.monotonic() < end:
         for pid, name in nodes.items():
-            samples[name].append(memory_bytes(pid, "VmRSS") / 2**20)
+            samples[name].append(memory_bytes(pid, "RssAnon") / 2**20)
         time.sleep(1)
     return samples
 
