@@ -230,7 +230,8 @@ def _parse(text: str, separator: str, width: int) -> tuple[pa.Table, list[pyarro
         ragged.append(row)
         return "skip"
 
-    data = text.encode()
+    # Arrow drops one opening byte order mark. Given ours, it reads a row alike wherever that row stands.
+    data = text.encode("utf-8-sig")
     # Small blocks are faster, but a row must fit in one, and a quote may run to the end.
     block = len(data) + 1 if '"' in text else MAX_ROW_BYTES
     table = pyarrow.csv.read_csv(

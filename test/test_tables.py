@@ -104,6 +104,11 @@ def test_joined_files_with_byte_order_marks_and_quoted_headers_read_as_one(tmp_p
     assert table_of(tmp_path, part * 2).text("task") == ["push", "push"]
 
 
+def test_a_stray_byte_order_mark_in_a_short_row_stays_in_its_cell(tmp_path):
+    table = table_of(tmp_path, 'a,b\n1,2\n\ufeff\ufeff"x\n3\n', ("a", "b"))
+    assert table.text("a") == ["1", '\ufeff"x', "3"]
+
+
 def test_lines_are_counted_through_a_file_of_several_blocks(tmp_path):
     rows = 2 * MAX_ROW_BYTES // 100
     body = f"{'x' * 100},1\n" * rows
