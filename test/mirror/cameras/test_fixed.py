@@ -180,13 +180,16 @@ def test_clicks_of_other_videos_or_too_few_are_refused(armless, tmp_path, change
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
-def test_the_page_saves_clicks_that_place_the_camera(armless, tmp_path):
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_page_saves_clicks_that_place_the_camera(armless, tmp_path, width):
     shots = list(shots_to_click(armless, DEFAULT_GEOMETRY))
     wanted = {(click.episode, click.time): click.at for click in true_clicks(armless)}
     write_clicks_page(tmp_path / "clicks.html", {"front": shots}, {}, "simreal mirror '<b>'")
     pytest.importorskip("playwright")
     with browser_tab() as tab:
+        tab.set_viewport_size({"width": width, "height": 720})
         tab.goto((tmp_path / "clicks.html").as_uri())
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
         assert tab.is_disabled("#save") and tab.inner_text("pre") == "simreal mirror '<b>'"
         box = tab.locator("#picture").bounding_box()
         for shot in shots:
